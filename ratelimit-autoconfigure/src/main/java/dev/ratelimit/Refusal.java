@@ -1,0 +1,65 @@
+package dev.ratelimit;
+
+import java.io.Serializable;
+import java.time.Duration;
+import java.time.Instant;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Why the starter stopped a call from waiting.
+ *
+ * @param reason the cause
+ * @param retryAt the earliest time worth trying again, absent when nobody knows
+ * @param source where that time comes from
+ */
+public record Refusal(Reason reason, @Nullable Instant retryAt, TimeSource source) implements Serializable {
+
+    /** The cause of a refusal. */
+    public enum Reason {
+        /** The deadline passed, or a known wait would pass it. */
+        DEADLINE,
+        /** The scope has made, or is told it will make, no progress for too long. */
+        NO_PROGRESS,
+        BILLING,
+        QUOTA,
+        /** A bound on waiting calls, their bytes or the number of scopes was reached. */
+        QUEUE_FULL,
+        /** A newer call with the same key took its place. */
+        SUPERSEDED,
+        /** It was cancelled by key. */
+        CANCELLED,
+        SHUTDOWN
+    }
+
+    /** A refusal with no known retry time. */
+    public static Refusal of(Reason reason) {
+        return new Refusal(reason, null, TimeSource.UNKNOWN);
+    }
+
+    /** A sentence for end users. It names a time only when the provider gave one. */
+    public String userMessage(Instant now) {
+        return switch (reason) {
+            case SUPERSEDED, CANCELLED -> "The request was cancelled.";
+            case BILLING -> "The AI service is not available right now.";
+            default ->
+                "The AI service is busy. Please try again "
+                        + (retryAt != null && source == TimeSource.PROVIDER
+                                ? roughly(Duration.between(now, retryAt))
+                                : "later")
+                        + ".";
+        };
+    }
+
+    private static String roughly(Duration wait) {
+        long seconds = wait.toSeconds();
+        if (seconds < 45) {
+            return seconds < 10 ? "in a few seconds" : "in less than a minute";
+        }
+        if (seconds < 90) {
+            return "in about a minute";
+        }
+        return seconds < 5400
+                ? "in about " + Math.round(seconds / 60.0) + " minutes"
+                : "in about " + Math.round(seconds / 3600.0) + " hours";
+    }
+}

@@ -1,0 +1,29 @@
+package dev.ratelimit.admission;
+
+import dev.ratelimit.Priority;
+
+/**
+ * Bounds and shares. Times are seconds.
+ *
+ * @param maxTagged scopes that get their own meters and Resilience4j instances
+ */
+public record AdmissionSettings(
+        int maxCalls,
+        long maxBytes,
+        int maxScopes,
+        int maxTagged,
+        int maxPerHost,
+        double backgroundShare,
+        double idleSeconds,
+        double normalPatience,
+        double backgroundPatience) {
+
+    /** How long a call puts up with a scope that makes no progress. */
+    public double patience(Priority priority) {
+        return switch (priority) {
+            case INTERACTIVE -> Double.POSITIVE_INFINITY;
+            case NORMAL -> normalPatience;
+            case BACKGROUND -> backgroundPatience;
+        };
+    }
+}

@@ -1,0 +1,24 @@
+package dev.ratelimit.admission;
+
+import java.time.Clock;
+import java.time.Duration;
+
+/** Time and timers, so that tests can replace both. */
+public interface Ticker {
+
+    /** Monotonic seconds. */
+    double now();
+
+    Clock clock();
+
+    /** Runs a short task after a delay, never in the calling thread; running the result cancels it. */
+    Runnable schedule(double seconds, Runnable task);
+
+    static Duration duration(double seconds) {
+        return Duration.ofNanos((long) (seconds * 1e9));
+    }
+
+    static double seconds(Duration duration) {
+        return (double) duration.getSeconds() + duration.getNano() / 1e9;
+    }
+}

@@ -1,0 +1,162 @@
+package dev.ratelimit.admission;
+
+import dev.ratelimit.WaitCause;
+import java.util.Comparator;
+import java.util.List;
+import java.util.TreeSet;
+import java.util.function.ToDoubleFunction;
+import org.jspecify.annotations.Nullable;
+
+/** Holds one scope's tickets, whatever they wait for, and books each moment of their wait to one cause. */
+final class WaitingRoom {
+
+    private static final double RETRY_SHARE = 0.2;
+    private static final double RECENT_SECONDS = 10;
+
+    final CallQueue queue = new CallQueue();
+    private final TreeSet<Ticket> asleep = ordered(ticket -> ticket.notBefore);
+    private final TreeSet<Ticket> throttled =
+            ordered(ticket -> ticket.priority().ordinal());
+    private final TreeSet<Ticket> byDeadline = ordered(ticket -> ticket.waiter.deadline);
+
+    /** Seconds spent under each cause, so that a ticket needs only two readings however often the cause changes. */
+    private final double[] clocks = new double[WaitCause.values().length];
+
+    private WaitCause cause = WaitCause.RAMP;
+    private double causeSince;
+    private double retryCredit = RECENT_SECONDS;
+    private double creditAt;
+    private int leavers;
+
+    private static TreeSet<Ticket> ordered(ToDoubleFunction<Ticket> key) {
+        return new TreeSet<>(Comparator.comparingDouble(key).thenComparingLong(Ticket::sequence));
+    }
+
+    void add(Ticket ticket, double now) {
+        byDeadline.add(ticket);
+        leavers += ticket.leavesOnBreaker ? 1 : 0;
+        place(ticket, ticket.notBefore > now ? Ticket.State.ASLEEP : awakeState(ticket), now);
+    }
+
+    void remove(Ticket ticket, double now) {
+        if (ticket.state != Ticket.State.OUT) {
+            byDeadline.remove(ticket);
+            leavers -= ticket.leavesOnBreaker ? 1 : 0;
+            place(ticket, Ticket.State.OUT, now);
+        }
+    }
+
+    private static Ticket.State awakeState(Ticket ticket) {
+        return ticket.afterFailure ? Ticket.State.THROTTLED : Ticket.State.QUEUED;
+    }
+
+    private void place(Ticket ticket, Ticket.State state, double now) {
+        // A call that stands in several queues still waits only once.
+        boolean counts = ticket.waiter.tickets.get(0) == ticket;
+        if (counts && ticket.state != Ticket.State.OUT) {
+            book(ticket, now);
+        }
+        switch (ticket.state) {
+            case ASLEEP -> asleep.remove(ticket);
+            case THROTTLED -> throttled.remove(ticket);
+            case QUEUED -> queue.remove(ticket);
+            case OUT -> {}
+        }
+        ticket.state = state;
+        ticket.since = now;
+        cause(cause, now);
+        ticket.causeMarks = counts && state == Ticket.State.QUEUED ? clocks.clone() : null;
+        switch (state) {
+            case ASLEEP -> asleep.add(ticket);
+            case THROTTLED -> throttled.add(ticket);
+            case QUEUED -> queue.add(ticket, now);
+            case OUT -> {}
+        }
+    }
+
+    private void book(Ticket ticket, double now) {
+        double[] marks = ticket.causeMarks;
+        if (marks == null) {
+            double hinted = Math.max(0, Math.min(now, ticket.hintUntil) - ticket.since);
+            ticket.waiter.waited(WaitCause.SERVER_HINT.ordinal(), hinted);
+            ticket.waiter.waited(WaitCause.LOCAL_BACKOFF.ordinal(), now - ticket.since - hinted);
+            return;
+        }
+        cause(cause, now);
+        for (int i = 0; i < clocks.length; i++) {
+            ticket.waiter.waited(i, clocks[i] - marks[i]);
+        }
+    }
+
+    void cause(WaitCause next, double now) {
+        clocks[cause.ordinal()] += now - causeSince;
+        causeSince = now;
+        cause = next;
+    }
+
+    WaitCause cause() {
+        return cause;
+    }
+
+    /** Moves on the tickets whose time has come, as far as the retry budget goes. */
+    void wake(double now) {
+        while (!asleep.isEmpty() && asleep.first().notBefore <= now) {
+            place(asleep.first(), awakeState(asleep.first()), now);
+        }
+        while (!throttled.isEmpty() && credit(0, now) >= 1) {
+            retryCredit--;
+            place(throttled.first(), Ticket.State.QUEUED, now);
+        }
+    }
+
+    /** Fresh traffic earns retries their share. */
+    void sentFirstAttempt(double now) {
+        credit(RETRY_SHARE, now);
+    }
+
+    /** A retry that succeeded multiplied nothing, so it is given back with interest and a backlog clears quickly. */
+    void retrySucceeded(double now) {
+        credit(1 + RETRY_SHARE, now);
+    }
+
+    /** Credit grows by one a second up to ten, and what traffic added beyond that fades. */
+    private double credit(double earned, double now) {
+        double elapsed = now - creditAt;
+        creditAt = now;
+        retryCredit = earned
+                + (retryCredit < RECENT_SECONDS
+                        ? Math.min(RECENT_SECONDS, retryCredit + elapsed)
+                        : RECENT_SECONDS + (retryCredit - RECENT_SECONDS) / (1 + elapsed / RECENT_SECONDS));
+        return retryCredit;
+    }
+
+    @Nullable
+    Ticket overdue(double now) {
+        return !byDeadline.isEmpty() && byDeadline.first().waiter.deadline <= now ? byDeadline.first() : null;
+    }
+
+    /** When the next ticket wakes, gets retry budget or runs out of time. */
+    double nextEvent(double now) {
+        double at = byDeadline.isEmpty() ? Double.POSITIVE_INFINITY : byDeadline.first().waiter.deadline;
+        at = asleep.isEmpty() ? at : Math.min(at, asleep.first().notBefore);
+        return throttled.isEmpty() ? at : Math.min(at, now + 1 - credit(0, now));
+    }
+
+    List<Ticket> all() {
+        return List.copyOf(byDeadline);
+    }
+
+    List<Ticket> leavingOnBreaker() {
+        return leavers == 0
+                ? List.of()
+                : byDeadline.stream().filter(ticket -> ticket.leavesOnBreaker).toList();
+    }
+
+    int size() {
+        return byDeadline.size();
+    }
+
+    int backingOff() {
+        return asleep.size() + throttled.size();
+    }
+}

@@ -1,0 +1,221 @@
+package dev.ratelimit.anthropic;
+
+import static java.util.Objects.requireNonNullElse;
+
+import com.anthropic.core.RequestOptions;
+import com.anthropic.core.http.Headers;
+import com.anthropic.core.http.HttpClient;
+import com.anthropic.core.http.HttpRequest;
+import com.anthropic.core.http.HttpRequestBody;
+import com.anthropic.core.http.HttpResponse;
+import com.anthropic.core.http.Interceptor;
+import com.anthropic.errors.AnthropicIoException;
+import dev.ratelimit.CallOutcome;
+import dev.ratelimit.RateLimitException;
+import dev.ratelimit.call.BlockingCall;
+import dev.ratelimit.call.Call;
+import dev.ratelimit.call.CallRequest;
+import dev.ratelimit.call.ControlHeaders;
+import dev.ratelimit.call.Endpoint;
+import dev.ratelimit.call.Engine;
+import dev.ratelimit.call.Reroute;
+import dev.ratelimit.call.SdkRetries;
+import dev.ratelimit.call.SyntheticRefusal;
+import dev.ratelimit.provider.HeaderView;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.URI;
+import java.time.Clock;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Paces and retries an anthropic-java client's calls. Give this bean to its builder's {@code addInterceptor}. */
+public final class RateLimitAnthropicInterceptor implements Interceptor {
+
+    private final Engine engine;
+    private final SdkRetries sdkRetries = new SdkRetries();
+
+    public RateLimitAnthropicInterceptor(Engine engine) {
+        this.engine = engine;
+    }
+
+    @Override
+    public HttpClient intercept(HttpClient next) {
+        return new HttpClient() {
+            @Override
+            public HttpResponse execute(HttpRequest request, RequestOptions options) {
+                Run run = prepare(next, request, options);
+                try {
+                    return run == null ? next.execute(withoutControl(request).build(), options) : run.run();
+                } catch (IOException | AnthropicIoException e) {
+                    throw failed(run, e);
+                }
+            }
+
+            @Override
+            public CompletableFuture<HttpResponse> executeAsync(HttpRequest request, RequestOptions options) {
+                Run run;
+                try {
+                    run = prepare(next, request, options);
+                } catch (AnthropicIoException repeated) {
+                    return CompletableFuture.failedFuture(repeated);
+                }
+                if (run == null) {
+                    return next.executeAsync(withoutControl(request).build(), options);
+                }
+                CompletableFuture<HttpResponse> running = run.runAsync();
+                CompletableFuture<HttpResponse> result =
+                        running.exceptionallyCompose(error -> CompletableFuture.failedFuture(
+                                error instanceof IOException || error instanceof AnthropicIoException
+                                        ? failed(run, (Exception) error)
+                                        : error));
+                result.whenComplete((response, error) -> running.cancel(false));
+                return result;
+            }
+
+            @Override
+            public void close() {
+                next.close();
+            }
+        };
+    }
+
+    private AnthropicIoException failed(@Nullable Run run, Exception failure) {
+        if (run != null) {
+            sdkRetries.remember(run.neutral, failure);
+        }
+        return natural(failure);
+    }
+
+    private static AnthropicIoException natural(Exception failure) {
+        return failure instanceof AnthropicIoException own ? own : new AnthropicIoException("Request failed", failure);
+    }
+
+    /** Null for a host that is not covered. */
+    private @Nullable Run prepare(HttpClient next, HttpRequest request, RequestOptions options) {
+        // The SDK fills in its default base URL after the interceptors.
+        HttpRequest located = request.baseUrl() != null
+                ? request
+                : request.toBuilder().baseUrl("https://api.anthropic.com").build();
+        URI uri = URI.create(located.url());
+        Endpoint endpoint = engine.endpoints().find(uri);
+        if (endpoint == null) {
+            return null;
+        }
+        HttpRequestBody body = request.body().orElse(null);
+        byte[] bytes = null;
+        if (body != null
+                && body.repeatable()
+                && requireNonNullElse(body.contentType(), "").contains("json")) {
+            ByteArrayOutputStream out = new ByteArrayOutputStream();
+            body.writeTo(out);
+            bytes = out.toByteArray();
+        }
+        // The key is attached later and out of sight, so it could not be kept from an alternative.
+        CallRequest neutral = new CallRequest(
+                request.method().name(),
+                uri,
+                view(request.headers()),
+                bytes,
+                () -> body == null || body.repeatable(),
+                null,
+                false);
+        Exception repeated = sdkRetries.repeated(neutral);
+        if (repeated != null) {
+            throw natural(repeated);
+        }
+        HttpRequest outgoing = withoutControl(request).build();
+        return new Run(
+                engine.call(endpoint, neutral),
+                neutral,
+                () -> next.execute(outgoing, options),
+                engine.ticker().clock());
+    }
+
+    private static HttpRequest.Builder withoutControl(HttpRequest request) {
+        HttpRequest.Builder builder = request.toBuilder();
+        request.headers().names().stream().filter(ControlHeaders::isControl).forEach(builder::removeHeaders);
+        return builder;
+    }
+
+    private static HeaderView view(Headers headers) {
+        return HeaderView.of(headers.names().stream().collect(Collectors.toMap(name -> name, headers::values)));
+    }
+
+    private static final class Run extends BlockingCall<HttpResponse> {
+        final CallRequest neutral;
+        private final Supplier<HttpResponse> send;
+        private final Clock clock;
+
+        Run(Call call, CallRequest neutral, Supplier<HttpResponse> send, Clock clock) {
+            super(call);
+            this.neutral = neutral;
+            this.send = send;
+            this.clock = clock;
+        }
+
+        @Override
+        protected HttpResponse exchange(@Nullable Reroute reroute) {
+            return send.get();
+        }
+
+        @Override
+        protected int status(HttpResponse response) {
+            return response.statusCode();
+        }
+
+        @Override
+        protected HeaderView headers(HttpResponse response) {
+            return view(response.headers());
+        }
+
+        @Override
+        protected InputStream body(HttpResponse response) {
+            return response.body();
+        }
+
+        @Override
+        protected void close(HttpResponse response) {
+            response.close();
+        }
+
+        @Override
+        protected HttpResponse rebuild(HttpResponse response, InputStream body, @Nullable CallOutcome outcome) {
+            return new Rebuilt(
+                    response.statusCode(),
+                    outcome == null
+                            ? response.headers()
+                            : lastWord(response.headers().toBuilder().replace(CallOutcome.HEADER, outcome.toHeader())),
+                    body);
+        }
+
+        @Override
+        protected HttpResponse refuse(RateLimitException refusal) {
+            Headers.Builder headers = Headers.builder();
+            SyntheticRefusal.headers(refusal, clock).forEach(headers::put);
+            return new Rebuilt(
+                    SyntheticRefusal.STATUS,
+                    lastWord(headers),
+                    new ByteArrayInputStream(SyntheticRefusal.body(refusal)));
+        }
+
+        private static Headers lastWord(Headers.Builder headers) {
+            return headers.replace(SdkRetries.SHOULD_RETRY, "false").build();
+        }
+    }
+
+    private record Rebuilt(int statusCode, Headers headers, InputStream body) implements HttpResponse {
+        @Override
+        public void close() {
+            try {
+                body.close();
+            } catch (IOException e) {
+                throw natural(e);
+            }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.admission.Ticker;
+import dev.ratelimit.call.Names;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+
+/** Stops start-up on an impossible value, naming the property. The value is left out: it may be a secret. */
+final class Checks {
+
+    private static final Duration LONGEST = Duration.ofDays(366);
+
+    private Checks() {}
+
+    static void require(boolean holds, String property, String reason) {
+        if (!holds) {
+            throw invalid(property, reason);
+        }
+    }
+
+    static IllegalArgumentException invalid(String property, String reason) {
+        return new IllegalArgumentException("Invalid property 'ratelimit." + property + "': " + reason);
+    }
+
+    static String text(@Nullable String value, String property) {
+        if (value == null || value.isBlank()) {
+            throw invalid(property, "it is required");
+        }
+        require(!value.contains("${"), property, "it holds a placeholder that has no value");
+        return value.strip();
+    }
+
+    static String name(@Nullable String value, String property) {
+        String name = text(value, property);
+        require(Names.cleanPart(name).equals(name), property, "a name may hold letters, digits and . _ - : @ + only");
+        return name;
+    }
+
+    static <T extends Number> T positive(T value, String property) {
+        require(value.doubleValue() > 0, property, "it must be above 0");
+        return value;
+    }
+
+    static double seconds(Duration value, String property) {
+        require(value.compareTo(Duration.ofMillis(1)) >= 0, property, "it must be at least 1ms");
+        return secondsOrZero(value, property);
+    }
+
+    static double secondsOrZero(Duration value, String property) {
+        require(!value.isNegative() && value.compareTo(LONGEST) <= 0, property, "it must be between 0 and a year");
+        return Ticker.seconds(value);
+    }
+}

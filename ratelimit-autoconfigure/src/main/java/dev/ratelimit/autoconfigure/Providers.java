@@ -1,0 +1,246 @@
+package dev.ratelimit.autoconfigure;
+
+import static dev.ratelimit.autoconfigure.Checks.invalid;
+import static dev.ratelimit.autoconfigure.Checks.name;
+import static dev.ratelimit.autoconfigure.Checks.positive;
+import static dev.ratelimit.autoconfigure.Checks.require;
+import static dev.ratelimit.autoconfigure.Checks.seconds;
+import static dev.ratelimit.autoconfigure.Checks.text;
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.ratelimit.Diagnosis;
+import dev.ratelimit.admission.Ticker;
+import dev.ratelimit.budget.Ceilings;
+import dev.ratelimit.call.Endpoint;
+import dev.ratelimit.call.Endpoints;
+import dev.ratelimit.call.Names;
+import dev.ratelimit.call.ProviderSettings;
+import dev.ratelimit.provider.Credentials;
+import dev.ratelimit.provider.LimitHeaders;
+import dev.ratelimit.provider.ProviderType;
+import dev.ratelimit.provider.ProviderTypes;
+import java.net.URI;
+import java.net.URISyntaxException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.BiFunction;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.springframework.core.env.Environment;
+import org.springframework.util.ClassUtils;
+
+/** Checks {@code ratelimit.providers}, and joins it with the built-in types and the base URLs that Spring AI was given. */
+final class Providers {
+
+    private record SpringAiModel(
+            String name,
+            String type,
+            String model,
+            @Nullable String defaultUrl) {}
+
+    /** What stands behind a base URL of Spring AI's OpenAI model is seldom OpenAI. */
+    private static final List<SpringAiModel> SPRING_AI = List.of(
+            new SpringAiModel("openai", "auto", "openai.OpenAiChatModel", null),
+            new SpringAiModel("anthropic", "anthropic", "anthropic.AnthropicChatModel", null),
+            new SpringAiModel("ollama", "ollama", "ollama.OllamaChatModel", "http://localhost:11434"));
+
+    final List<ProviderType> types;
+    final List<ProviderSettings> entries = new ArrayList<>();
+
+    Providers(Map<String, ProviderProperties> properties, List<ProviderType> beans) {
+        this.types =
+                Stream.concat(beans.stream(), ProviderTypes.BUILT_IN.stream()).toList();
+        Map<String, String> owners = new HashMap<>();
+        properties.forEach((name, provider) -> {
+            ProviderSettings entry = entry(name, provider, "providers." + name);
+            String place = entry.baseUrl() == null
+                    ? entry.type().name()
+                    : entry.baseUrl().toString().replaceAll("/+$", "");
+            String owner = owners.put(place, name);
+            require(
+                    owner == null,
+                    "providers." + name + ".base-url",
+                    "the provider '" + owner + "' covers the same URLs");
+            entries.add(entry);
+        });
+    }
+
+    /** Added after the user's, which therefore win. */
+    void addSpringAi(Environment environment, @Nullable ClassLoader classLoader) {
+        for (SpringAiModel model : SPRING_AI) {
+            if (!ClassUtils.isPresent("org.springframework.ai." + model.model, classLoader)) {
+                continue;
+            }
+            for (String part : List.of("", "chat.", "embedding.")) {
+                String text = environment.getProperty("spring.ai." + model.name + "." + part + "base-url");
+                URI url = url(text == null && part.isEmpty() ? model.defaultUrl : text);
+                if (url != null && endpoints().find(url) == null) {
+                    String name = "spring-ai-" + model.name + (part.isEmpty() ? "" : "-" + part.replace(".", ""));
+                    entries.add(ProviderSettings.of(name, requireNonNull(type(model.type)), url));
+                }
+            }
+        }
+    }
+
+    Endpoints endpoints() {
+        return new Endpoints(entries, types);
+    }
+
+    /** An entry, or a type's public hosts. */
+    @Nullable
+    ProviderSettings find(String name) {
+        ProviderType type = type(name);
+        return entries.stream()
+                .filter(entry -> entry.name().equals(name))
+                .findFirst()
+                .orElse(type == null || type.hostPatterns().isEmpty() ? null : ProviderSettings.of(name, type, null));
+    }
+
+    private @Nullable ProviderType type(String name) {
+        return types.stream()
+                .filter(type -> type.name().equalsIgnoreCase(name.strip().replace('_', '-')))
+                .findFirst()
+                .orElse(null);
+    }
+
+    private static @Nullable URI url(@Nullable String text) {
+        try {
+            URI url = text == null ? null : new URI(text.strip());
+            boolean web = url != null
+                    && ("http".equalsIgnoreCase(url.getScheme()) || "https".equalsIgnoreCase(url.getScheme()));
+            return url != null
+                            && web
+                            && Endpoint.hostOf(url).matches("[\\w.:\\[\\]-]+")
+                            && url.getPort() <= 65_535
+                            && url.getRawQuery() == null
+                            && url.getRawFragment() == null
+                            && url.getRawUserInfo() == null
+                    ? url
+                    : null;
+        } catch (URISyntaxException malformed) {
+            return null;
+        }
+    }
+
+    private ProviderSettings entry(String name, ProviderProperties provider, String at) {
+        URI url = url(provider.baseUrl());
+        require(
+                url != null || provider.baseUrl() == null,
+                at + ".base-url",
+                "it must be an http or https URL with no user, query or fragment");
+        ProviderType type = provider.type() != null
+                ? type(provider.type())
+                : url != null ? requireNonNullElse(Endpoints.typeOf(url, types), ProviderTypes.AUTO) : type(name);
+        if (type == null && provider.type() != null) {
+            throw invalid(
+                    at + ".type",
+                    "it must be one of "
+                            + types.stream().map(ProviderType::name).toList());
+        }
+        if (type == null || (url == null && type.hostPatterns().isEmpty())) {
+            throw invalid(
+                    at + ".base-url", "it is required unless the name or type is that of a provider with public hosts");
+        }
+        List<ProviderSettings.Account> accounts = each(
+                provider.accounts(),
+                at + ".accounts",
+                (account, where) -> new ProviderSettings.Account(
+                        name(account.name(), where + ".name"),
+                        Set.copyOf(each(
+                                account.apiKeys(),
+                                where + ".api-keys",
+                                (key, place) -> Credentials.digest(text(key, place)))),
+                        ceilings(account.limits(), where + ".limits"),
+                        models(account.models(), where + ".models")));
+        distinct(
+                accounts.stream()
+                        .flatMap(account -> Stream.concat(Stream.of(account.name()), account.keyDigests().stream())),
+                at + ".accounts",
+                "a name or key");
+        return new ProviderSettings(
+                name(name, at),
+                extend(type, provider, at),
+                url,
+                ceilings(provider.limits(), at + ".limits"),
+                ceilings(provider.perAccount(), at + ".per-account"),
+                ceilings(provider.perModel(), at + ".per-model"),
+                accounts,
+                models(provider.models(), at + ".models"),
+                each(provider.repeatablePaths(), at + ".repeatable-paths", Checks::text));
+    }
+
+    private static ProviderType extend(ProviderType base, ProviderProperties provider, String at) {
+        ProviderType type = provider.credentialHeader() == null
+                ? base
+                : base.credentialHeader(text(provider.credentialHeader(), at + ".credential-header"));
+        for (LimitHeaders limit : each(
+                provider.headers(),
+                at + ".headers",
+                (headers, where) -> new LimitHeaders(
+                        headers.unit(),
+                        Ticker.duration(seconds(headers.window(), where + ".window")),
+                        headers.refill(),
+                        headers.limit(),
+                        text(headers.remaining(), where + ".remaining"),
+                        headers.reset(),
+                        headers.resetFormat()))) {
+            type = type.limit(limit);
+        }
+        for (int i = 0; i < provider.errorCodes().size(); i++) {
+            ProviderProperties.ErrorCode error = provider.errorCodes().get(i);
+            String where = at + ".error-codes[" + i + "]";
+            if (error.kind() == null
+                    || error.kind() == Diagnosis.Kind.SUCCESS
+                    || error.kind() == Diagnosis.Kind.UNREACHABLE) {
+                throw invalid(where + ".kind", "it must be the class of an error that a provider sends");
+            }
+            type = type.errorCode(text(error.code(), where + ".code"), error.kind());
+        }
+        return type;
+    }
+
+    private static List<ProviderSettings.Model> models(List<ProviderProperties.Model> properties, String at) {
+        List<ProviderSettings.Model> models = each(
+                properties,
+                at,
+                (model, where) -> new ProviderSettings.Model(
+                        Names.clean(text(model.name(), where + ".name")),
+                        Set.copyOf(each(
+                                model.members(),
+                                where + ".members",
+                                (member, place) -> Names.clean(text(member, place)))),
+                        ceilings(model.limits(), where + ".limits")));
+        distinct(
+                models.stream()
+                        .flatMap(model -> Stream.concat(Stream.of(model.name()), model.members().stream())
+                                .distinct()),
+                at,
+                "a model");
+        return models;
+    }
+
+    private static Ceilings ceilings(ProviderProperties.Limits limits, String at) {
+        return new Ceilings(
+                limits.requests() == null ? null : positive(limits.requests(), at + ".requests"),
+                limits.tokens() == null ? null : positive(limits.tokens(), at + ".tokens"),
+                seconds(limits.period(), at + ".period"),
+                seconds(limits.burst(), at + ".burst"),
+                limits.concurrent() == null ? null : positive(limits.concurrent(), at + ".concurrent"));
+    }
+
+    private static void distinct(Stream<String> values, String property, String what) {
+        require(values.allMatch(new HashSet<String>()::add), property, what + " appears twice");
+    }
+
+    static <T, R> List<R> each(List<T> items, String property, BiFunction<T, String, R> convert) {
+        return IntStream.range(0, items.size())
+                .mapToObj(i -> convert.apply(items.get(i), property + "[" + i + "]"))
+                .toList();
+    }
+}

@@ -1,0 +1,44 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.admission.Admission;
+import dev.ratelimit.admission.Controls;
+import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.observation.RateLimitsEndpoint;
+import dev.ratelimit.observation.RateLimitsHealth;
+import org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint;
+import org.springframework.boot.autoconfigure.AutoConfiguration;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnBean;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.health.autoconfigure.contributor.ConditionalOnEnabledHealthIndicator;
+import org.springframework.boot.health.contributor.HealthIndicator;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+
+/** Adds the endpoint and the health details where Actuator is present. */
+@AutoConfiguration(after = RateLimitAutoConfiguration.class)
+@ConditionalOnBean(Admission.class)
+public final class RateLimitActuatorAutoConfiguration {
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(ConditionalOnAvailableEndpoint.class)
+    static final class EndpointConfiguration {
+        @Bean
+        @ConditionalOnMissingBean
+        @ConditionalOnAvailableEndpoint
+        RateLimitsEndpoint rateLimitsEndpoint(Admission admission) {
+            return new RateLimitsEndpoint(new Controls(admission));
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(HealthIndicator.class)
+    static final class HealthConfiguration {
+        @Bean
+        @ConditionalOnMissingBean(name = "ratelimitHealthIndicator")
+        @ConditionalOnEnabledHealthIndicator("ratelimit")
+        RateLimitsHealth ratelimitHealthIndicator(Admission admission, BudgetStore store) {
+            return new RateLimitsHealth(new Controls(admission), store);
+        }
+    }
+}

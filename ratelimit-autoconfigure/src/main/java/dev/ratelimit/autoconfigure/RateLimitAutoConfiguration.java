@@ -1,0 +1,213 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.RateLimitListener;
+import dev.ratelimit.RateLimits;
+import dev.ratelimit.admission.Admission;
+import dev.ratelimit.admission.Controls;
+import dev.ratelimit.admission.Registries;
+import dev.ratelimit.admission.SystemTicker;
+import dev.ratelimit.admission.Ticker;
+import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.call.Engine;
+import dev.ratelimit.call.ProgrammaticCalls;
+import dev.ratelimit.observation.CallMetrics;
+import dev.ratelimit.poll.Poller;
+import dev.ratelimit.provider.ProviderType;
+import dev.ratelimit.redis.RedisStore;
+import dev.ratelimit.spring.RefusalAdvice;
+import io.github.resilience4j.bulkhead.BulkheadRegistry;
+import io.github.resilience4j.circuitbreaker.CircuitBreakerRegistry;
+import io.github.resilience4j.ratelimiter.RateLimiterRegistry;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.composite.CompositeMeterRegistry;
+import io.micrometer.observation.ObservationRegistry;
+import java.util.List;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.DoubleSupplier;
+import java.util.function.Supplier;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.boot.autoconfigure.AutoConfiguration;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnBooleanProperty;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
+import org.springframework.boot.context.properties.EnableConfigurationProperties;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.ImportRuntimeHints;
+import org.springframework.core.env.Environment;
+import org.springframework.core.io.ResourceLoader;
+import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
+
+/** Wires the limiter itself. Every bean backs off for the application's own. */
+@AutoConfiguration(
+        afterName = {
+            "io.github.resilience4j.springboot.ratelimiter.autoconfigure.RateLimiterAutoConfiguration",
+            "io.github.resilience4j.springboot.bulkhead.autoconfigure.BulkheadAutoConfiguration",
+            "io.github.resilience4j.springboot.circuitbreaker.autoconfigure.CircuitBreakerAutoConfiguration",
+            "org.springframework.boot.data.redis.autoconfigure.DataRedisAutoConfiguration"
+        })
+@ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
+@EnableConfigurationProperties(RateLimitProperties.class)
+@ImportRuntimeHints(RateLimitHints.class)
+public final class RateLimitAutoConfiguration {
+
+    private static final DoubleSupplier RANDOM =
+            () -> ThreadLocalRandom.current().nextDouble();
+
+    @Bean
+    @ConditionalOnMissingBean
+    Ticker rateLimitTicker() {
+        return new SystemTicker();
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    RateLimiterRegistry rateLimiterRegistry() {
+        return RateLimiterRegistry.ofDefaults();
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    BulkheadRegistry bulkheadRegistry() {
+        return BulkheadRegistry.ofDefaults();
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    CircuitBreakerRegistry circuitBreakerRegistry() {
+        return CircuitBreakerRegistry.ofDefaults();
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    BudgetStore rateLimitStore(RateLimitProperties properties) {
+        Checks.require(
+                properties.store() == RateLimitProperties.Store.MEMORY,
+                "store",
+                "redis needs spring-boot-starter-data-redis on the class path");
+        return BudgetStore.MEMORY;
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    CallMetrics rateLimitMetrics(
+            ObjectProvider<MeterRegistry> meters, ObjectProvider<ObservationRegistry> observations) {
+        return new CallMetrics(
+                meters.getIfUnique(CompositeMeterRegistry::new),
+                observations.getIfUnique(() -> ObservationRegistry.NOOP));
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    Admission rateLimitAdmission(
+            RateLimitProperties properties,
+            Ticker ticker,
+            BudgetStore store,
+            CallMetrics metrics,
+            RateLimiterRegistry limiters,
+            BulkheadRegistry bulkheads,
+            CircuitBreakerRegistry breakers) {
+        Admission admission = new Admission(
+                Settings.admission(properties), ticker, store, new Registries(limiters, bulkheads, breakers, metrics));
+        metrics.watch(new Controls(admission));
+        metrics.watch(store);
+        return admission;
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    Engine rateLimitEngine(
+            RateLimitProperties properties,
+            Admission admission,
+            Ticker ticker,
+            CallMetrics metrics,
+            ObjectProvider<ProviderType> types,
+            RateLimitListeners listeners,
+            Environment environment,
+            ResourceLoader resources) {
+        Providers providers =
+                new Providers(properties.providers(), types.orderedStream().toList());
+        providers.addSpringAi(environment, resources.getClassLoader());
+        return new Engine(
+                providers.endpoints(),
+                admission,
+                ticker,
+                Settings.calls(properties, FallbackRules.of(properties.fallbacks(), providers)),
+                metrics,
+                listeners,
+                RANDOM);
+    }
+
+    @Bean
+    RateLimitListeners rateLimitListeners(ObjectProvider<RateLimitListener> beans) {
+        return new RateLimitListeners(beans);
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    RateLimits rateLimits(Engine engine) {
+        return new ProgrammaticCalls(engine);
+    }
+
+    @Bean
+    @ConditionalOnMissingBean
+    Poller rateLimitPoller(Ticker ticker) {
+        return new Poller(ticker, RANDOM);
+    }
+
+    @Bean
+    Coverage rateLimitCoverage(
+            Admission admission, Engine engine, RateLimitProperties properties, ResourceLoader resources) {
+        return new Coverage(admission, engine.endpoints(), properties.restClient(), resources.getClassLoader());
+    }
+
+    /** Looks the listeners up once all beans exist, since one may well depend on a client that depends on the engine. */
+    static final class RateLimitListeners implements Supplier<List<RateLimitListener>>, SmartInitializingSingleton {
+        private final ObjectProvider<RateLimitListener> beans;
+        private volatile List<RateLimitListener> found = List.of();
+
+        RateLimitListeners(ObjectProvider<RateLimitListener> beans) {
+            this.beans = beans;
+        }
+
+        @Override
+        public void afterSingletonsInstantiated() {
+            found = beans.orderedStream().toList();
+        }
+
+        @Override
+        public List<RateLimitListener> get() {
+            return found;
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnProperty(name = "ratelimit.store", havingValue = "redis")
+    @ConditionalOnClass(ReactiveRedisConnectionFactory.class)
+    static final class RedisConfiguration {
+        @Bean
+        @ConditionalOnMissingBean(BudgetStore.class)
+        RedisStore rateLimitRedisStore(
+                ObjectProvider<ReactiveRedisConnectionFactory> connections,
+                RateLimitProperties properties,
+                Ticker ticker) {
+            ReactiveRedisConnectionFactory factory = connections.getIfAvailable();
+            if (factory == null) {
+                throw Checks.invalid("store", "redis needs a Lettuce connection factory");
+            }
+            return new RedisStore(factory, Settings.redis(properties), ticker, RANDOM);
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnBooleanProperty("ratelimit.problem-details")
+    static final class ProblemDetailsConfiguration {
+        @Bean
+        @ConditionalOnMissingBean
+        RefusalAdvice rateLimitRefusalAdvice(Ticker ticker) {
+            return new RefusalAdvice(ticker.clock());
+        }
+    }
+}

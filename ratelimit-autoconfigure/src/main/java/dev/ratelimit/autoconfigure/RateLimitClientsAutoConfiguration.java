@@ -1,0 +1,188 @@
+package dev.ratelimit.autoconfigure;
+
+import dev.ratelimit.anthropic.RateLimitAnthropicInterceptor;
+import dev.ratelimit.call.Engine;
+import dev.ratelimit.langchain4j.LangChain4jClients;
+import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
+import dev.ratelimit.restclient.ApacheRetries;
+import dev.ratelimit.restclient.RateLimitInterceptor;
+import dev.ratelimit.springai.RetryHooks;
+import dev.ratelimit.springai.StreamHooks;
+import dev.ratelimit.webclient.RateLimitFilter;
+import org.springframework.ai.anthropic.http.okhttp.AnthropicHttpClientBuilderCustomizer;
+import org.springframework.ai.openai.http.okhttp.OpenAiHttpClientBuilderCustomizer;
+import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.boot.autoconfigure.AutoConfiguration;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnBean;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnBooleanProperty;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.http.client.HttpComponentsClientHttpRequestFactoryBuilder;
+import org.springframework.boot.http.client.autoconfigure.ClientHttpRequestFactoryBuilderCustomizer;
+import org.springframework.boot.http.client.autoconfigure.reactive.ClientHttpConnectorBuilderCustomizer;
+import org.springframework.boot.http.client.reactive.HttpComponentsClientHttpConnectorBuilder;
+import org.springframework.boot.restclient.RestClientCustomizer;
+import org.springframework.boot.webclient.WebClientCustomizer;
+import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
+import org.springframework.core.Ordered;
+import org.springframework.core.annotation.Order;
+import org.springframework.util.function.SingletonSupplier;
+
+/** Puts the limiter into each HTTP client and model library that is present. */
+@AutoConfiguration(after = RateLimitAutoConfiguration.class)
+@ConditionalOnBean(Engine.class)
+public final class RateLimitClientsAutoConfiguration {
+
+    // The filter and the interceptor go first, so that short-lived credentials are attached after the wait.
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(WebClientCustomizer.class)
+    static final class WebClientConfiguration {
+        @Bean
+        @ConditionalOnMissingBean
+        RateLimitFilter rateLimitFilter(Engine engine) {
+            return new RateLimitFilter(engine);
+        }
+
+        @Bean
+        @ConditionalOnMissingBean(name = "rateLimitWebClientCustomizer")
+        WebClientCustomizer rateLimitWebClientCustomizer(RateLimitFilter filter) {
+            return builder -> builder.filters(filters -> filters.add(0, filter));
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(RestClientCustomizer.class)
+    static final class RestClientConfiguration {
+        @Bean
+        @ConditionalOnMissingBean
+        RateLimitInterceptor rateLimitInterceptor(Engine engine) {
+            return new RateLimitInterceptor(engine);
+        }
+
+        @Bean
+        @ConditionalOnMissingBean(name = "rateLimitRestClientCustomizer")
+        @ConditionalOnBooleanProperty(name = "ratelimit.rest-client", matchIfMissing = true)
+        RestClientCustomizer rateLimitRestClientCustomizer(RateLimitInterceptor interceptor) {
+            return builder -> builder.requestInterceptors(interceptors -> interceptors.add(0, interceptor));
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(
+            name = {
+                "org.apache.hc.client5.http.impl.classic.HttpClients",
+                "org.springframework.boot.http.client.autoconfigure.ClientHttpRequestFactoryBuilderCustomizer"
+            })
+    static final class ApacheConfiguration {
+        @Bean
+        @ConditionalOnMissingBean(name = "rateLimitApacheCustomizer")
+        @ConditionalOnBooleanProperty(name = "ratelimit.rest-client", matchIfMissing = true)
+        @Order(Ordered.HIGHEST_PRECEDENCE)
+        ClientHttpRequestFactoryBuilderCustomizer<HttpComponentsClientHttpRequestFactoryBuilder>
+                rateLimitApacheCustomizer(Engine engine) {
+            return builder -> builder.withHttpClientCustomizer(
+                    client -> client.setRetryStrategy(new ApacheRetries(engine.endpoints())));
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(
+            name = {
+                "org.apache.hc.client5.http.impl.async.HttpAsyncClients",
+                "org.apache.hc.core5.reactive.ReactiveResponseConsumer",
+                "org.springframework.boot.webclient.WebClientCustomizer"
+            })
+    static final class ApacheAsyncConfiguration {
+        @Bean
+        @ConditionalOnMissingBean(name = "rateLimitApacheAsyncCustomizer")
+        @Order(Ordered.HIGHEST_PRECEDENCE)
+        ClientHttpConnectorBuilderCustomizer<HttpComponentsClientHttpConnectorBuilder> rateLimitApacheAsyncCustomizer(
+                Engine engine) {
+            return builder -> builder.withHttpClientCustomizer(
+                    client -> client.setRetryStrategy(new ApacheRetries(engine.endpoints())));
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "okhttp3.Interceptor")
+    static final class OkHttpConfiguration {
+        @Bean
+        @ConditionalOnMissingBean
+        RateLimitOkHttpInterceptor rateLimitOkHttpInterceptor(Engine engine) {
+            return new RateLimitOkHttpInterceptor(engine);
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "com.anthropic.core.http.Interceptor")
+    static final class AnthropicConfiguration {
+        @Bean
+        @ConditionalOnMissingBean
+        RateLimitAnthropicInterceptor rateLimitAnthropicInterceptor(Engine engine) {
+            return new RateLimitAnthropicInterceptor(engine);
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(
+            name = {
+                "dev.langchain4j.http.client.jdk.JdkHttpClient",
+                "org.springframework.boot.webclient.WebClientCustomizer"
+            })
+    static final class LangChain4jConfiguration {
+        @Bean
+        @ConditionalOnMissingBean
+        LangChain4jClients rateLimitLangChain4jClients(RateLimitFilter filter) {
+            return new LangChain4jClients(filter);
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = {"org.springframework.ai.model.Model", "okhttp3.Interceptor"})
+    static final class SpringAiStreamsConfiguration {
+        @Bean
+        @ConditionalOnMissingBean
+        static StreamHooks rateLimitStreamHooks(ObjectProvider<RateLimitOkHttpInterceptor> interceptor) {
+            return new StreamHooks(
+                    SingletonSupplier.of(() -> interceptor.getObject().watches()));
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(
+            name = {"org.springframework.ai.openai.http.okhttp.OpenAiHttpClientBuilderCustomizer", "okhttp3.Interceptor"
+            })
+    static final class SpringAiOpenAiConfiguration {
+        @Bean
+        @ConditionalOnMissingBean(name = "rateLimitOpenAiCustomizer")
+        OpenAiHttpClientBuilderCustomizer rateLimitOpenAiCustomizer(RateLimitOkHttpInterceptor interceptor) {
+            return builder -> builder.interceptor(interceptor);
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(
+            name = {
+                "org.springframework.ai.anthropic.http.okhttp.AnthropicHttpClientBuilderCustomizer",
+                "okhttp3.Interceptor"
+            })
+    static final class SpringAiAnthropicConfiguration {
+        @Bean
+        @ConditionalOnMissingBean(name = "rateLimitAnthropicCustomizer")
+        AnthropicHttpClientBuilderCustomizer rateLimitAnthropicCustomizer(RateLimitOkHttpInterceptor interceptor) {
+            return builder -> builder.interceptor(interceptor);
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "org.springframework.ai.retry.RetryUtils")
+    static final class SpringAiRetryConfiguration {
+        @Bean
+        @ConditionalOnMissingBean
+        static RetryHooks rateLimitRetryHooks() {
+            return new RetryHooks();
+        }
+    }
+}

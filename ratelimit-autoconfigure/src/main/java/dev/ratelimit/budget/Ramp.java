@@ -1,0 +1,71 @@
+package dev.ratelimit.budget;
+
+/** Caps the send pace, and doubles the cap for each quarter second in which it was the only brake. */
+final class Ramp extends Limit {
+
+    static final String KEY = "ramp";
+
+    private static final double START_PER_SECOND = 20;
+    private static final double DOUBLING_SECONDS = 0.25;
+    private static final double PROVEN_SECONDS = 600;
+    private static final double URGENT_OVERDRAFT = 8;
+    /** Enough slack that a late timer costs no throughput. */
+    private static final double BURST_SECONDS = 0.01;
+
+    private double pace;
+    private double provenAt;
+    private double sendsSince;
+
+    Ramp(double now) {
+        super(KEY, Unit.REQUESTS, 0);
+        window = 1;
+        restart(0, now);
+        // Another instance's proven pace outranks a fresh start.
+        version = Double.NEGATIVE_INFINITY;
+        base = capacity;
+    }
+
+    @Override
+    public Source source() {
+        return Source.RAMP;
+    }
+
+    @Override
+    double reserve(double cost, boolean urgent, double now) {
+        return urgent ? -URGENT_OVERDRAFT : 0;
+    }
+
+    @Override
+    void sent(double cost, boolean braked, double[] totals, double now) {
+        sendsSince++;
+        if (braked) {
+            // A step per send that adds up to smooth doubling: sends come at the pace itself.
+            pace(pace + Math.log(2) / DOUBLING_SECONDS, now);
+        } else if (now - provenAt > PROVEN_SECONDS) {
+            pace(Math.min(pace, 2 * sendsSince / (now - provenAt)), now);
+        }
+    }
+
+    /** Goes back to a pace that is known to be safe, or to the start. */
+    void restart(double safePace, double now) {
+        pace(safePace, now);
+    }
+
+    private void pace(double value, double now) {
+        bend(now);
+        // Starting below the first step makes the smooth curve send as much as whole steps would.
+        pace = Math.max(START_PER_SECOND * Math.log(2), value);
+        rate = Math.max(START_PER_SECOND, pace);
+        capacity = 1 + rate * BURST_SECONDS;
+        provenAt = now;
+        sendsSince = 0;
+        changed(now);
+    }
+
+    @Override
+    public void exchange(Fields fields) {
+        super.exchange(fields);
+        pace = fields.number("pace", pace);
+        provenAt = fields.time("provenAt", provenAt);
+    }
+}

@@ -1,0 +1,239 @@
+package dev.ratelimit.budget;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A limit that responses report.
+ *
+ * <p>A reading describes the moment its request was admitted, so the line is anchored on the newest <em>sent</em>
+ * request that has answered. Two anchors some seconds apart show what others take from the same quota.
+ */
+final class StatedLimit extends Limit {
+
+    static final String PREFIX = "header:";
+
+    private static final double RESERVE_SECONDS = 0.3;
+    private static final double MEASURE_SECONDS = 2;
+    private static final double LEAST_SHARE = 0.1;
+    private static final double WARY_SECONDS = 30;
+    private static final double LIFE_SECONDS = 600;
+
+    private final Charges charges;
+    private double sequence = Double.NEGATIVE_INFINITY;
+    /** The share of the refill that others take. */
+    private double drain;
+
+    private boolean measured;
+    private double refusedAt = Double.NEGATIVE_INFINITY;
+    private @Nullable Sample start;
+
+    private record Sample(Receipt receipt, double level, double mark) {}
+
+    StatedLimit(String key, Unit unit, double used, Charges charges) {
+        super(key, unit, used);
+        this.charges = charges;
+    }
+
+    static String keyOf(Reading reading) {
+        // One header can report the minute's bucket or the day's, whichever is tighter.
+        boolean daily =
+                reading.refill() == Reading.Refill.CONTINUOUS && reading.window() != null && reading.window() > 60;
+        return PREFIX + reading.unit().ordinal() + ":" + reading.name() + (daily ? ":long" : "");
+    }
+
+    @Override
+    public Source source() {
+        return Source.HEADER;
+    }
+
+    @Override
+    public double limit() {
+        return capacity;
+    }
+
+    @Override
+    public boolean settles() {
+        return unit == Unit.TOKENS && charges.reserves();
+    }
+
+    @Override
+    boolean expired(double now) {
+        return now > Math.max(version, at) + LIFE_SECONDS
+                && (level(now) >= capacity / 2 || now > version + window + LIFE_SECONDS);
+    }
+
+    @Override
+    double reserve(double cost, boolean urgent, double now) {
+        double error = unit == Unit.REQUESTS ? 0 : 2 * charges.relativeError() * cost;
+        if (urgent || fixed) {
+            return error;
+        }
+        double seconds = RESERVE_SECONDS + drain + (now - refusedAt < WARY_SECONDS ? RESERVE_SECONDS : 0);
+        if (!measured) {
+            // Until the refill has been measured, part of what came in since the anchor may be someone else's.
+            seconds += RESERVE_SECONDS;
+        }
+        return Math.min(capacity / 2, seconds * capacity / window) + error;
+    }
+
+    /** Anchors on a reading, unless a later send has already answered. */
+    void observe(
+            Reading reading, double remaining, Receipt receipt, double[] totals, double receivedAt, boolean refused) {
+        if (refused) {
+            refusedAt = receivedAt;
+        }
+        if (receipt.sequence() <= sequence) {
+            return;
+        }
+        boolean first = capacity == 0;
+        double stated = reading.limit() != null
+                ? Math.max(reading.limit(), remaining)
+                : Math.max(capacity, remaining + receipt.cost[unit.ordinal()]);
+        if (stated < 1) {
+            stated = 1;
+        }
+        if (stated != capacity) {
+            start = null;
+        }
+        capacity = stated;
+        sequence = receipt.sequence();
+        double mark = receipt.mark(this, totals);
+        if (reading.refill() == Reading.Refill.CONTINUOUS) {
+            fixed = false;
+            window = reading.window() == null ? 60 : reading.window();
+            double level = refine(reading, remaining) - notYetGenerated(receipt);
+            double undercounted = unit == Unit.TOKENS ? weighCap(level, receipt, totals) : 0;
+            measure(new Sample(receipt, level, mark), totals);
+            base = level + mark - undercounted;
+            at = receipt.sentAt;
+            rate = capacity / window * Math.max(LEAST_SHARE, 1 - drain);
+        } else {
+            placeWindow(reading, receipt, receivedAt, first || !fixed);
+            base = remaining + mark;
+            rate = capacity / window;
+        }
+        changed(receipt.sentAt);
+    }
+
+    /** The time until full is finer than a whole count, and shows an overdrawn bucket. */
+    private double refine(Reading reading, double remaining) {
+        if (reading.reset() == null || reading.reset() == 0) {
+            return remaining - reading.rounding();
+        }
+        double implied = capacity - reading.reset() * capacity / window;
+        if (remaining == 0 && implied < 0) {
+            return Math.max(implied, -capacity);
+        }
+        return implied > remaining && implied < remaining + 1 && reading.reset() % 1 != 0
+                ? implied
+                : remaining - reading.rounding();
+    }
+
+    /** Output is charged as it is generated, so calls that were running had about half of theirs still to come. */
+    private double notYetGenerated(Receipt receipt) {
+        return unit == Unit.OUTPUT_TOKENS
+                ? Math.min(capacity / 2, receipt.cost[Tally.OUTPUT] * (1 + receipt.running / 2.0))
+                : 0;
+    }
+
+    /** Tells from the level whether output caps are charged; returns what later sends then cost beyond their booking. */
+    private double weighCap(double level, Receipt receipt, double[] totals) {
+        Sample from = start;
+        if (receipt.refused) {
+            return 0;
+        }
+        if (capacity - level < receipt.cost[Tally.OUTPUT_CAP] / 2) {
+            charges.capCharged(false);
+            return 0;
+        }
+        if (from == null) {
+            return 0;
+        }
+        double caps = receipt.totals[Tally.OUTPUT_CAP] - from.receipt.totals[Tally.OUTPUT_CAP];
+        double input = receipt.totals[Tally.INPUT] - from.receipt.totals[Tally.INPUT];
+        double available = from.level + capacity / window * (receipt.sentAt - from.receipt.sentAt);
+        if (caps < input / 2 + capacity / window * 0.1
+                || totals[Tally.REFUSED_REQUESTS] != from.receipt.totals[Tally.REFUSED_REQUESTS]) {
+            return 0;
+        }
+        double share = (Math.min(capacity, available) - level - input) / caps;
+        boolean changed = available - level - input < caps / 2
+                ? charges.capCharged(false)
+                : share > 0.7 && share < 1.4 && charges.capCharged(true);
+        if (!changed) {
+            return 0;
+        }
+        start = null;
+        drain = 0;
+        return share > 0.7 ? totals[Tally.OUTPUT_CAP] - receipt.totals[Tally.OUTPUT_CAP] : 0;
+    }
+
+    private void measure(Sample sample, double[] totals) {
+        Sample from = start;
+        double nominal = capacity / window;
+        if (from == null) {
+            start = sample;
+            return;
+        }
+        double elapsed = sample.receipt.sentAt - from.receipt.sentAt;
+        double refill = nominal * elapsed;
+        int refusals = unit == Unit.REQUESTS ? Tally.REFUSED_REQUESTS : Tally.REFUSED_TOKENS;
+        double spent = Math.max(0, sample.mark - from.mark - (totals[refusals] - from.receipt.totals[refusals]));
+        // Rounding, jitter on the way there, and estimates that missed.
+        double noise = 1 + nominal * 0.05 + (unit == Unit.REQUESTS ? 0 : charges.relativeError() * spent / 2);
+        double missing = from.level + refill - spent - sample.level;
+        boolean ripe = elapsed >= MEASURE_SECONDS && refill >= 4 * noise;
+        if (elapsed <= 0 || !(ripe || missing > 2 * noise)) {
+            return;
+        }
+        double share = Math.min(1, missing > noise ? missing / refill : 0);
+        drain = ripe && measured ? (drain + share) / 2 : Math.max(drain, share);
+        if (ripe) {
+            measured = true;
+            start = sample;
+        }
+    }
+
+    /** Every reading of a window gives a latest possible end, so the earliest of those is kept. */
+    private void placeWindow(Reading reading, Receipt receipt, double receivedAt, boolean first) {
+        Double reset = reading.reset();
+        double longest =
+                reading.window() != null ? reading.window() : Math.max(first ? 0 : window, reset == null ? 60 : reset);
+        window = Math.max(1, longest);
+        fixed = true;
+        if (reset == null || reading.refill() == Reading.Refill.SLIDING) {
+            at = receivedAt + window;
+            return;
+        }
+        double end = receivedAt + reset + 0.02;
+        boolean sameWindow = !first && receivedAt < at && receipt.sentAt + reset - 2 < at;
+        at = sameWindow ? Math.min(at, end) : end;
+    }
+
+    /** A refusal without headers came when this limit was nearly spent, so it was. */
+    void emptied(Receipt receipt, double[] totals, double now) {
+        refusedAt = now;
+        if (!fixed && receipt.sequence() > sequence) {
+            sequence = receipt.sequence();
+            base = receipt.mark(this, totals);
+            at = receipt.sentAt;
+            start = null;
+            changed(at);
+        }
+    }
+
+    @Override
+    void totalsMoved(double[] shift) {
+        sequence += shift[Tally.REQUESTS];
+        start = null;
+    }
+
+    @Override
+    public void exchange(Fields fields) {
+        super.exchange(fields);
+        sequence = fields.number("sequence", sequence);
+        drain = fields.number("drain", drain);
+        measured = fields.flag("measured", measured);
+        refusedAt = fields.time("refusedAt", refusedAt);
+    }
+}

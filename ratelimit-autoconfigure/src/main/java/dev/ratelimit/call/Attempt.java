@@ -1,0 +1,251 @@
+package dev.ratelimit.call;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.ratelimit.CallOutcome;
+import dev.ratelimit.CallOutcome.Result;
+import dev.ratelimit.Diagnosis;
+import dev.ratelimit.admission.Feedback;
+import dev.ratelimit.admission.Permit;
+import dev.ratelimit.budget.Usage;
+import dev.ratelimit.provider.BodyWatch;
+import dev.ratelimit.provider.HeaderView;
+import dev.ratelimit.provider.ResponseHead;
+import dev.ratelimit.provider.Verdict;
+import java.util.Arrays;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One request on the wire. The transport reports the head, then the first bytes for as long as they are wanted,
+ * then asks for a decision. If the response goes to the caller with its body still open, the rest goes through
+ * {@link #pass} and ends with {@link #close}. Only {@code close} may be called from another thread.
+ */
+public final class Attempt {
+
+    /** An error page is held whole up to this size, so that it can still be handed over after a vain wait. */
+    private static final int ERROR_BYTES = 256 * 1024;
+
+    private static final double ERROR_SECONDS = 10;
+    private static final byte[] NOTHING = {};
+
+    /** How reading stood when the decision was due. */
+    public enum Body {
+        OPEN,
+        ENDED,
+        CUT
+    }
+
+    /**
+     * What the transport does next.
+     *
+     * @param retry discard the response, then call {@link #retry}
+     * @param outcome for the response's header; null for a first attempt's success
+     */
+    public record Decision(boolean retry, @Nullable CallOutcome outcome) {}
+
+    private static final Decision PLAIN = new Decision(false, null);
+    private static final Decision RETRY = new Decision(true, null);
+
+    private final Call call;
+    private final Leg leg;
+    private final Permit permit;
+    private final AtomicBoolean finished = new AtomicBoolean();
+    private @Nullable BodyWatch watch;
+    private int status;
+    private int requests = 1;
+    private double receivedAt;
+    private byte[] held = NOTHING;
+    private int heldLength;
+    private boolean heldWhole;
+    private volatile boolean delivered;
+
+    Attempt(Call call, Leg leg, Permit permit) {
+        this.call = call;
+        this.leg = leg;
+        this.permit = permit;
+    }
+
+    /** The request for an alternative; null to send the caller's own. */
+    public @Nullable Reroute reroute() {
+        return call.reroute(leg);
+    }
+
+    /** Sends with the caller's MDC and the call's observation in place. */
+    public void inContext(Runnable send) {
+        call.inContext(send);
+    }
+
+    /**
+     * Takes the response's head; true if its body is wanted before a decision.
+     *
+     * @param wireRequests how many requests the client made for it
+     */
+    public boolean head(int responseStatus, HeaderView headers, int wireRequests) {
+        ResponseHead head = new ResponseHead(responseStatus, headers, call.engine.ticker.clock());
+        BodyWatch created =
+                new BodyWatch(leg.endpoint.settings.type(), head, leg.endpoint.limits.read(head), call.generation);
+        synchronized (this) {
+            watch = created;
+        }
+        status = responseStatus;
+        requests = wireRequests;
+        receivedAt = call.engine.ticker.now();
+        return created.reads() && holdSeconds() > 0;
+    }
+
+    /** How long the body may be waited for. A JSON answer is of no use until it is whole, so it has no bound. */
+    public double holdSeconds() {
+        return status >= 400
+                ? ERROR_SECONDS
+                : isStream() ? call.engine.settings.holdSeconds() : Double.POSITIVE_INFINITY;
+    }
+
+    boolean isStream() {
+        return requireNonNull(watch).isStream();
+    }
+
+    /** Keeps bytes back from the caller; true if more are wanted. */
+    public boolean hold(byte[] bytes, int offset, int length) {
+        if (heldLength + length > held.length) {
+            held = Arrays.copyOf(held, Math.max(heldLength + length, 2 * heldLength));
+        }
+        System.arraycopy(bytes, offset, held, heldLength, length);
+        heldLength += length;
+        pass(bytes, offset, length);
+        BodyWatch body = requireNonNull(watch);
+        return heldLength < (status >= 400 ? ERROR_BYTES : call.engine.settings.holdBytes())
+                && !body.sawOutput()
+                && !body.sawError();
+    }
+
+    /** The bytes that were kept back. */
+    public byte[] held() {
+        held = held.length == heldLength ? held : Arrays.copyOf(held, heldLength);
+        return held;
+    }
+
+    /** Whether {@link #held} is all there is to this answer. */
+    public boolean heldWhole() {
+        return heldWhole;
+    }
+
+    /** Whether {@link #pass} has any use for the bytes. */
+    public boolean watches() {
+        return requireNonNull(watch).reads();
+    }
+
+    public synchronized void pass(byte[] bytes, int offset, int length) {
+        if (!finished.get()) {
+            requireNonNull(watch).feed(bytes, offset, length);
+        }
+    }
+
+    /** {@code untouched} tells whether the caller has left an open body alone since it was last asked. */
+    public Decision decide(Body body, BooleanSupplier untouched) {
+        BodyWatch seen = requireNonNull(watch);
+        Verdict verdict = verdict(body != Body.OPEN, body == Body.CUT);
+        heldWhole = body == Body.ENDED || seen.sawError();
+        boolean success = verdict.diagnosis().kind() == Diagnosis.Kind.SUCCESS;
+        if (success && body == Body.OPEN) {
+            call.answered(verdict.diagnosis(), requests);
+            requests = 1;
+            delivered = true;
+            permit.opened(verdict.snapshot(receivedAt), untouched);
+            return delivery(call.outcome(Result.SUCCEEDED));
+        }
+        CallOutcome outcome = finish(
+                verdict,
+                success
+                        ? Result.SUCCEEDED
+                        : seen.sawOutput() && seen.isStream() ? Result.INTERRUPTED_AFTER_OUTPUT : Result.FAILED);
+        return outcome == null ? RETRY : delivery(outcome);
+    }
+
+    private static Decision delivery(CallOutcome outcome) {
+        return outcome.result() == Result.SUCCEEDED && outcome.attempts() == 1 && outcome.fallback() == null
+                ? PLAIN
+                : new Decision(false, outcome);
+    }
+
+    /** No response came. Null to {@link #retry}; else the outcome, and the failure is the caller's. */
+    public @Nullable CallOutcome failed(Throwable failure) {
+        receivedAt = call.engine.ticker.now();
+        return finish(Verdict.unanswered(Failures.kindOf(failure)), Result.FAILED);
+    }
+
+    /** Goes back to the queue, once the transport has let go of this attempt's response. */
+    public void retry() {
+        call.enqueue();
+    }
+
+    /**
+     * The body has ended or been {@code cut}, or the caller has left. Safe to call more than once.
+     *
+     * @return the outcome, if this call settled it
+     */
+    public @Nullable CallOutcome close(boolean cut) {
+        if (!delivered) {
+            if (finished.compareAndSet(false, true)) {
+                permit.finish(null);
+            }
+            return null;
+        }
+        if (finished.get()) {
+            return null;
+        }
+        Verdict verdict = verdict(true, cut);
+        boolean success = verdict.diagnosis().kind() == Diagnosis.Kind.SUCCESS;
+        return finish(
+                verdict,
+                success
+                        ? Result.SUCCEEDED
+                        : requireNonNull(watch).sawOutput() ? Result.INTERRUPTED_AFTER_OUTPUT : Result.FAILED);
+    }
+
+    private synchronized Verdict verdict(boolean ended, boolean cut) {
+        BodyWatch seen = requireNonNull(watch);
+        if (ended) {
+            seen.end();
+        }
+        Verdict verdict = seen.verdict();
+        Diagnosis found = verdict.diagnosis();
+        if (cut && found.kind() == Diagnosis.Kind.SUCCESS) {
+            return new Verdict(
+                    new Diagnosis(
+                            Diagnosis.Kind.UNKNOWN_OUTCOME,
+                            Diagnosis.Reach.ENDPOINT,
+                            found.status(),
+                            null,
+                            null,
+                            found.requestId(),
+                            false),
+                    verdict.readings(),
+                    false,
+                    null,
+                    null);
+        }
+        return verdict;
+    }
+
+    /** Returns the call's outcome, or null if another attempt follows. */
+    private @Nullable CallOutcome finish(Verdict verdict, Result result) {
+        if (!finished.compareAndSet(false, true)) {
+            return call.outcome(Result.CANCELLED);
+        }
+        Diagnosis diagnosis = verdict.diagnosis();
+        call.answered(diagnosis, requests);
+        Double backoff = result == Result.FAILED && !delivered ? call.plan(leg, verdict, requests) : null;
+        Usage usage = watch == null ? null : watch.usage();
+        call.trace.attempted(leg.spec.scope(), diagnosis, requests, permit.estimatedTokens(), usage);
+        permit.finish(new Feedback(
+                diagnosis, verdict.snapshot(receivedAt), verdict.refillsSoon(), usage, call.attempts(), backoff));
+        if (backoff != null) {
+            return null;
+        }
+        CallOutcome outcome = call.outcome(result);
+        call.end(outcome);
+        return outcome;
+    }
+}

@@ -1,0 +1,29 @@
+package dev.ratelimit.call;
+
+import dev.ratelimit.CallOutcome;
+import dev.ratelimit.Diagnosis;
+import dev.ratelimit.Priority;
+import dev.ratelimit.Scope;
+import dev.ratelimit.budget.Usage;
+import org.jspecify.annotations.Nullable;
+
+/** Follows calls for meters and traces. */
+public interface CallObserver {
+
+    /** {@code parent} is the caller's observation, where it is not on the thread. */
+    Trace started(Scope scope, Priority priority, @Nullable Object parent);
+
+    /** One logical call. */
+    interface Trace {
+        /** A wait has ended; the seconds are by {@link WaitCause}. */
+        void waited(Scope scope, double[] seconds);
+
+        /** {@code requests} is above 1 where the client repeated the attempt by itself. */
+        void attempted(Scope scope, Diagnosis diagnosis, int requests, double estimatedInput, @Nullable Usage usage);
+
+        void ended(CallOutcome outcome);
+
+        /** Runs a send with this call as the thread's current observation. */
+        void within(Runnable send);
+    }
+}

@@ -1,0 +1,13 @@
+package dev.ratelimit.call;
+
+import dev.ratelimit.retry.RetrySettings;
+import java.util.List;
+
+/** Deadlines, and the bounds on holding back a stream's opening events. Times are seconds. */
+public record CallSettings(
+        RetrySettings retry,
+        double interactiveDeadline,
+        double deadline,
+        double holdSeconds,
+        int holdBytes,
+        List<FallbackRule> fallbacks) {}

@@ -1,0 +1,143 @@
+package dev.ratelimit.call;
+
+import static java.util.Objects.requireNonNullElse;
+
+import dev.ratelimit.Scope;
+import dev.ratelimit.admission.LaneSpec;
+import dev.ratelimit.budget.Ceilings;
+import dev.ratelimit.provider.Credentials;
+import dev.ratelimit.provider.HeaderView;
+import dev.ratelimit.provider.LimitReader;
+import dev.ratelimit.provider.ProviderTypes;
+import java.net.URI;
+import java.util.List;
+import java.util.Locale;
+import org.jspecify.annotations.Nullable;
+
+/** One base URL of a provider, and the way from a request to its scope. */
+public final class Endpoint {
+
+    final ProviderSettings settings;
+    final String baseUrl;
+    final String pathPrefix;
+    final LimitReader limits;
+    private final String scheme;
+    private final String host;
+    private final int port;
+    private final String authority;
+    /** Tells apart the public hosts of one provider, whose quotas are separate; empty for its main one. */
+    private final String site;
+
+    Endpoint(ProviderSettings settings, URI base, String site) {
+        this.settings = settings;
+        this.scheme = base.getScheme().toLowerCase(Locale.ROOT);
+        this.host = hostOf(base);
+        this.port = portOf(base);
+        this.authority = host + ":" + port;
+        this.pathPrefix = requireNonNullElse(base.getRawPath(), "").replaceAll("/+$", "");
+        this.baseUrl = scheme + "://" + (port == (scheme.equals("https") ? 443 : 80) ? host : authority) + pathPrefix;
+        this.limits = new LimitReader(settings.type());
+        this.site = site;
+    }
+
+    /** Empty without a host. {@link URI} finds none in a name with an underscore, which containers often have. */
+    public static String hostOf(URI uri) {
+        String host = uri.getHost() != null
+                ? uri.getHost()
+                : requireNonNullElse(uri.getRawAuthority(), "").replaceAll("^.*@|:\\d*$", "");
+        return host.toLowerCase(Locale.ROOT);
+    }
+
+    static int portOf(URI uri) {
+        if (uri.getHost() == null
+                && uri.getRawAuthority() != null
+                && uri.getRawAuthority().matches(".*:\\d{1,5}")) {
+            return Integer.parseInt(
+                    uri.getRawAuthority().substring(uri.getRawAuthority().lastIndexOf(':') + 1));
+        }
+        return uri.getPort() >= 0 ? uri.getPort() : "https".equalsIgnoreCase(uri.getScheme()) ? 443 : 80;
+    }
+
+    String host() {
+        return host;
+    }
+
+    /** For a URI of this host. */
+    boolean covers(URI uri) {
+        String path = requireNonNullElse(uri.getRawPath(), "");
+        return scheme.equalsIgnoreCase(uri.getScheme())
+                && port == portOf(uri)
+                && path.startsWith(pathPrefix)
+                && (path.length() == pathPrefix.length() || path.charAt(pathPrefix.length()) == '/');
+    }
+
+    LaneSpec lane(
+            @Nullable String namedAccount,
+            @Nullable String credential,
+            String rawPath,
+            HeaderView headers,
+            @Nullable String model) {
+        String account = namedAccount != null ? namedAccount : account(credential, rawPath, headers);
+        ProviderSettings.Account rule = null;
+        for (ProviderSettings.Account candidate : settings.accounts()) {
+            rule = candidate.name().equals(account) ? candidate : rule;
+        }
+        String modelName = model == null ? Scope.NONE : Names.clean(model);
+        ProviderSettings.Model modelRule = rule == null ? null : find(rule.models(), modelName);
+        modelRule = modelRule != null ? modelRule : find(settings.models(), modelName);
+        String known = account != null ? account : Scope.NONE;
+        Scope scope = new Scope(
+                settings.name(),
+                site.isEmpty() || known.equals(site) ? known : known + "@" + site,
+                modelRule != null ? modelRule.name() : modelName);
+        Ceilings modelLimits = modelRule != null && !modelRule.limits().isEmpty()
+                ? modelRule.limits()
+                : model == null ? Ceilings.NONE : settings.perModel();
+        return new LaneSpec(
+                scope,
+                baseUrl,
+                authority,
+                account != null,
+                ProviderTypes.charging(settings.type(), modelName),
+                settings.limits(),
+                rule != null && !rule.limits().isEmpty() ? rule.limits() : settings.perAccount(),
+                modelLimits);
+    }
+
+    private @Nullable String account(@Nullable String credential, String rawPath, HeaderView headers) {
+        if (credential == null || Credentials.isShortLived(credential)) {
+            String resource = Credentials.resource(settings.type(), host, rawPath, headers);
+            return resource == null ? null : Names.cleanPart(resource);
+        }
+        String digest = Credentials.digest(credential);
+        for (ProviderSettings.Account account : settings.accounts()) {
+            if (account.keyDigests().contains(digest)) {
+                return account.name();
+            }
+        }
+        // One OpenAI key can act for several organisations and projects, each with its own quota.
+        String organisation = headers.first("OpenAI-Organization");
+        String project = headers.first("OpenAI-Project");
+        return organisation == null && project == null
+                ? digest
+                : Credentials.digest(digest + "\n" + organisation + "\n" + project);
+    }
+
+    private static ProviderSettings.@Nullable Model find(List<ProviderSettings.Model> rules, String model) {
+        for (ProviderSettings.Model rule : rules) {
+            if (rule.name().equals(model) || rule.members().contains(model)) {
+                return rule;
+            }
+        }
+        return null;
+    }
+
+    boolean isRepeatable(String rawPath) {
+        for (String suffix : settings.repeatablePaths()) {
+            if (rawPath.endsWith(suffix)) {
+                return true;
+            }
+        }
+        return false;
+    }
+}

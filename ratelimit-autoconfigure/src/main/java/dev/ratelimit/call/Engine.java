@@ -1,0 +1,106 @@
+package dev.ratelimit.call;
+
+import static java.util.Objects.requireNonNullElse;
+
+import dev.ratelimit.Priority;
+import dev.ratelimit.RateLimitListener;
+import dev.ratelimit.admission.Admission;
+import dev.ratelimit.admission.Ticker;
+import dev.ratelimit.provider.Credentials;
+import dev.ratelimit.provider.Inspection;
+import dev.ratelimit.provider.ProviderType;
+import dev.ratelimit.provider.Route;
+import dev.ratelimit.retry.Safety;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.DoubleSupplier;
+import java.util.function.Supplier;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** What all transports share: finds a request's provider, scope and size, and makes a {@link Call} of it. */
+public final class Engine {
+
+    private static final Logger LOG = LoggerFactory.getLogger(Engine.class);
+
+    final Admission admission;
+    final Ticker ticker;
+    final CallSettings settings;
+    final CallObserver observer;
+    final DoubleSupplier random;
+    private final Endpoints endpoints;
+    private final Fallbacks fallbacks;
+    private final Supplier<List<RateLimitListener>> listeners;
+
+    public Engine(
+            Endpoints endpoints,
+            Admission admission,
+            Ticker ticker,
+            CallSettings settings,
+            CallObserver observer,
+            Supplier<List<RateLimitListener>> listeners,
+            DoubleSupplier random) {
+        this.endpoints = endpoints;
+        this.admission = admission;
+        this.ticker = ticker;
+        this.settings = settings;
+        this.observer = observer;
+        this.listeners = listeners;
+        this.random = random;
+        this.fallbacks = new Fallbacks(settings.fallbacks(), endpoints);
+    }
+
+    public Endpoints endpoints() {
+        return endpoints;
+    }
+
+    public Ticker ticker() {
+        return ticker;
+    }
+
+    public Call call(Endpoint endpoint, CallRequest request) {
+        String path = requireNonNullElse(request.uri().getRawPath(), "");
+        Route route = Route.of(request.method(), path);
+        byte[] body = request.body();
+        // Other routes (files, batches, status checks) have limits of their own, and cost no tokens.
+        Inspection inspection = route.generation() && body != null ? Inspection.of(body) : Inspection.NOTHING;
+        String model = route.model() != null ? Names.decode(route.model()) : inspection.model();
+        ControlHeaders options = ControlHeaders.of(request.headers());
+        ProviderType type = endpoint.settings.type();
+        String credential =
+                Credentials.find(type, request.headers(), request.uri().getRawQuery());
+        Leg own = new Leg(
+                endpoint, endpoint.lane(options.account, credential, path, request.headers(), model), model, null);
+        // A credential that is attached after this point could not be kept from an alternative.
+        if (route.generation()
+                && body != null
+                && options.fallback
+                && request.reroutable()
+                && (credential != null || type.name().equals("ollama"))) {
+            fallbacks.attach(own, body);
+        }
+        Safety safety = route.idempotent() || endpoint.isRepeatable(path)
+                ? Safety.REPEATABLE
+                : route.generation() ? Safety.GENERATION : Safety.UNSAFE;
+        return new Call(this, request, options, inspection.demand(), own, safety, route.generation());
+    }
+
+    double deadline(ControlHeaders options) {
+        return ticker.now()
+                + (options.deadline != null
+                        ? options.deadline
+                        : options.priority == Priority.INTERACTIVE
+                                ? settings.interactiveDeadline()
+                                : settings.deadline());
+    }
+
+    void tell(Consumer<RateLimitListener> event) {
+        for (RateLimitListener listener : listeners.get()) {
+            try {
+                event.accept(listener);
+            } catch (RuntimeException e) {
+                LOG.warn("A RateLimitListener failed", e);
+            }
+        }
+    }
+}

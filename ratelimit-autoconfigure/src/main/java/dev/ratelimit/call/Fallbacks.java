@@ -1,0 +1,106 @@
+package dev.ratelimit.call;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.ratelimit.admission.LaneSpec;
+import dev.ratelimit.provider.HeaderView;
+import dev.ratelimit.provider.Inspection;
+import dev.ratelimit.provider.RequestNeeds;
+import dev.ratelimit.provider.Route;
+import java.net.URI;
+import java.net.URLEncoder;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Applies the user's fallback rules: finds the alternatives that may take a request, and rewrites it for them. */
+final class Fallbacks {
+
+    private static final Set<String> PORTABLE_PARAMETERS = Set.of("api-version", "alt", "beta");
+    private static final HeaderView NO_HEADERS = HeaderView.of(Map.of());
+
+    private final List<FallbackRule> rules;
+    private final Endpoints endpoints;
+
+    Fallbacks(List<FallbackRule> rules, Endpoints endpoints) {
+        this.rules = rules;
+        this.endpoints = endpoints;
+    }
+
+    void attach(Leg own, byte[] body) {
+        if (!rules.isEmpty() && ruleOf(own) != null) {
+            RequestNeeds needs = RequestNeeds.of(body);
+            if (!needs.tiedToProvider()) {
+                attach(own, own, needs);
+            }
+        }
+    }
+
+    private void attach(Leg root, Leg leg, RequestNeeds needs) {
+        FallbackRule rule = ruleOf(leg);
+        if (rule == null) {
+            return;
+        }
+        List<Leg> alternatives = new ArrayList<>();
+        leg.rule = rule;
+        leg.alternatives = alternatives;
+        for (FallbackRule.Alternative alternative : rule.alternatives()) {
+            Endpoint endpoint = requireNonNull(endpoints.named(alternative.provider()));
+            String model = alternative.model() != null ? alternative.model() : leg.model;
+            LaneSpec spec = endpoint.lane(null, alternative.apiKey(), endpoint.pathPrefix + "/", NO_HEADERS, model);
+            if ((alternative.tools() || !needs.tools())
+                    && (alternative.attachments() || !needs.attachments())
+                    && root.find(spec) == null) {
+                alternatives.add(new Leg(endpoint, spec, model, alternative));
+            }
+        }
+        alternatives.forEach(next -> attach(root, next, needs));
+    }
+
+    private @Nullable FallbackRule ruleOf(Leg leg) {
+        return rules.stream()
+                .filter(rule -> rule.appliesTo(leg.endpoint.settings.name(), leg.model))
+                .findFirst()
+                .orElse(null);
+    }
+
+    static Reroute reroute(CallRequest request, Leg own, Leg to) {
+        byte[] body = requireNonNull(request.body());
+        String path = request.uri().getRawPath();
+        Route route = Route.of(request.method(), path);
+        int prefix = own.endpoint.pathPrefix.length();
+        String rest = path.substring(prefix);
+        if (route.model() != null && route.modelAt() >= prefix && to.model != null && !to.model.equals(own.model)) {
+            rest = path.substring(prefix, route.modelAt())
+                    + URLEncoder.encode(to.model, UTF_8)
+                    + path.substring(route.modelAt() + route.model().length());
+        }
+        String query = Arrays.stream(
+                        requireNonNullElse(request.uri().getRawQuery(), "").split("&", -1))
+                .filter(pair -> PORTABLE_PARAMETERS.contains(pair.split("=", 2)[0]))
+                .collect(Collectors.joining("&"));
+        Map<String, List<String>> headers = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+        request.headers().forEach((name, value) -> {
+            if (Reroute.isPortable(name)) {
+                headers.computeIfAbsent(name, key -> new ArrayList<>()).add(value);
+            }
+        });
+        String key = requireNonNull(to.alternative).apiKey();
+        if (key != null) {
+            String header = to.endpoint.settings.type().credentialHeader();
+            headers.put(header, List.of(header.equalsIgnoreCase("Authorization") ? "Bearer " + key : key));
+        }
+        byte[] rewritten = to.model == null || to.model.equals(own.model)
+                ? body
+                : Inspection.of(body).withModel(body, to.model);
+        return new Reroute(
+                URI.create(to.endpoint.baseUrl + rest + (query.isEmpty() ? "" : "?" + query)), headers, rewritten);
+    }
+}

@@ -1,0 +1,73 @@
+package dev.ratelimit.observation;
+
+import dev.ratelimit.Scope;
+import dev.ratelimit.admission.Controls;
+import dev.ratelimit.admission.ScopeView;
+import java.time.Duration;
+import java.util.List;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+import org.springframework.boot.actuate.endpoint.Access;
+import org.springframework.boot.actuate.endpoint.InvalidEndpointRequestException;
+import org.springframework.boot.actuate.endpoint.OperationResponseBody;
+import org.springframework.boot.actuate.endpoint.annotation.Endpoint;
+import org.springframework.boot.actuate.endpoint.annotation.ReadOperation;
+import org.springframework.boot.actuate.endpoint.annotation.Selector;
+import org.springframework.boot.actuate.endpoint.annotation.WriteOperation;
+
+/** {@code /actuator/ratelimits}. Read-only until {@code management.endpoint.ratelimits.access=unrestricted}. */
+@Endpoint(id = "ratelimits", defaultAccess = Access.READ_ONLY)
+public final class RateLimitsEndpoint {
+
+    private static final int MOST_SCOPES = 500;
+    private static final Duration DEFAULT_PAUSE = Duration.ofMinutes(5);
+    private static final Duration LONGEST_PAUSE = Duration.ofDays(1);
+
+    private final Controls controls;
+
+    public RateLimitsEndpoint(Controls controls) {
+        this.controls = controls;
+    }
+
+    /** {@code matching} counts the scopes that fit the filter; the busiest of them are listed. */
+    public record Report(long matching, List<ScopeView> scopes) implements OperationResponseBody {}
+
+    public record Changed(int scopes) implements OperationResponseBody {}
+
+    @ReadOperation
+    public Report scopes(@Nullable String provider, @Nullable String account, @Nullable String model) {
+        Predicate<Scope> filter = filter(provider, account, model);
+        return new Report(controls.count(filter), controls.scopes(filter, MOST_SCOPES));
+    }
+
+    @WriteOperation
+    public Changed change(
+            @Selector String action,
+            @Nullable String provider,
+            @Nullable String account,
+            @Nullable String model,
+            @Nullable Duration duration) {
+        Predicate<Scope> filter = filter(provider, account, model);
+        if (duration != null && (duration.isNegative() || duration.compareTo(LONGEST_PAUSE) > 0)) {
+            throw invalid("The duration must be between 0s and 1d");
+        }
+        return new Changed(
+                switch (action) {
+                    case "pause" -> controls.pause(filter, duration == null ? DEFAULT_PAUSE : duration);
+                    case "resume" -> controls.resume(filter);
+                    case "reset" -> controls.reset(filter);
+                    default -> throw invalid("The action must be pause, resume or reset");
+                });
+    }
+
+    private static InvalidEndpointRequestException invalid(String reason) {
+        return new InvalidEndpointRequestException(reason, reason);
+    }
+
+    private static Predicate<Scope> filter(
+            @Nullable String provider, @Nullable String account, @Nullable String model) {
+        return scope -> (provider == null || provider.equals(scope.provider()))
+                && (account == null || account.equals(scope.account()))
+                && (model == null || model.equals(scope.model()));
+    }
+}

@@ -1,0 +1,28 @@
+package dev.ratelimit.observation;
+
+import dev.ratelimit.admission.Controls;
+import dev.ratelimit.budget.BudgetStore;
+import org.springframework.boot.health.contributor.Health;
+import org.springframework.boot.health.contributor.HealthIndicator;
+
+/** Always up: restarting an application cures neither a spent quota nor someone else's outage. */
+public final class RateLimitsHealth implements HealthIndicator {
+
+    private final Controls controls;
+    private final BudgetStore store;
+
+    public RateLimitsHealth(Controls controls, BudgetStore store) {
+        this.controls = controls;
+        this.store = store;
+    }
+
+    @Override
+    public Health health() {
+        return Health.up()
+                .withDetail("outages", controls.outages())
+                .withDetail("blockedScopes", controls.blocked())
+                .withDetail("queueUsage", controls.queueUsage())
+                .withDetail("store", store == BudgetStore.MEMORY ? "memory" : store.degraded() ? "degraded" : "shared")
+                .build();
+    }
+}

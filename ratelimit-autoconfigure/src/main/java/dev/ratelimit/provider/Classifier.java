@@ -1,0 +1,271 @@
+package dev.ratelimit.provider;
+
+import static java.util.Objects.requireNonNullElse;
+
+import dev.ratelimit.Diagnosis;
+import dev.ratelimit.Diagnosis.Kind;
+import dev.ratelimit.Diagnosis.Reach;
+import dev.ratelimit.budget.Reading;
+import dev.ratelimit.budget.Unit;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import tools.jackson.databind.JsonNode;
+
+/** Says what one error means. Codes outrank structured details, which outrank prose, which outranks the status. */
+final class Classifier {
+
+    private static final double MINUTE = 60;
+    private static final double DAY = 86_400;
+    private static final int LONGEST_CODE = 64;
+    private static final Pattern SECRET_LIKE = Pattern.compile("^sk-|^gsk_|(?=[A-Za-z]*\\d)[A-Za-z\\d]{16}");
+
+    private final ProviderType type;
+    private final ResponseHead head;
+    private final ErrorBody body;
+    private final List<Reading> readings;
+    private final List<String> codes;
+    private final @Nullable Double hint;
+    private final @Nullable Double limit;
+    private final @Nullable Double used;
+
+    Classifier(ProviderType type, ResponseHead head, List<Reading> readings, ErrorBody body) {
+        this.type = type;
+        this.head = head;
+        this.body = body;
+        this.readings = readings;
+        body.code(
+                requireNonNullElse(head.headers().first("x-amzn-errortype"), "").split(":", 2)[0]);
+        body.code(requireNonNullElse(head.headers().first("rate_limit_type"), ""));
+        this.codes =
+                body.codes.stream().map(code -> code.toLowerCase(Locale.ROOT)).toList();
+        // Headers of a 200 were written before the error inside it happened.
+        Double asked = head.status() >= 400 ? head.hint() : null;
+        this.hint = asked != null ? asked : body.hint;
+        this.limit = stated(Markers.LIMIT);
+        this.used = stated(Markers.USED);
+    }
+
+    Verdict verdict() {
+        Kind kind = kind();
+        boolean proxy = fromProxy();
+        String code = body.codes.stream()
+                .filter(text -> ResponseHead.isToken(text, LONGEST_CODE)
+                        && !SECRET_LIKE.matcher(text).find())
+                .min(Comparator.comparing(text -> Character.isDigit(text.charAt(0))))
+                .orElse(null);
+        Duration wait = hint == null ? null : Duration.ofMillis((long) Math.ceil(hint * 1000 - 1e-6));
+        boolean limited = kind.isRate() || kind == Kind.LONG_QUOTA;
+        return new Verdict(
+                new Diagnosis(kind, reach(kind, proxy), head.status(), wait, code, head.requestId(), proxy),
+                limited ? withStatedReading() : readings,
+                kind == Kind.LONG_QUOTA && refillsSoon(),
+                kind.isRate() ? statedRate() : null,
+                head.toClockMinute());
+    }
+
+    private Kind kind() {
+        int status = head.status() >= 400 ? head.status() : requireNonNullElse(body.status, 0);
+        Kind own = codes.stream()
+                .filter(code -> !code.equals(String.valueOf(status)))
+                .map(type::kindOf)
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElse(null);
+        Kind decisive = own != null ? own : Markers.decisive(codes);
+        // A gateway's timeout stays unknown, and a bad request stays bad, whatever name they carry.
+        if (decisive != null
+                && (own != null || !(decisive == Kind.CAPACITY && (status == 504 || status == 524 || status == 400)))) {
+            return decisive;
+        }
+        Kind family = Markers.family(codes);
+        Kind byStatus = type.kindOf(String.valueOf(status));
+        if (status == 413) {
+            return Kind.TOO_LARGE;
+        }
+        boolean throttled = status == 429
+                || (family != null && family.isRate() && status != 503)
+                || ((status == 403 || status == 0) && says(Markers.RATE))
+                || (status == 403 && spent() != null);
+        if (throttled) {
+            Kind kind = throttle(family != null && family.isRate() ? family : Kind.RATE);
+            return kind == Kind.RATE && byStatus != null ? byStatus : kind;
+        }
+        if (byStatus != null) {
+            return byStatus;
+        }
+        if (status == 402 || (status < 500 && says(Markers.BILLING))) {
+            return Kind.BILLING;
+        }
+        if (status != 401 && status != 403 && status != 504 && says(Markers.TOO_LARGE)) {
+            return Kind.TOO_LARGE;
+        }
+        if (status == 0) {
+            return family != null ? family : says(Markers.CAPACITY) ? Kind.CAPACITY : Kind.PERMANENT;
+        }
+        return byStatus(status);
+    }
+
+    private Kind byStatus(int status) {
+        String advice = head.headers().first("x-should-retry");
+        return switch (status) {
+            case 498, 529 -> Kind.CAPACITY;
+            case 503 -> fromProxy() ? Kind.TRANSIENT : Kind.CAPACITY;
+            case 504, 524 -> Kind.UNKNOWN_OUTCOME;
+            case 408 -> Kind.TRANSIENT;
+            case 409 -> "true".equals(advice) ? Kind.TRANSIENT : Kind.PERMANENT;
+            case 501, 505 -> Kind.PERMANENT;
+            default -> status >= 500 && !"false".equals(advice) ? Kind.TRANSIENT : Kind.PERMANENT;
+        };
+    }
+
+    /** Tells apart what providers all call a rate limit. */
+    private Kind throttle(Kind family) {
+        if (!body.violations.isEmpty()) {
+            return body.violations.stream()
+                    .map(Classifier::violated)
+                    .max(Comparator.naturalOrder())
+                    .orElse(family);
+        }
+        Double requested = stated(Markers.REQUESTED);
+        if (limit != null && limit == 0) {
+            return Kind.LONG_QUOTA;
+        }
+        if ((limit != null && requested != null && requested > limit) || body.prose.contains("request too large")) {
+            return Kind.TOO_LARGE;
+        }
+        boolean shortWindow = says(Markers.SHORT_WINDOW);
+        if (!shortWindow
+                && family == Kind.RATE
+                && (says(Markers.BILLING)
+                        || (says(Markers.PLAN_AND_BILLING) && !codes.contains("resource_exhausted") && hint == null))) {
+            return Kind.BILLING;
+        }
+        Reading spent = spent();
+        if (windowIsLong()
+                || (!shortWindow
+                        && spent != null
+                        && Math.max(requireNonNullElse(spent.window(), 0.0), requireNonNullElse(spent.reset(), 0.0))
+                                > 3600)) {
+            return Kind.LONG_QUOTA;
+        }
+        if (!shortWindow && says(Markers.CONCURRENCY)) {
+            return Kind.CONCURRENCY;
+        }
+        Kind kind = family != Kind.RATE
+                ? family
+                : says(Markers.TOKENS) ? Kind.TOKEN_RATE : says(Markers.REQUESTS) ? Kind.REQUEST_RATE : Kind.RATE;
+        if (kind == Kind.TOKEN_RATE && hint != null && hint == DAY) {
+            // Azure's way to say that the request exceeds the whole minute's limit.
+            return Kind.TOO_LARGE;
+        }
+        if (kind == Kind.RATE && spent != null) {
+            return spent.unit() == Unit.REQUESTS ? Kind.REQUEST_RATE : Kind.TOKEN_RATE;
+        }
+        return kind == Kind.RATE && !shortWindow && says(Markers.CAPACITY) ? Kind.CAPACITY : kind;
+    }
+
+    /** The window that the text names first is the one that was hit; a later one belongs to a sales pitch. */
+    private boolean windowIsLong() {
+        Matcher longer = Markers.LONG_WINDOW.matcher(body.prose);
+        Matcher shorter = Markers.SHORT_WINDOW.matcher(body.prose);
+        return longer.find() && (!shorter.find() || longer.start() < shorter.start());
+    }
+
+    private static Kind violated(JsonNode violation) {
+        String id = Json.text(violation.path("quotaId")).toLowerCase(Locale.ROOT);
+        if (Markers.LONG_WINDOW.matcher(id).find()
+                || Json.text(violation.path("quotaValue")).equals("0")) {
+            return Kind.LONG_QUOTA;
+        }
+        return id.contains("token") ? Kind.TOKEN_RATE : Kind.REQUEST_RATE;
+    }
+
+    private Reach reach(Kind kind, boolean proxy) {
+        return switch (kind) {
+            case BILLING -> proxy || says(Markers.SMALLER_WOULD_PASS) ? Reach.CALL : Reach.ACCOUNT;
+            case LONG_QUOTA -> proxy || (limit != null && used != null && used < limit) ? Reach.CALL : Reach.MODEL;
+            case REQUEST_RATE, TOKEN_RATE, RATE, CONCURRENCY -> Reach.MODEL;
+            default -> kind.isOutage() ? Reach.ENDPOINT : Reach.CALL;
+        };
+    }
+
+    private boolean fromProxy() {
+        boolean foreign =
+                !body.json && body.text.startsWith("<") && !type.name().equals("auto") && head.requestId() == null;
+        return head.status() == 407
+                || foreign
+                || Markers.EDGE.matcher(body.text).find();
+    }
+
+    /** A short hint alone proves nothing: a spent daily quota can come with one. */
+    private boolean refillsSoon() {
+        Reading spent = spent();
+        if (hint != null && hint > MINUTE) {
+            return false;
+        }
+        if (spent != null
+                && spent.refill() == Reading.Refill.CONTINUOUS
+                && spent.window() != null
+                && spent.limit() != null) {
+            return spent.unit() == Unit.REQUESTS ? spent.window() / spent.limit() <= MINUTE : hint != null;
+        }
+        return (hint != null && limit != null && limit > 0 && used != null)
+                || (spent != null && spent.reset() != null && spent.reset() <= MINUTE);
+    }
+
+    /** The exhausted dimension that takes longest to come back. */
+    private @Nullable Reading spent() {
+        return readings.stream()
+                .filter(reading -> reading.remaining() != null && reading.remaining() == 0)
+                .max(Comparator.comparingDouble(reading -> requireNonNullElse(reading.window(), 0.0)))
+                .orElse(null);
+    }
+
+    /** "Limit 30, Used 30" reports a bucket as well as a header does. */
+    private List<Reading> withStatedReading() {
+        boolean daily = windowIsLong();
+        Unit unit = codes.contains("tokens") || says(Markers.TOKENS) ? Unit.TOKENS : Unit.REQUESTS;
+        if (limit == null
+                || limit < 1
+                || used == null
+                || !says(daily ? Markers.DAY : Markers.SHORT_WINDOW)
+                || readings.stream()
+                        .anyMatch(reading -> reading.unit() == unit && Objects.equals(limit, reading.limit()))) {
+            return readings;
+        }
+        List<Reading> all = new ArrayList<>(readings);
+        all.add(new Reading(
+                "stated",
+                unit,
+                Reading.Refill.CONTINUOUS,
+                daily ? DAY : MINUTE,
+                limit,
+                Math.max(0, limit - used),
+                null,
+                0));
+        return all;
+    }
+
+    private @Nullable Double statedRate() {
+        Double perMinute = body.violations.size() == 1
+                ? Values.number(Json.text(body.violations.get(0).path("quotaValue")))
+                : body.prose.contains("minute") ? limit : null;
+        return perMinute == null || perMinute < 1 ? null : perMinute / MINUTE;
+    }
+
+    private boolean says(Pattern pattern) {
+        return pattern.matcher(body.prose).find();
+    }
+
+    private @Nullable Double stated(Pattern pattern) {
+        Matcher matcher = pattern.matcher(body.prose);
+        return matcher.find() ? Values.number(matcher.group(1).replace(",", "")) : null;
+    }
+}

@@ -1,0 +1,183 @@
+package dev.ratelimit.provider;
+
+import dev.ratelimit.budget.Reading;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.BiConsumer;
+import org.jspecify.annotations.Nullable;
+
+/** Turns a response's limit headers into readings. */
+public final class LimitReader {
+
+    private static final int MOST_DIMENSIONS = 16;
+    private static final int LONGEST_FIELD = 4096;
+    private static final List<Double> USUAL_WINDOWS = List.of(1.0, 10.0, 60.0, 3600.0, 86_400.0);
+
+    private final ProviderType type;
+    private final HeaderNames names;
+
+    public LimitReader(ProviderType type) {
+        this.type = type;
+        this.names = new HeaderNames(type);
+    }
+
+    private static final class Texts {
+        final HeaderNames.Dimension dimension;
+
+        @Nullable
+        String limit;
+
+        @Nullable
+        String remaining;
+
+        @Nullable
+        String reset;
+
+        @Nullable
+        String period;
+
+        Texts(HeaderNames.Dimension dimension) {
+            this.dimension = dimension;
+        }
+    }
+
+    private final class Collected implements BiConsumer<String, String> {
+        final List<Texts> dimensions = new ArrayList<>(4);
+        String state = "";
+        String policy = "";
+
+        @Override
+        public void accept(String name, String value) {
+            HeaderNames.Meaning meaning = names.meaning(name);
+            switch (meaning.field()) {
+                case LIMIT -> texts(meaning).limit = value;
+                case REMAINING -> texts(meaning).remaining = value;
+                case RESET -> texts(meaning).reset = value;
+                case PERIOD -> texts(meaning).period = value;
+                case IETF_STATE -> state = joined(state, value);
+                case IETF_POLICY -> policy = joined(policy, value);
+                case OTHER -> {}
+            }
+        }
+
+        private Texts texts(HeaderNames.Meaning meaning) {
+            for (Texts texts : dimensions) {
+                if (texts.dimension.name().equals(meaning.dimension().name())) {
+                    return texts;
+                }
+            }
+            Texts texts = new Texts(meaning.dimension());
+            if (dimensions.size() < MOST_DIMENSIONS) {
+                dimensions.add(texts);
+            }
+            return texts;
+        }
+    }
+
+    private static String joined(String list, String value) {
+        return list.isEmpty() ? value : list.length() > LONGEST_FIELD ? list : list + "," + value;
+    }
+
+    public List<Reading> read(ResponseHead head) {
+        Collected collected = new Collected();
+        head.headers().forEach(collected);
+        List<Reading> readings =
+                collected.state.isEmpty() ? new ArrayList<>(4) : IetfFields.read(collected.state, collected.policy);
+        boolean standard = !readings.isEmpty();
+        for (Texts texts : collected.dimensions) {
+            // A server that sends both the standard fields and the legacy ones reports one limit twice.
+            Reading reading = standard && texts.dimension.bare() ? null : reading(texts, collected.policy, head);
+            if (reading != null) {
+                readings.add(reading);
+            }
+        }
+        return readings;
+    }
+
+    private @Nullable Reading reading(Texts texts, String policy, ResponseHead head) {
+        HeaderNames.Dimension dimension = texts.dimension;
+        Double limit =
+                count(texts.limit != null && dimension.bare() ? texts.limit.split("[,;]", 2)[0] : texts.limit);
+        Double remaining = count(texts.remaining);
+        if (limit == null ? remaining == null || texts.limit != null : limit < 1) {
+            return null;
+        }
+        Double reset = texts.reset == null ? null : Values.reset(texts.reset, dimension.format(), head::date);
+        Double window = dimension.window() != null ? dimension.window() : Values.hint(Values.number(texts.period));
+        Reading.Refill refill = dimension.refill();
+        boolean perSecond = type.windows.equals(List.of(1.0));
+        if (refill == null && dimension.bare() && !perSecond) {
+            window = texts.limit == null || (policy.isEmpty() && texts.limit.indexOf(';') < 0)
+                    ? null
+                    : IetfFields.windowOf(limit, texts.limit + "," + policy);
+            refill = Reading.Refill.FIXED;
+        } else if (refill == null && reset != null && dimension.window() != null) {
+            refill = Reading.Refill.FIXED;
+        } else if (refill == null && reset != null) {
+            return fitted(texts, window, limit, remaining, reset);
+        } else if (refill == null) {
+            window = window != null ? window : type.windows.isEmpty() ? (Double) 60.0 : type.windows.get(0);
+            boolean onTheMinute = type.undated == ProviderType.Undated.CLOCK_MINUTE && window == 60;
+            reset = onTheMinute ? head.toClockMinute() : null;
+            refill = onTheMinute
+                    ? Reading.Refill.FIXED
+                    : type.undated == ProviderType.Undated.CONTINUOUS
+                            ? Reading.Refill.CONTINUOUS
+                            : Reading.Refill.SLIDING;
+        }
+        return new Reading(
+                dimension.name(), dimension.unit(), refill, window, limit, remaining, reset, dimension.rounding());
+    }
+
+    /** For a continuous bucket the reset is the time until full, which gives away the window. */
+    private Reading fitted(
+            Texts texts,
+            @Nullable Double statedWindow,
+            @Nullable Double limit,
+            @Nullable Double remaining,
+            double reset) {
+        List<Double> candidates =
+                statedWindow != null ? List.of(statedWindow) : type.windows.isEmpty() ? USUAL_WINDOWS : type.windows;
+        Double window = candidates.size() == 1 ? candidates.get(0) : (Double) 60.0;
+        Reading.Refill refill = Reading.Refill.CONTINUOUS;
+        double seconds = reset;
+        if (limit != null && remaining != null && remaining < limit && reset > 0) {
+            double implied = reset * limit / (limit - remaining);
+            // Azure sends a bare number that is seconds on some deployments and milliseconds on others.
+            if (Values.number(texts.reset) != null
+                    && reset < 1e6
+                    && misfit(implied / 1000, window) < Math.min(misfit(implied, window), 2)) {
+                seconds = reset / 1000;
+                implied /= 1000;
+            }
+            for (Double candidate : candidates) {
+                window = misfit(implied, candidate) < misfit(implied, window) ? candidate : window;
+            }
+            // The count is rounded down, so up to one less may really be in use.
+            double most = implied * (limit - remaining) / Math.max(0.5, limit - remaining - 1);
+            boolean fits = seconds < 1 || (implied < window * 1.1 && most > window * 0.9) || remaining == 0;
+            if (!fits && type.windows.isEmpty() && statedWindow == null) {
+                return new Reading(
+                        texts.dimension.name(),
+                        texts.dimension.unit(),
+                        Reading.Refill.FIXED,
+                        null,
+                        limit,
+                        remaining,
+                        seconds,
+                        0);
+            }
+        }
+        return new Reading(
+                texts.dimension.name(), texts.dimension.unit(), refill, window, limit, remaining, seconds, 0);
+    }
+
+    private static double misfit(double implied, double window) {
+        return Math.max(implied / window, window / implied);
+    }
+
+    private static @Nullable Double count(@Nullable String text) {
+        Double number = Values.number(text);
+        return number == null ? null : Math.floor(number);
+    }
+}

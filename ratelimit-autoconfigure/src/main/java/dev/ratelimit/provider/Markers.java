@@ -1,0 +1,85 @@
+package dev.ratelimit.provider;
+
+import dev.ratelimit.Diagnosis.Kind;
+import java.util.List;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/** The error codes and phrases that mean the same at every provider. All are matched in lower case. */
+final class Markers {
+
+    private record Rule(Pattern pattern, Kind kind) {
+        Rule(Kind kind, String pattern) {
+            this(Pattern.compile(pattern), kind);
+        }
+    }
+
+    /** Codes that settle the class, whatever the status and the prose say. */
+    private static final List<Rule> DECISIVE_CODES = List.of(
+            new Rule(Kind.CONCURRENCY, ".*in_flight_budget.*|max_parallel_requests|.*concurren.*"),
+            new Rule(
+                    Kind.BILLING,
+                    "insufficient_(quota|balance|credits?|funds)|credit_balance.*|(.*_)?spend_.*|billing_.*|organization_usage_limit.*|payment_required|blocked_api_access|budget_exceeded"),
+            new Rule(Kind.LONG_QUOTA, "usage_limit_reached|.*(per_day|daily).*"),
+            new Rule(
+                    Kind.TOO_LARGE,
+                    "context_(length|window)_exceeded|request_too_large|too_many_tokens|string_above_max_length"),
+            new Rule(
+                    Kind.CAPACITY,
+                    ".*overloaded.*|.*capacity.*|queue_exceeded|(resource_|service_?)?unavailable(_error|exception)?|modelnotreadyexception"));
+
+    /** Codes that give the family; the rest of the error says which member. */
+    private static final List<Rule> FAMILY_CODES = List.of(
+            new Rule(Kind.TOKEN_RATE, "tokens|token_quota_exceeded|too_many_tokens_error|dynamic_token_limited"),
+            new Rule(Kind.REQUEST_RATE, "requests|request_quota_exceeded|dynamic_request_limited|slow_down"),
+            new Rule(Kind.RATE, "rate_?limit.*|throttl.*|resource_exhausted|too_many_requests.*|quota-exceeded"),
+            new Rule(Kind.UNKNOWN_OUTCOME, "timeout_error|deadline_exceeded|modeltimeoutexception"),
+            new Rule(Kind.TRANSIENT, "api_error|server_error|internal.*|modelstreamerrorexception"));
+
+    /** Only near the start and before any quote, since a validation error may repeat the user's own words. */
+    static final Pattern BILLING = Pattern.compile(
+            "(?m)^[^\"'`\\n]{0,160}?(credit balance|(insufficient|not enough|out of|no remaining) (credits?|balance|funds)|credits? (are|is|have been) (depleted|exhausted)|used all available credits|(requires|purchase) more credits|spend(ing)? (limit|cap)|reached your (specified )?(workspace )?api usage limit|(crossed|exceeded|over) ?budget|budget (has been |is )?exceeded)");
+
+    /** OpenAI's billing sentence. Google opens its per-minute errors with the same one. */
+    static final Pattern PLAN_AND_BILLING = Pattern.compile("exceeded your current quota|insufficient_quota");
+
+    static final Pattern SMALLER_WOULD_PASS = Pattern.compile("fewer max_tokens|can only afford");
+    static final Pattern TOO_LARGE = Pattern.compile(
+            "context[ _]?(length|window|size)|(prompt|input|request) (is )?too (long|large)|input tokens? (count )?(exceed|\\(\\d)|maximum (prompt length|number of tokens)|too many (input )?tokens(:|\\.|$)");
+    static final Pattern SHORT_WINDOW = Pattern.compile("(per|/)[ _-]?(min|sec)|\\b[io]?[rt]p[ms]\\b|per \\d{1,2}s\\b");
+    static final Pattern LONG_WINDOW = Pattern.compile(
+            "(per|/)[ _-]?(hour|day|week|month)|\\b[rt]p[dh]\\b|hourly|daily|weekly|monthly|per (3600|86400)s\\b");
+    static final Pattern DAY = Pattern.compile("(per|/)[ _-]?day|\\b[rt]pd\\b|daily");
+    static final Pattern CONCURRENCY = Pattern.compile("concurren|parallel|in.flight|simultaneous");
+    static final Pattern TOKENS = Pattern.compile(
+            "token rate|tokens?[ _](per|count|/)|too many tokens|\\b[io]?tp[mdh]\\b|limit type: tokens");
+    static final Pattern REQUESTS = Pattern.compile(
+            "call rate|(requests?|calls)[ _](per|/)|\\brp[smdh]\\b|too many requests, please wait|limit type: requests|models-per-");
+    static final Pattern CAPACITY = Pattern.compile(
+            "capacity|overload|high (demand|traffic|load)|temporarily unable|upstream|first token|server (is )?busy|resource unavailable|^resource exhausted|no deployments available");
+    static final Pattern RATE = Pattern.compile("rate.?limit|too many requests|throttl");
+    static final Pattern EDGE =
+            Pattern.compile("cloudflare|nginx|squid|envoy|varnish|upstream connect error|error code: 10\\d\\d");
+
+    static final Pattern LIMIT = Pattern.compile("\\blimit(?:ed)?(?::| of| to)? (\\d[\\d,]{0,18})");
+    static final Pattern USED = Pattern.compile("\\bused:? (\\d[\\d,]{0,18})");
+    static final Pattern REQUESTED = Pattern.compile("\\brequested:? ~?(\\d[\\d,]{0,18})");
+
+    private Markers() {}
+
+    static @Nullable Kind decisive(List<String> codes) {
+        return first(DECISIVE_CODES, codes);
+    }
+
+    static @Nullable Kind family(List<String> codes) {
+        return first(FAMILY_CODES, codes);
+    }
+
+    private static @Nullable Kind first(List<Rule> rules, List<String> codes) {
+        return rules.stream()
+                .filter(rule -> codes.stream().anyMatch(rule.pattern.asMatchPredicate()))
+                .map(Rule::kind)
+                .findFirst()
+                .orElse(null);
+    }
+}

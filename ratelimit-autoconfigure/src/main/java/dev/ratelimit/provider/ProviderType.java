@@ -1,0 +1,113 @@
+package dev.ratelimit.provider;
+
+import dev.ratelimit.Diagnosis;
+import dev.ratelimit.budget.ChargingRule;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** One provider's ways. Declare one as a bean to add a provider. Immutable: each method returns a changed copy. */
+public final class ProviderType {
+
+    /** How a limit that comes without a reset time refills. */
+    enum Undated {
+        CONTINUOUS,
+        SLIDING,
+        CLOCK_MINUTE
+    }
+
+    private final String name;
+    private List<String> hosts = List.of();
+    private String credentialHeader = "Authorization";
+    private ChargingRule charging = new ChargingRule(ChargingRule.Output.NONE, false, 1);
+    private List<LimitHeaders> limits = List.of();
+    private Map<String, Diagnosis.Kind> codes = Map.of();
+    Undated undated = Undated.SLIDING;
+    /** The windows, in seconds, that its continuous buckets are known to have; empty if that is unknown. */
+    List<Double> windows = List.of();
+
+    private ProviderType(String name) {
+        this.name = name;
+    }
+
+    /** A type that recognises what {@code auto} does, to be extended. */
+    public static ProviderType named(String name) {
+        return new ProviderType(name);
+    }
+
+    /** Covers these hosts over HTTPS with no configuration. One {@code *} may stand for any text. */
+    public ProviderType hosts(String... patterns) {
+        return copy(type -> type.hosts = List.of(patterns));
+    }
+
+    /** Names the request header that holds the key. */
+    public ProviderType credentialHeader(String header) {
+        return copy(type -> type.credentialHeader = header);
+    }
+
+    /** Says what counts against its token limits. */
+    public ProviderType charging(ChargingRule.Output output, boolean cachedIsFree) {
+        return copy(type -> type.charging = new ChargingRule(output, cachedIsFree, 1));
+    }
+
+    /** Adds a limit that its responses report. */
+    public ProviderType limit(LimitHeaders headers) {
+        return copy(type ->
+                type.limits = Stream.concat(limits.stream(), Stream.of(headers)).toList());
+    }
+
+    /** Classifies an error code, an error type or an HTTP status. This outranks the built-in tables. */
+    public ProviderType errorCode(String code, Diagnosis.Kind kind) {
+        Map<String, Diagnosis.Kind> more = new HashMap<>(codes);
+        more.put(code.toLowerCase(Locale.ROOT), kind);
+        return copy(type -> type.codes = Map.copyOf(more));
+    }
+
+    ProviderType buckets(Undated refill, Double... seconds) {
+        return copy(type -> {
+            type.undated = refill;
+            type.windows = List.of(seconds);
+        });
+    }
+
+    private ProviderType copy(Consumer<ProviderType> change) {
+        ProviderType copy = new ProviderType(name);
+        copy.hosts = hosts;
+        copy.credentialHeader = credentialHeader;
+        copy.charging = charging;
+        copy.limits = limits;
+        copy.codes = codes;
+        copy.undated = undated;
+        copy.windows = windows;
+        change.accept(copy);
+        return copy;
+    }
+
+    public String name() {
+        return name;
+    }
+
+    public String credentialHeader() {
+        return credentialHeader;
+    }
+
+    public ChargingRule charging() {
+        return charging;
+    }
+
+    public List<String> hostPatterns() {
+        return hosts;
+    }
+
+    List<LimitHeaders> limits() {
+        return limits;
+    }
+
+    Diagnosis.@Nullable Kind kindOf(String code) {
+        return codes.get(code);
+    }
+}

@@ -1,0 +1,100 @@
+package dev.ratelimit.provider;
+
+import java.time.Clock;
+import java.time.Instant;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** A response's status and headers, and the moment that its absolute times are measured against. */
+public final class ResponseHead {
+
+    private static final List<String> REQUEST_IDS = List.of(
+            "x-request-id",
+            "request-id",
+            "apim-request-id",
+            "x-amzn-requestid",
+            "mistral-correlation-id",
+            "x-generation-id",
+            "x-ds-trace-id",
+            "x-debug-trace-id",
+            "x-litellm-call-id",
+            "x-github-request-id");
+    private static final int LONGEST_ID = 80;
+
+    private final int status;
+    private final HeaderView headers;
+    private final Clock clock;
+    private @Nullable Instant date;
+
+    public ResponseHead(int status, HeaderView headers, Clock clock) {
+        this.status = status;
+        this.headers = headers;
+        this.clock = clock;
+    }
+
+    public int status() {
+        return status;
+    }
+
+    HeaderView headers() {
+        return headers;
+    }
+
+    /** The response's {@code Date}; the local clock only without one. */
+    Instant date() {
+        if (date == null) {
+            Instant stated = Values.instant(headers.first("date"));
+            date = stated != null ? stated : clock.instant();
+        }
+        return date;
+    }
+
+    double toClockMinute() {
+        return 60 - Math.floorMod(date().getEpochSecond(), 60) - date().getNano() / 1e9;
+    }
+
+    /** Seconds that the headers ask to wait: a positive {@code retry-after-ms}, else {@code Retry-After}. */
+    public @Nullable Double hint() {
+        Double millis = millis("retry-after-ms");
+        if (millis != null) {
+            return millis;
+        }
+        String text = headers.first("retry-after");
+        Double seconds = Values.number(text);
+        Instant instant = seconds == null ? Values.instant(text) : null;
+        return Values.hint(instant != null ? (Double) Values.secondsBetween(date(), instant) : seconds);
+    }
+
+    /** Like {@link #hint}, for a status call: there a success may also say when to ask again. */
+    public @Nullable Double pollHint() {
+        Double millis = millis("openai-poll-after-ms");
+        return millis != null ? millis : hint();
+    }
+
+    private @Nullable Double millis(String header) {
+        Double millis = Values.number(headers.first(header));
+        return millis == null ? null : Values.hint(millis / 1000);
+    }
+
+    @Nullable
+    String requestId() {
+        for (String name : REQUEST_IDS) {
+            String id = headers.first(name);
+            if (id != null && isToken(id, LONGEST_ID)) {
+                return id;
+            }
+        }
+        return null;
+    }
+
+    /** Whether a provider's text is plain and short enough to keep. */
+    static boolean isToken(String text, int longest) {
+        for (int i = 0; i < text.length(); i++) {
+            char c = text.charAt(i);
+            if (!(c < 128 && (Character.isLetterOrDigit(c) || c == '_' || c == '-' || c == '.' || c == ':'))) {
+                return false;
+            }
+        }
+        return !text.isEmpty() && text.length() <= longest;
+    }
+}

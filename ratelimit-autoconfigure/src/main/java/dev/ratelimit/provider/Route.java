@@ -1,0 +1,71 @@
+package dev.ratelimit.provider;
+
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a request's method and path say about it, for any provider.
+ *
+ * @param generation whether it runs a model, embeddings included
+ * @param model the model that the path names, still encoded
+ * @param modelAt where that name starts in the path
+ */
+public record Route(
+        boolean generation, boolean idempotent, @Nullable String model, int modelAt) {
+
+    private static final List<String> GENERATION = List.of(
+            "/completions",
+            "/responses",
+            "/messages",
+            "/embeddings",
+            "/embed",
+            "/chat",
+            "/generate",
+            "/rerank",
+            "/moderations",
+            "/images/generations",
+            "/audio/speech",
+            "/audio/transcriptions",
+            "/audio/translations",
+            "/ocr",
+            ":generateContent",
+            ":streamGenerateContent",
+            ":embedContent",
+            ":batchEmbedContents",
+            ":predict",
+            ":rawPredict",
+            ":streamRawPredict",
+            "/converse",
+            "/converse-stream",
+            "/invoke",
+            "/invoke-with-response-stream");
+    private static final List<String> MODEL_MARKERS = List.of("/deployments/", "/models/", "/model/");
+    private static final Set<String> IDEMPOTENT = Set.of("GET", "HEAD", "OPTIONS", "PUT", "DELETE");
+
+    public static Route of(String method, String rawPath) {
+        if (!method.equals("POST") || !generates(rawPath)) {
+            return new Route(false, IDEMPOTENT.contains(method), null, 0);
+        }
+        for (String marker : MODEL_MARKERS) {
+            int start = rawPath.indexOf(marker) + marker.length();
+            int end = start < marker.length()
+                    ? -1
+                    : marker.equals("/models/") ? rawPath.lastIndexOf(':') : rawPath.indexOf('/', start);
+            if (end > start) {
+                return new Route(true, false, rawPath.substring(start, end), start);
+            }
+        }
+        return new Route(true, false, null, 0);
+    }
+
+    private static boolean generates(String path) {
+        for (String suffix : GENERATION) {
+            if (path.endsWith(suffix)) {
+                // Adding a message to a thread, or to a chat product's channel, stores it and runs nothing.
+                return !suffix.equals("/messages") || path.endsWith("/v1/messages") || path.equals("/messages");
+            }
+        }
+        return false;
+    }
+}

@@ -1,0 +1,55 @@
+package dev.ratelimit.restclient;
+
+import dev.ratelimit.call.Call;
+import dev.ratelimit.call.CallRequest;
+import dev.ratelimit.call.Endpoint;
+import dev.ratelimit.call.Engine;
+import dev.ratelimit.spring.SpringHeaders;
+import java.io.IOException;
+import org.springframework.http.HttpRequest;
+import org.springframework.http.client.ClientHttpRequestExecution;
+import org.springframework.http.client.ClientHttpRequestInterceptor;
+import org.springframework.http.client.ClientHttpResponse;
+
+/** Paces and retries a {@code RestClient}'s calls. Boot's builder has it; add this bean first to one built by hand. */
+public final class RateLimitInterceptor implements ClientHttpRequestInterceptor {
+
+    private static final String LIMITED = RateLimitInterceptor.class.getName();
+
+    private final Engine engine;
+
+    public RateLimitInterceptor(Engine engine) {
+        this.engine = engine;
+    }
+
+    @Override
+    public ClientHttpResponse intercept(HttpRequest request, byte[] body, ClientHttpRequestExecution execution)
+            throws IOException {
+        // A client that was given the interceptor twice goes through the loop once.
+        Endpoint endpoint = request.getAttributes().containsKey(LIMITED)
+                ? null
+                : engine.endpoints().find(request.getURI());
+        if (endpoint == null) {
+            SpringHeaders.removeControl(request.getHeaders());
+            return execution.execute(request, body);
+        }
+        Call call = engine.call(
+                endpoint,
+                new CallRequest(
+                        request.getMethod().name(),
+                        request.getURI(),
+                        new SpringHeaders(request.getHeaders()),
+                        body,
+                        () -> true,
+                        null,
+                        true));
+        request.getAttributes().put(LIMITED, true);
+        try {
+            return new RestClientCall(
+                            call, request, body, execution, engine.ticker().clock())
+                    .run();
+        } finally {
+            request.getAttributes().remove(LIMITED);
+        }
+    }
+}

@@ -1,0 +1,50 @@
+package dev.ratelimit.spring;
+
+import static java.util.Objects.requireNonNullElse;
+
+import dev.ratelimit.call.ControlHeaders;
+import dev.ratelimit.provider.HeaderView;
+import java.util.List;
+import java.util.function.BiConsumer;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.HttpHeaders;
+
+/** Spring's headers as the attempt loop reads them. */
+public record SpringHeaders(HttpHeaders headers) implements HeaderView {
+
+    @Override
+    public @Nullable String first(String name) {
+        return headers.getFirst(name);
+    }
+
+    @Override
+    public void forEach(BiConsumer<String, String> action) {
+        headers.forEach((name, values) -> {
+            for (int i = 0; i < values.size(); i++) {
+                action.accept(name, requireNonNullElse(values.get(i), ""));
+            }
+        });
+    }
+
+    public static boolean hasControl(HttpHeaders headers) {
+        for (String name : headers.headerNames()) {
+            if (ControlHeaders.isControl(name)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    public static void removeControl(HttpHeaders headers) {
+        if (hasControl(headers)) {
+            List.copyOf(headers.headerNames()).stream()
+                    .filter(ControlHeaders::isControl)
+                    .forEach(headers::remove);
+        }
+    }
+
+    @Override
+    public String toString() {
+        return "SpringHeaders";
+    }
+}

@@ -1,0 +1,157 @@
+package dev.ratelimit.springai;
+
+import static java.util.Objects.requireNonNull;
+
+import com.anthropic.client.AnthropicClientAsync;
+import com.anthropic.models.messages.MessageCreateParams;
+import com.openai.client.OpenAIClientAsync;
+import com.openai.core.http.AsyncStreamResponse;
+import com.openai.models.chat.completions.ChatCompletionCreateParams;
+import dev.ratelimit.CallOptions;
+import dev.ratelimit.okhttp.Watches;
+import java.lang.reflect.Proxy;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import org.springframework.aop.support.AopUtils;
+import org.springframework.beans.BeansException;
+import org.springframework.beans.DirectFieldAccessor;
+import org.springframework.beans.factory.config.BeanPostProcessor;
+
+/**
+ * Makes the streams of Spring AI's OpenAI and Anthropic model beans cancellable while they wait.
+ *
+ * <p>Disposing such a stream does not reach OkHttp, the models are final, and they offer no hook. So the SDK client
+ * inside each is replaced by a proxy that tags every stream with a watch, and cancels that on disposal.
+ */
+public final class StreamHooks implements BeanPostProcessor {
+
+    private static final Logger LOG = LoggerFactory.getLogger(StreamHooks.class);
+    private static final Set<String> SERVICES = Set.of("chat", "completions", "messages", "withRawResponse");
+
+    private final Supplier<Watches> watches;
+
+    public StreamHooks(Supplier<Watches> watches) {
+        this.watches = watches;
+    }
+
+    @Override
+    public Object postProcessAfterInitialization(Object bean, String name) {
+        try {
+            switch (bean.getClass().getName()) {
+                case "org.springframework.ai.openai.OpenAiChatModel" -> hook(bean, "openAiClientAsync", new OpenAi());
+                case "org.springframework.ai.anthropic.AnthropicChatModel" -> {
+                    // Its default waits on Reactor's few shared threads, which a batch would use up.
+                    new DirectFieldAccessor(bean).setPropertyValue("streamWithAsyncClient", true);
+                    hook(bean, "anthropicClientAsync", new Anthropic());
+                }
+                default -> {}
+            }
+        } catch (BeansException e) {
+            LOG.warn(
+                    "This version of Spring AI is not known: a stream of '{}' that is disposed while it waits is still sent",
+                    name);
+        }
+        return bean;
+    }
+
+    private interface Sdk {
+        Class<?> client();
+
+        /** The parameters with these headers, where they do not have their own. */
+        Object withHeaders(Object parameters, Map<String, String> headers);
+
+        Object watched(Object stream, Consumer<Boolean> close);
+    }
+
+    private void hook(Object model, String field, Sdk sdk) {
+        DirectFieldAccessor fields = new DirectFieldAccessor(model);
+        fields.setPropertyValue(field, proxy(sdk.client(), requireNonNull(fields.getPropertyValue(field)), sdk));
+    }
+
+    private Object proxy(Class<?> type, Object target, Sdk sdk) {
+        return Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, (self, method, arguments) -> {
+            if (!method.getName().equals("createStreaming")) {
+                Object result = AopUtils.invokeJoinpointUsingReflection(target, method, arguments);
+                return result != null && SERVICES.contains(method.getName())
+                        ? proxy(method.getReturnType(), result, sdk)
+                        : result;
+            }
+            String id = watches.get().open();
+            Map<String, String> headers = new HashMap<>(CallOptions.current().headers());
+            headers.put(Watches.HEADER, id);
+            arguments[0] = sdk.withHeaders(arguments[0], headers);
+            try {
+                return sdk.watched(
+                        requireNonNull(AopUtils.invokeJoinpointUsingReflection(target, method, arguments)),
+                        cancel -> watches.get().close(id, cancel));
+            } catch (RuntimeException e) {
+                watches.get().close(id, false);
+                throw e;
+            }
+        });
+    }
+
+    private static final class OpenAi implements Sdk {
+        @Override
+        public Class<?> client() {
+            return OpenAIClientAsync.class;
+        }
+
+        @Override
+        public Object withHeaders(Object parameters, Map<String, String> headers) {
+            if (!(parameters instanceof ChatCompletionCreateParams chat)) {
+                return parameters;
+            }
+            ChatCompletionCreateParams.Builder builder = chat.toBuilder();
+            headers.keySet()
+                    .removeIf(name -> !chat._additionalHeaders().values(name).isEmpty());
+            headers.forEach(builder::putAdditionalHeader);
+            return builder.build();
+        }
+
+        @Override
+        public Object watched(Object stream, Consumer<Boolean> close) {
+            AsyncStreamResponse<?> response = (AsyncStreamResponse<?>) stream;
+            // Completes on close as well as at the end, and cancelling a call that has ended does nothing.
+            response.onCompleteFuture().whenComplete((done, error) -> close.accept(true));
+            return response;
+        }
+    }
+
+    private static final class Anthropic implements Sdk {
+        @Override
+        public Class<?> client() {
+            return AnthropicClientAsync.class;
+        }
+
+        @Override
+        public Object withHeaders(Object parameters, Map<String, String> headers) {
+            if (!(parameters instanceof MessageCreateParams message)) {
+                return parameters;
+            }
+            MessageCreateParams.Builder builder = message.toBuilder();
+            headers.keySet()
+                    .removeIf(name -> !message._additionalHeaders().values(name).isEmpty());
+            headers.forEach(builder::putAdditionalHeader);
+            return builder.build();
+        }
+
+        @Override
+        public Object watched(Object stream, Consumer<Boolean> close) {
+            if (stream instanceof CompletableFuture<?> future) {
+                future.whenComplete((response, error) -> close.accept(future.isCancelled()));
+            } else {
+                ((com.anthropic.core.http.AsyncStreamResponse<?>) stream)
+                        .onCompleteFuture()
+                        .whenComplete((done, error) -> close.accept(true));
+            }
+            return stream;
+        }
+    }
+}

@@ -1,0 +1,277 @@
+package dev.ratelimit.webclient;
+
+import dev.ratelimit.CallOptions;
+import dev.ratelimit.CallOutcome;
+import dev.ratelimit.RateLimitException;
+import dev.ratelimit.call.Attempt;
+import dev.ratelimit.call.Call;
+import dev.ratelimit.call.CallRequest;
+import dev.ratelimit.call.Endpoint;
+import dev.ratelimit.call.Engine;
+import dev.ratelimit.spring.SpringHeaders;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import org.springframework.core.io.buffer.DataBuffer;
+import org.springframework.core.io.buffer.DefaultDataBufferFactory;
+import org.springframework.web.reactive.function.client.ClientResponse;
+import org.springframework.web.reactive.function.client.ExchangeFunction;
+import reactor.core.Disposable;
+import reactor.core.publisher.BaseSubscriber;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.Mono;
+import reactor.core.publisher.MonoSink;
+import reactor.util.context.Context;
+
+/** One subscription's way through the attempt loop. */
+final class WebClientCall implements Call.Transport {
+
+    /** Where Micrometer keeps the current observation in a Reactor context. */
+    private static final String OBSERVATION = "micrometer.observation";
+
+    private final Engine engine;
+    private final RequestBytes request;
+    private final ExchangeFunction next;
+    private final MonoSink<ClientResponse> sink;
+    private final Context context;
+    private final Call call;
+    private volatile @Nullable Disposable exchange;
+    private volatile @Nullable Reader reader;
+    private volatile boolean cancelled;
+    /** Hands over the last answer, in case waiting for a retry comes to nothing. */
+    private @Nullable Consumer<CallOutcome> kept;
+
+    private WebClientCall(
+            Engine engine,
+            Endpoint endpoint,
+            RequestBytes request,
+            ExchangeFunction next,
+            MonoSink<ClientResponse> sink) {
+        this.engine = engine;
+        this.request = request;
+        this.next = next;
+        this.sink = sink;
+        this.context = Context.of(sink.contextView());
+        CallRequest neutral = new CallRequest(
+                request.getMethod().name(),
+                request.getURI(),
+                new SpringHeaders(request.getHeaders()),
+                request.bytes(),
+                request::replayable,
+                context.getOrDefault(OBSERVATION, null),
+                true);
+        CallOptions options = context.getOrDefault(CallOptions.class, null);
+        this.call =
+                options == null ? engine.call(endpoint, neutral) : options.apply(() -> engine.call(endpoint, neutral));
+    }
+
+    static Mono<ClientResponse> of(Engine engine, Endpoint endpoint, RequestBytes request, ExchangeFunction next) {
+        AtomicReference<@Nullable WebClientCall> started = new AtomicReference<>();
+        return Mono.<ClientResponse>create(sink -> {
+                    WebClientCall run = new WebClientCall(engine, endpoint, request, next, sink);
+                    started.set(run);
+                    sink.onCancel(run::cancel);
+                    run.call.start(run);
+                })
+                .doOnCancel(() -> {
+                    // As without the starter: a cancel after the response releases a body that nobody has begun to
+                    // read.
+                    WebClientCall run = started.get();
+                    Reader reader = run == null ? null : run.reader;
+                    if (reader != null && !reader.isSubscribed()) {
+                        reader.cancel();
+                    }
+                });
+    }
+
+    private void cancel() {
+        cancelled = true;
+        call.cancel();
+        stop();
+        request.discard();
+    }
+
+    private void stop() {
+        Disposable running = exchange;
+        Reader reading = reader;
+        if (running != null) {
+            running.dispose();
+        }
+        if (reading != null) {
+            reading.cancel();
+        }
+    }
+
+    @Override
+    public void send(Attempt attempt) {
+        attempt.inContext(() -> {
+            Head head = new Head(attempt);
+            exchange = head;
+            if (!cancelled) {
+                Mono.defer(() -> next.exchange(request.request(attempt.reroute())))
+                        .subscribe(head);
+            }
+        });
+    }
+
+    @Override
+    public void giveUp(CallOutcome outcome) {
+        request.discard();
+        if (kept != null) {
+            kept.accept(outcome);
+        } else {
+            sink.error(new RateLimitException(outcome));
+        }
+    }
+
+    private void deliver(ClientResponse response, Flux<DataBuffer> body, @Nullable CallOutcome outcome) {
+        // The variant that takes a function, because the other one would subscribe to the original body again.
+        ClientResponse.Builder builder = response.mutate().body(original -> body);
+        sink.success((outcome == null
+                        ? builder
+                        : builder.headers(headers -> headers.set(CallOutcome.HEADER, outcome.toHeader())))
+                .build());
+    }
+
+    private static Flux<DataBuffer> whole(byte[] bytes) {
+        return bytes.length == 0
+                ? Flux.empty()
+                : Flux.from(Mono.fromSupplier(() -> DefaultDataBufferFactory.sharedInstance.wrap(bytes)));
+    }
+
+    private final class Head extends BaseSubscriber<ClientResponse> {
+        private final Attempt attempt;
+        private boolean answered;
+
+        Head(Attempt attempt) {
+            this.attempt = attempt;
+        }
+
+        @Override
+        public Context currentContext() {
+            return context;
+        }
+
+        @Override
+        protected void hookOnNext(ClientResponse response) {
+            // From here the body's subscription is the one to cancel.
+            exchange = null;
+            Reader body = new Reader(
+                    attempt,
+                    response,
+                    attempt.head(
+                            response.statusCode().value(),
+                            new SpringHeaders(response.headers().asHttpHeaders()),
+                            1));
+            answered = true;
+            reader = body;
+            body.start();
+            if (cancelled) {
+                body.cancel();
+            }
+        }
+
+        @Override
+        protected void hookOnComplete() {
+            hookOnError(answered ? null : new IllegalStateException("The exchange ended without a response"));
+        }
+
+        @Override
+        protected void hookOnError(@Nullable Throwable error) {
+            if (error == null) {
+                return;
+            }
+
+            CallOutcome outcome = answered ? attempt.close(true) : attempt.failed(error);
+            if (outcome == null && !answered) {
+                kept = last -> sink.error(last.attachTo(error));
+                attempt.retry();
+            } else if (!cancelled) {
+                request.discard();
+                sink.error(outcome == null ? error : outcome.attachTo(error));
+            }
+        }
+    }
+
+    private final class Reader extends Lookahead {
+        private final Attempt attempt;
+        private final ClientResponse response;
+        private final boolean wanted;
+        private volatile @Nullable Runnable cancelTimer;
+        private byte[] scratch = {};
+        /** The body may end between the decision to look no further and the attempt's hearing of it. */
+        private final AtomicInteger steps = new AtomicInteger();
+
+        private volatile @Nullable Throwable cut;
+
+        Reader(Attempt attempt, ClientResponse response, boolean wanted) {
+            super(context);
+            this.attempt = attempt;
+            this.response = response;
+            this.wanted = wanted;
+        }
+
+        void start() {
+            response.body((message, extraction) -> message.getBody()).subscribe(this);
+            if (!wanted) {
+                stopLooking();
+            } else if (Double.isFinite(attempt.holdSeconds()) && isLooking()) {
+                cancelTimer = engine.ticker().schedule(attempt.holdSeconds(), this::stopLooking);
+            }
+        }
+
+        @Override
+        boolean look(byte[] bytes) {
+            return attempt.hold(bytes, 0, bytes.length) && wanted;
+        }
+
+        @Override
+        void looked(boolean ended, @Nullable Throwable error) {
+            Runnable timer = cancelTimer;
+            if (timer != null) {
+                timer.run();
+            }
+            Attempt.Decision decision = attempt.decide(
+                    ended ? Attempt.Body.ENDED : error != null ? Attempt.Body.CUT : Attempt.Body.OPEN, this::untouched);
+            closeWhenBoth();
+            byte[] held = attempt.held();
+            if (decision.retry()) {
+                reader = null;
+                cancel();
+                kept = attempt.heldWhole() ? outcome -> deliver(response, whole(held), outcome) : null;
+                attempt.retry();
+            } else {
+                request.discard();
+                deliver(response, ended ? whole(held) : after(held), decision.outcome());
+            }
+        }
+
+        @Override
+        void passing(DataBuffer buffer) {
+            if (attempt.watches()) {
+                int length = buffer.readableByteCount();
+                scratch = length <= scratch.length ? scratch : new byte[Math.max(length, 1024)];
+                int position = buffer.readPosition();
+                buffer.read(scratch, 0, length).readPosition(position);
+                attempt.pass(scratch, 0, length);
+            }
+        }
+
+        @Override
+        void finished(@Nullable Throwable error) {
+            cut = error != null ? error : cut;
+            closeWhenBoth();
+        }
+
+        private void closeWhenBoth() {
+            if (steps.incrementAndGet() >= 2) {
+                Throwable error = cut;
+                CallOutcome outcome = attempt.close(error != null);
+                if (outcome != null && error != null) {
+                    outcome.attachTo(error);
+                }
+            }
+        }
+    }
+}
