@@ -114,14 +114,13 @@ public final class Admission {
 
     private void queue(Waiter waiter, Ticket first) {
         Lane lane = requireNonNull(first.lane);
-        Brake known =
-                lane.forecast.wait(waiter.demand, lane.room.queue.ahead(waiter.priority, waiter.tenant), true, now);
+        Brake known = waiter.listens() ? lane.forecast.wait(waiter.demand, lane.room.queue.ahead(waiter.priority, waiter.tenant), true, now) : null;
         backlog.add(waiter);
         for (Ticket ticket : waiter.tickets) {
             requireNonNull(ticket.lane).add(ticket, now);
         }
         advance();
-        if (!waiter.tickets.isEmpty() && lane.room.cause() != WaitCause.STORE) {
+        if (waiter.listens() && !waiter.tickets.isEmpty() && lane.room.cause() != WaitCause.STORE) {
             boolean asleep = first.notBefore > now;
             WaitCause cause = !asleep
                     ? lane.room.cause()

@@ -120,6 +120,8 @@ final class Answers {
             if (lane.room.cause() == WaitCause.CONCURRENCY && lane.room.size() > 0) {
                 learner.saturated(now);
             }
+        } else if (kind == Diagnosis.Kind.CONCURRENCY || (kind == Diagnosis.Kind.RATE && hint == null && learner.looksConcurrent(receipt, runningBefore(permit), now))) {
+            learner.tooConcurrent(runningBefore(permit), now);
         } else if (kind.isRate() || feedback.refillsSoon()) {
             learner.rateLimited(
                     receipt,
@@ -133,8 +135,7 @@ final class Answers {
         } else if (kind == Diagnosis.Kind.LONG_QUOTA && blocks) {
             // A short hint on a spent quota is not when it comes back.
             lane.budgets.get(0).pause().start(Pause.Why.QUOTA, hint != null && hint > 60 ? hint : null, now);
-        } else if (kind == Diagnosis.Kind.CONCURRENCY) {
-            learner.tooConcurrent(runningBefore(permit) + lane.ledger.runningElsewhere(), now);
+        
         } else if (kind.isOutage()) {
             judge(permit, false, now);
             if (hint != null) {
@@ -173,8 +174,8 @@ final class Answers {
     }
 
     /** The answers of calls that ran when this one was refused arrive after the refusal, so those still run here. */
-    private static int runningBefore(Permit permit) {
-        int count = 0;
+    private int runningBefore(Permit permit) {
+        int count = lane.ledger.runningElsewhere();
         for (Permit other = permit.older; other != null; other = other.older) {
             count++;
         }

@@ -50,6 +50,9 @@ public abstract class Waiter {
     /** A ticket that asked to know met an open breaker; all have left their queues. */
     protected abstract void breakerOpen(Ticket ticket);
 
+    /** Whether {@link #queued} is of interest. */
+    protected abstract boolean listens();
+
     /** It could not go at once. {@code stated} is the wait in seconds, if the provider's own figures give it. */
     protected abstract void queued(Ticket ticket, WaitCause cause, @Nullable Double stated);
 

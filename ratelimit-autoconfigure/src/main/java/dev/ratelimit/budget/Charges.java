@@ -9,6 +9,7 @@ public final class Charges {
 
     private final ChargingRule rule;
     private boolean capCharged;
+    private boolean capDisproved;
     private double estimatedSum;
     private double chargedSum;
     private double outputSum;
@@ -67,13 +68,15 @@ public final class Charges {
         return estimatedSum == 0 ? 1 : Math.max(0.01, chargedSum / estimatedSum);
     }
 
-    /** Takes evidence on whether the output cap is charged; true if that changes the rule. */
-    boolean capCharged(boolean charged) {
+    /**
+     * Takes evidence on whether the output cap is charged; true if that changes the rule. A neighbour can mimic a
+     * charge but not its absence, so "not charged" stands against all that is less than {@code certain}.
+     */
+    boolean capCharged(boolean charged, boolean certain) {
         boolean open = rule.output() == ChargingRule.Output.NONE || rule.output() == ChargingRule.Output.CAP;
-        boolean changed = open && charged != capCharged;
-        if (changed) {
-            capCharged = charged;
-        }
+        boolean changed = open && charged != capCharged && (certain || !capDisproved);
+        capCharged = changed ? charged : capCharged;
+        capDisproved = certain ? !charged : capDisproved;
         return changed;
     }
 

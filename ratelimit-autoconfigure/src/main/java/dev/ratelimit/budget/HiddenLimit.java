@@ -21,6 +21,7 @@ final class HiddenLimit extends Limit {
     private static final double GONE_FACTOR = 8;
     private static final double IDLE_SECONDS = 600;
     private static final double MINUTE = 60;
+    private static final double TIMER_SLACK = 0.01;
 
     /** The measured rate, and how many calls the measurement spans; 0 calls for a guess. */
     private double estimate;
@@ -144,13 +145,18 @@ final class HiddenLimit extends Limit {
     }
 
     private double lately(Empty empty) {
-        return empty.at > olderAt ? (empty.accepted - olderAccepted - depth) / (empty.at - olderAt) : 0;
+        return Math.max(leastRate(empty, olderAt, olderAccepted), leastRate(empty, resumeAt, emptyAccepted));
+    }
+
+    /** The rate that the bucket must have had, even if it was full at that point. */
+    private double leastRate(Empty empty, double since, double acceptedThen) {
+        return empty.at > since ? (empty.accepted - acceptedThen - depth) / (empty.at - since) : 0;
     }
 
     private void asBucket(Empty empty) {
         fixed = false;
         rate = estimate * (evidence > 0 ? 1 - MARGIN : 1);
-        capacity = Math.max(2 * callCost, depth - estimate);
+        capacity = Math.max(callCost + estimate * TIMER_SLACK, depth - estimate);
         // A measured rate has been filling the bucket during the pause; a guess gets no such credit.
         double saved = evidence > 0 ? Math.min(capacity, rate * (empty.resumeAt - empty.at)) : 0;
         base = empty.mark + Math.max(empty.cost, saved);

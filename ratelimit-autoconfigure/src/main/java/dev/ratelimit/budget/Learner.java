@@ -11,6 +11,9 @@ public final class Learner {
     /** After this many bursts of refusals with nothing accepted between, a window is likelier than a bucket. */
     private static final int DROUGHT = 3;
 
+    /** Fewer running calls than this match by chance too often. */
+    private static final int LEAST_CROWD = 4;
+
     private final Budget budget;
     private final Ramp ramp;
     private double lastSentAt = Double.NEGATIVE_INFINITY;
@@ -21,6 +24,8 @@ public final class Learner {
     private double burstSeenAt = Double.NEGATIVE_INFINITY;
     private double acceptedAtBurst = Double.NaN;
     private int dryBursts;
+    /** The calls that ran at the first refusal that gave no reason; 0 before it. */
+    private int crowd;
 
     public Learner(Budget budget, double now) {
         this.budget = budget;
@@ -108,6 +113,26 @@ public final class Learner {
         ramp.restart(ramp.rate / 2, now);
     }
 
+    /**
+     * Whether a refusal that gives no reason is for concurrency. Such refusals keep coming at one number of running
+     * calls, where those for a rate come at any.
+     */
+    public boolean looksConcurrent(Receipt receipt, int running, double now) {
+        if (budget.slots().isLearned(now)) {
+            return crowd >= LEAST_CROWD && running >= crowd - 1;
+        }
+        String key = HiddenLimit.PREFIX + Unit.REQUESTS.ordinal();
+        if (budget.find(key) == null) {
+            crowd = running;
+            return false;
+        }
+        boolean same = crowd >= LEAST_CROWD && Math.abs(running - crowd) <= 1 && Tally.accepted(Unit.REQUESTS, receipt.totals, budget.totals) >= acceptedAtBurst + LEAST_CROWD;
+        if (same) {
+            budget.forget(key);
+        }
+        return same;
+    }
+
     /** The provider asked for a wait. */
     public void hinted(double seconds, double now) {
         budget.pause().start(seconds > Pause.LONGEST_SECONDS ? Pause.Why.LONG_HINT : Pause.Why.HINT, seconds, now);
@@ -166,7 +191,7 @@ public final class Learner {
             }
             if (reading.unit() == Unit.TOKENS
                     && remaining < receipt.cost[Tally.INPUT] + receipt.cost[Tally.OUTPUT_CAP]) {
-                budget.charges.capCharged(true);
+                budget.charges.capCharged(true, true);
                 return true;
             }
         }

@@ -15,7 +15,7 @@ final class StatedLimit extends Limit {
     private static final double RESERVE_SECONDS = 0.3;
     private static final double MEASURE_SECONDS = 2;
     private static final double LEAST_SHARE = 0.1;
-    private static final double WARY_SECONDS = 30;
+    private static final double WARY_SECONDS = 10;
     private static final double LIFE_SECONDS = 600;
 
     private final Charges charges;
@@ -68,7 +68,7 @@ final class StatedLimit extends Limit {
         if (urgent || fixed) {
             return error;
         }
-        double seconds = RESERVE_SECONDS + drain + (now - refusedAt < WARY_SECONDS ? RESERVE_SECONDS : 0);
+        double seconds = RESERVE_SECONDS * (1 + 2 * drain) + (now - refusedAt < WARY_SECONDS ? RESERVE_SECONDS : 0);
         if (!measured) {
             // Until the refill has been measured, part of what came in since the anchor may be someone else's.
             seconds += RESERVE_SECONDS;
@@ -104,7 +104,9 @@ final class StatedLimit extends Limit {
             double level = refine(reading, remaining) - notYetGenerated(receipt);
             double undercounted = unit == Unit.TOKENS ? weighCap(level, receipt, totals) : 0;
             measure(new Sample(receipt, level, mark), totals);
-            base = level + mark - undercounted;
+            // A neighbour that watches the same headers sees the same surplus, so only our share of it is counted on.
+            double surplus = Math.max(0, level - reserve(0, false, receivedAt) - receipt.cost[unit.ordinal()]);
+            base = level - surplus * Math.min(1 - LEAST_SHARE, drain) + mark - undercounted;
             at = receipt.sentAt;
             rate = capacity / window * Math.max(LEAST_SHARE, 1 - drain);
         } else {
@@ -143,7 +145,7 @@ final class StatedLimit extends Limit {
             return 0;
         }
         if (capacity - level < receipt.cost[Tally.OUTPUT_CAP] / 2) {
-            charges.capCharged(false);
+            charges.capCharged(false, true);
             return 0;
         }
         if (from == null) {
@@ -157,15 +159,16 @@ final class StatedLimit extends Limit {
             return 0;
         }
         double share = (Math.min(capacity, available) - level - input) / caps;
-        boolean changed = available - level - input < caps / 2
-                ? charges.capCharged(false)
-                : share > 0.7 && share < 1.4 && charges.capCharged(true);
+        // Requests that overtake each other on the way hide one or two of them.
+        boolean several = receipt.sequence() - from.receipt.sequence() >= 5;
+        boolean changed = available - level - input < caps / 2 ? several && charges.capCharged(false, true) : Math.abs(share - 1) < 0.15 && charges.capCharged(true, false);
         if (!changed) {
             return 0;
         }
         start = null;
-        drain = 0;
-        return share > 0.7 ? totals[Tally.OUTPUT_CAP] - receipt.totals[Tally.OUTPUT_CAP] : 0;
+        // What caps do not explain, others took.
+        drain = share > 0.5 ? 0 : Math.max(0, Math.min(1, share * caps / (available - from.level + 1)));
+        return share > 0.5 ? totals[Tally.OUTPUT_CAP] - receipt.totals[Tally.OUTPUT_CAP] : 0;
     }
 
     private void measure(Sample sample, double[] totals) {
@@ -187,7 +190,8 @@ final class StatedLimit extends Limit {
             return;
         }
         double share = Math.min(1, missing > noise ? missing / refill : 0);
-        drain = ripe && measured ? (drain + share) / 2 : Math.max(drain, share);
+        // A neighbour that has plainly left is forgotten at once.
+        drain = !ripe || !measured ? Math.max(drain, share) : share < drain / 2 ? share : (drain + share) / 2;
         if (ripe) {
             measured = true;
             start = sample;

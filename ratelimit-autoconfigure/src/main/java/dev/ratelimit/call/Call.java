@@ -232,6 +232,11 @@ public final class Call extends Waiter {
                 ticket.spec().scope(), options.priority, options.key, cause, stated == null ? null : in(stated))));
     }
 
+    @Override
+    protected boolean listens() {
+        return engine.hasListeners();
+    }
+
     private Instant in(double seconds) {
         return engine.ticker.clock().instant().plus(Ticker.duration(seconds));
     }

@@ -94,6 +94,10 @@ public final class Engine {
                                 : settings.deadline());
     }
 
+    boolean hasListeners() {
+        return !listeners.get().isEmpty();
+    }
+
     void tell(Consumer<RateLimitListener> event) {
         for (RateLimitListener listener : listeners.get()) {
             try {

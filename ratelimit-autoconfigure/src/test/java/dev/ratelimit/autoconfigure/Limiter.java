@@ -1,0 +1,66 @@
+package dev.ratelimit.autoconfigure;
+
+import java.util.Map;
+import dev.ratelimit.admission.Ticker;
+import java.util.function.DoubleSupplier;
+import dev.ratelimit.admission.Controls;
+import dev.ratelimit.admission.ScopeView;
+import io.github.resilience4j.circuitbreaker.CircuitBreakerRegistry;
+import java.util.List;
+import dev.ratelimit.admission.Admission;
+import dev.ratelimit.observation.CallMetrics;
+import dev.ratelimit.RateLimitListener;
+import io.micrometer.observation.ObservationRegistry;
+import dev.ratelimit.admission.Registries;
+import dev.ratelimit.budget.BudgetStore;
+import io.github.resilience4j.bulkhead.BulkheadRegistry;
+import java.util.LinkedHashMap;
+import io.micrometer.core.instrument.MeterRegistry;
+import dev.ratelimit.call.Engine;
+import org.springframework.boot.context.properties.source.MapConfigurationPropertySource;
+import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
+import dev.ratelimit.call.ProgrammaticCalls;
+import java.util.concurrent.CopyOnWriteArrayList;
+import dev.ratelimit.RateLimits;
+import io.github.resilience4j.ratelimiter.RateLimiterRegistry;
+import org.springframework.boot.context.properties.bind.Binder;
+
+/** The limiter wired from properties without an application context, on any clock and store. */
+public final class Limiter {
+
+    public final MeterRegistry meters = new SimpleMeterRegistry();
+    public final RateLimiterRegistry rateLimiters = RateLimiterRegistry.ofDefaults();
+    public final BulkheadRegistry bulkheads = BulkheadRegistry.ofDefaults();
+    public final CircuitBreakerRegistry breakers = CircuitBreakerRegistry.ofDefaults();
+    public final List<RateLimitListener> listeners = new CopyOnWriteArrayList<>();
+    public final Admission admission;
+    public final Controls controls;
+    public final Engine engine;
+    public final RateLimits api;
+
+    /** The properties are {@code name=value}, without {@code ratelimit.} in front. */
+    public Limiter(Ticker ticker, BudgetStore store, DoubleSupplier random, String... settings) {
+        Map<String, String> values = new LinkedHashMap<>();
+        for (String setting : settings) {
+            String[] parts = setting.split("=", 2);
+            values.put("ratelimit." + parts[0], parts[1]);
+        }
+        RateLimitProperties properties = new Binder(new MapConfigurationPropertySource(values)).bindOrCreate("ratelimit", RateLimitProperties.class);
+        CallMetrics metrics = new CallMetrics(meters, ObservationRegistry.NOOP);
+        admission = new Admission(Settings.admission(properties), ticker, store, new Registries(rateLimiters, bulkheads, breakers, metrics));
+        controls = new Controls(admission);
+        metrics.watch(controls);
+        Providers providers = new Providers(properties.providers(), List.of());
+        engine = new Engine(providers.endpoints(), admission, ticker, Settings.calls(properties, FallbackRules.of(properties.fallbacks(), providers)), metrics, () -> listeners, random);
+        api = new ProgrammaticCalls(engine);
+    }
+
+    public List<ScopeView> scopes() {
+        return controls.scopes(scope -> true, Integer.MAX_VALUE);
+    }
+
+    /** Slots in use, over every tier of every scope. */
+    public int running() {
+        return scopes().stream().flatMap(scope -> scope.slots().stream()).mapToInt(ScopeView.SlotView::running).sum();
+    }
+}

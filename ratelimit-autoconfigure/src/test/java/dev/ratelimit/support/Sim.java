@@ -1,0 +1,137 @@
+package dev.ratelimit.support;
+
+import java.util.Map;
+import dev.ratelimit.autoconfigure.Limiter;
+import dev.ratelimit.testkit.Fault;
+import java.util.function.DoubleSupplier;
+import java.util.HashMap;
+import java.util.List;
+import java.util.function.Consumer;
+import dev.ratelimit.testkit.Quota;
+import java.util.stream.Stream;
+import dev.ratelimit.testkit.Enforcer;
+import dev.ratelimit.budget.BudgetStore;
+import java.util.ArrayDeque;
+import dev.ratelimit.testkit.Dialect;
+import java.util.function.Function;
+import java.util.ArrayList;
+import java.util.Queue;
+import java.util.Random;
+/** The limiter, a provider and a network, all on a virtual clock. The provider {@code p} is at {@link #BASE}. */
+public final class Sim {
+
+    public static final String BASE = "http://provider.test";
+
+    public final VirtualTicker time = new VirtualTicker();
+    public final Random random;
+    public final Limiter limiter;
+    public final List<SimCall> calls = new ArrayList<>();
+    public final Map<String, Enforcer> enforcers = new HashMap<>();
+    public Function<SimCall, SimCall.Answer> provider = call -> SimCall.Answer.ok(call.latency);
+    public DoubleSupplier oneWay = () -> 0.02;
+    /** The share of each prompt that the provider really charges. */
+    public double charged = 1;
+
+    public int refused;
+    /** Refusals after the first five seconds, which are the cold start. */
+    public int refusedLater;
+
+    int open;
+    private final String[] settings;
+
+    public Sim(String... settings) {
+        this(1, settings);
+    }
+
+    public Sim(long seed, String... settings) {
+        this.settings = Stream.concat(Stream.of("providers.p.base-url=" + BASE), Stream.of(settings)).toArray(String[]::new);
+        random = new Random(seed);
+        limiter = instance();
+    }
+
+    /** Another instance of the application, which shares nothing but the provider. */
+    public Limiter instance() {
+        return new Limiter(time, BudgetStore.MEMORY, random::nextDouble, settings);
+    }
+
+    /** Enforces a quota for each key and model. */
+    public Sim enforce(Dialect dialect, Quota quota) {
+        provider = call -> answer(call, dialect, quota);
+        return this;
+    }
+
+    public SimCall.Answer answer(SimCall call, Dialect dialect, Quota quota) {
+        String key = call.reroute() == null ? call.headers.get("Authorization") + call.model : call.reroute().uri().getHost();
+        long input = Math.round(call.tokens * charged);
+        Enforcer.Ruling ruling = enforcers.computeIfAbsent(key, name -> new Enforcer(dialect, quota, VirtualTicker.START.getEpochSecond() + call.startedAt)).admit(input, call.outputCap, call.latency, time.epochSeconds());
+        Map<String, String> headers = new HashMap<>(ruling.headers());
+        headers.put("content-type", "application/json");
+        if (ruling.refusal() != null) {
+            refused++;
+            refusedLater += time.now() > 5 ? 1 : 0;
+            return SimCall.Answer.of(new Fault(429, headers, ruling.refusal()));
+        }
+        call.accepted++;
+        return new SimCall.Answer(new Fault(200, headers, "{\"usage\":{\"input_tokens\":" + input + ",\"output_tokens\":40}}"), call.latency, null);
+    }
+
+    /** Answers the next requests with these, and later ones as before. */
+    public Sim script(Fault... faults) {
+        Queue<Fault> script = new ArrayDeque<>(List.of(faults));
+        Function<SimCall, SimCall.Answer> then = provider;
+        provider = call -> script.isEmpty() ? then.apply(call) : SimCall.Answer.of(script.remove());
+        return this;
+    }
+
+    public Sim always(Fault fault) {
+        provider = call -> SimCall.Answer.of(fault);
+        return this;
+    }
+
+    public SimCall call() {
+        return new SimCall(this);
+    }
+
+    public List<SimCall> batch(int count, Consumer<SimCall> each) {
+        return Stream.generate(() -> call().set(each).start()).limit(count).toList();
+    }
+
+    /** Runs until every call has ended, or for two days. */
+    public Sim finish() {
+        time.runWhile(() -> open > 0, time.now() + 2 * 86_400);
+        return this;
+    }
+
+    public SimCall one() {
+        SimCall call = call().start();
+        finish();
+        return call;
+    }
+
+    public double between(double low, double high) {
+        return low * Math.pow(high / low, random.nextDouble());
+    }
+
+    public long lost() {
+        return calls.stream().filter(call -> !call.succeeded()).count();
+    }
+
+    public double end() {
+        return calls.stream().mapToDouble(call -> call.endedAt).max().orElse(0);
+    }
+
+    /** When these calls end for a client that sees the provider's state, and sends each in order once it fits. */
+    public double ideal(Quota quota) {
+        Enforcer enforcer = new Enforcer(Dialect.SILENT, quota, VirtualTicker.START.getEpochSecond());
+        double now = 0;
+        double end = 0;
+        for (SimCall call : calls) {
+            now = Math.max(now, call.startedAt);
+            for (double wait = 1; wait > 0; now += wait > 0 ? wait + 1e-5 : 0) {
+                wait = enforcer.admit(Math.round(call.tokens * charged), call.outputCap, call.latency, VirtualTicker.START.getEpochSecond() + now).fitsIn();
+            }
+            end = Math.max(end, now + call.latency + 0.04);
+        }
+        return end;
+    }
+}

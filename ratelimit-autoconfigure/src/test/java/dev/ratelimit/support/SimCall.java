@@ -1,0 +1,159 @@
+package dev.ratelimit.support;
+
+import java.util.Map;
+import dev.ratelimit.CallOptions;
+import dev.ratelimit.testkit.Fault;
+import dev.ratelimit.call.Call;
+import dev.ratelimit.provider.HeaderView;
+import dev.ratelimit.autoconfigure.Limiter;
+import java.util.HashMap;
+import java.net.URI;
+import java.util.List;
+import java.util.function.Consumer;
+import dev.ratelimit.call.Reroute;
+import dev.ratelimit.call.Attempt;
+import dev.ratelimit.Refusal;
+import java.util.ArrayList;
+import dev.ratelimit.CallOutcome;
+import dev.ratelimit.call.CallRequest;
+import java.io.IOException;
+import static java.nio.charset.StandardCharsets.UTF_8;
+/** One call through the real attempt loop, with a transport that runs on the virtual clock. */
+public final class SimCall implements Call.Transport {
+
+    /** What a simulated provider does with a request; a null answer is a failure of the given kind. */
+    public record Answer(Fault response, double seconds, IOException failure) {
+        public static Answer of(Fault response) {
+            return new Answer(response, 0, null);
+        }
+
+        public static Answer ok(double seconds) {
+            return new Answer(Fault.of(200, "{}"), seconds, null);
+        }
+
+        public static Answer failing(IOException failure) {
+            return new Answer(null, 0, failure);
+        }
+    }
+
+    private final Sim sim;
+    public final Map<String, String> headers = new HashMap<>(Map.of("Authorization", "Bearer key-a"));
+    public final List<Double> sentAt = new ArrayList<>();
+    public final List<Reroute> reroutes = new ArrayList<>();
+    public String method = "POST";
+    public String url = Sim.BASE + "/v1/chat/completions";
+    public String model = "m";
+    public String body;
+    public int tokens = 20;
+    public int outputCap;
+    public double latency = 0.5;
+    public double startedAt;
+    public double endedAt = Double.NaN;
+    public double cancelledAt = Double.POSITIVE_INFINITY;
+    public int accepted;
+    public int endings;
+    public int status;
+    public CallOutcome outcome;
+    private Call call;
+
+    SimCall(Sim sim) {
+        this.sim = sim;
+    }
+
+    public SimCall with(CallOptions options) {
+        headers.putAll(options.headers());
+        return this;
+    }
+
+    public SimCall key(String key) {
+        headers.put("Authorization", "Bearer " + key);
+        return this;
+    }
+
+    public SimCall set(Consumer<SimCall> change) {
+        change.accept(this);
+        return this;
+    }
+
+    public SimCall start() {
+        return start(sim.limiter);
+    }
+
+    public SimCall start(Limiter limiter) {
+        String json = body != null ? body : "{\"model\":\"" + model + "\",\"max_tokens\":" + outputCap + ",\"input\":\"" + "abc ".repeat(tokens) + "\"}";
+        URI uri = URI.create(url);
+        startedAt = sim.time.now();
+        sim.calls.add(this);
+        sim.open++;
+        call = limiter.engine.call(limiter.engine.endpoints().find(uri), new CallRequest(method, uri, HeaderView.ofSingle(headers), json.getBytes(UTF_8), () -> true, null, true));
+        call.start(this);
+        return this;
+    }
+
+    public void cancel() {
+        if (endings == 0) {
+            cancelledAt = sim.time.now();
+            call.cancel();
+            end(null);
+        }
+    }
+
+    public Reroute reroute() {
+        return reroutes.get(reroutes.size() - 1);
+    }
+
+    @Override
+    public void send(Attempt attempt) {
+        sentAt.add(sim.time.now());
+        reroutes.add(attempt.reroute());
+        sim.time.schedule(sim.oneWay.getAsDouble(), () -> {
+            Answer answer = sim.provider.apply(this);
+            sim.time.schedule(answer.seconds + sim.oneWay.getAsDouble(), () -> receive(attempt, answer));
+        });
+    }
+
+    private void receive(Attempt attempt, Answer answer) {
+        if (Double.isFinite(cancelledAt)) {
+            return;
+        }
+        Attempt.Decision decision;
+        if (answer.response == null) {
+            CallOutcome failed = attempt.failed(answer.failure);
+            decision = new Attempt.Decision(failed == null, failed);
+        } else {
+            status = answer.response.status();
+            byte[] bytes = answer.response.body().getBytes(UTF_8);
+            attempt.head(status, HeaderView.ofSingle(answer.response.headers()), 1);
+            attempt.hold(bytes, 0, bytes.length);
+            decision = attempt.decide(Attempt.Body.ENDED, () -> false);
+        }
+        if (decision.retry()) {
+            attempt.retry();
+        } else {
+            end(decision.outcome());
+        }
+    }
+
+    @Override
+    public void giveUp(CallOutcome last) {
+        end(last);
+    }
+
+    private void end(CallOutcome last) {
+        outcome = last;
+        endedAt = sim.time.now();
+        sim.open -= ++endings == 1 ? 1 : 0;
+    }
+
+    public boolean succeeded() {
+        return status == 200 && endings == 1 && (outcome == null || outcome.result() == CallOutcome.Result.SUCCEEDED);
+    }
+
+    public Refusal.Reason reason() {
+        return outcome == null || outcome.refusal() == null ? null : outcome.refusal().reason();
+    }
+
+    public double gap(int attempt) {
+        return sentAt.get(attempt) - sentAt.get(attempt - 1);
+    }
+}
