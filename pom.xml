@@ -38,7 +38,8 @@
     <resilience4j.version>2.4.0</resilience4j.version>
     <langchain4j.version>1.24.0</langchain4j.version>
     <openai.version>4.109.0</openai.version>
-    <anthropic.version>3.19.0</anthropic.version>
+    <!-- The version that Spring AI is built on; it does not run on 3.x. -->
+    <anthropic.version>2.72.0</anthropic.version>
     <jmh.version>1.37</jmh.version>
   </properties>
 

@@ -114,7 +114,9 @@ public final class Admission {
 
     private void queue(Waiter waiter, Ticket first) {
         Lane lane = requireNonNull(first.lane);
-        Brake known = waiter.listens() ? lane.forecast.wait(waiter.demand, lane.room.queue.ahead(waiter.priority, waiter.tenant), true, now) : null;
+        Brake known = waiter.listens()
+                ? lane.forecast.wait(waiter.demand, lane.room.queue.ahead(waiter.priority, waiter.tenant), true, now)
+                : null;
         backlog.add(waiter);
         for (Ticket ticket : waiter.tickets) {
             requireNonNull(ticket.lane).add(ticket, now);

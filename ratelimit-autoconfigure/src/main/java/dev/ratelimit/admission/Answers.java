@@ -120,7 +120,10 @@ final class Answers {
             if (lane.room.cause() == WaitCause.CONCURRENCY && lane.room.size() > 0) {
                 learner.saturated(now);
             }
-        } else if (kind == Diagnosis.Kind.CONCURRENCY || (kind == Diagnosis.Kind.RATE && hint == null && learner.looksConcurrent(receipt, runningBefore(permit), now))) {
+        } else if (kind == Diagnosis.Kind.CONCURRENCY
+                || (kind == Diagnosis.Kind.RATE
+                        && hint == null
+                        && learner.looksConcurrent(receipt, runningBefore(permit), now))) {
             learner.tooConcurrent(runningBefore(permit), now);
         } else if (kind.isRate() || feedback.refillsSoon()) {
             learner.rateLimited(
@@ -135,7 +138,7 @@ final class Answers {
         } else if (kind == Diagnosis.Kind.LONG_QUOTA && blocks) {
             // A short hint on a spent quota is not when it comes back.
             lane.budgets.get(0).pause().start(Pause.Why.QUOTA, hint != null && hint > 60 ? hint : null, now);
-        
+
         } else if (kind.isOutage()) {
             judge(permit, false, now);
             if (hint != null) {
@@ -154,7 +157,7 @@ final class Answers {
         progressAt = now;
         if (permit.claim.probe()) {
             lane.budgets.forEach(budget -> Learner.relieve(budget, permit.receipt(), now));
-            learner.restart(now);
+            learner.probeSucceeded(permit.receipt(), now);
         }
         if (permit.ticket.afterFailure) {
             lane.room.retrySucceeded(now);

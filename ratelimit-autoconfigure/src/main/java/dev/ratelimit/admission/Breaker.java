@@ -16,8 +16,6 @@ final class Breaker {
 
     private static final int WINDOW = 20;
     private static final double PROBE_SECONDS = 10;
-    /** Carries no provider text into the breaker's events. */
-    private static final Exception OUTAGE = new Outage();
 
     final String baseUrl;
     final CircuitBreaker circuit;
@@ -76,7 +74,7 @@ final class Breaker {
         if (healthy) {
             circuit.onSuccess(0, TimeUnit.NANOSECONDS);
         } else {
-            circuit.onError(0, TimeUnit.NANOSECONDS, OUTAGE);
+            circuit.onError(0, TimeUnit.NANOSECONDS, new Outage());
         }
         probeAt = isOpen() ? now + PROBE_SECONDS : probeAt;
         return wasOpen && !isOpen();
@@ -87,6 +85,7 @@ final class Breaker {
         probeAt = now;
     }
 
+    /** Carries no provider text into the breaker's events. */
     private static final class Outage extends Exception {
         private static final long serialVersionUID = 1;
 

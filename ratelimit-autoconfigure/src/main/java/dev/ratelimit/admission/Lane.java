@@ -154,7 +154,7 @@ final class Lane {
 
     /** Grants what can go, and returns what stops the next call. */
     private @Nullable Brake serve(@Nullable Brake before, double now) {
-        room.wake(now);
+        room.wake(breaker.isOpen(), now);
         Limit lastLimit = before == null ? null : before.limit();
         Pause block = forecast.block(now);
         if (block != null && block.why() != Pause.Why.LONG_HINT) {
@@ -265,7 +265,9 @@ final class Lane {
             Waiter waiter = permit.ticket.waiter;
             boolean wanted = waiter.claimed == permit;
             boolean granted = claim.receipt() != null;
-            boolean stopped = granted && !claim.probe() && pauseOrBreaker(now) != null;
+            boolean tooLate =
+                    claim.dueAt() - now > Math.min(waiter.deadline - now, admission.settings.patience(waiter.priority));
+            boolean stopped = granted && !claim.probe() && (tooLate || pauseOrBreaker(now) != null);
             if (!claim.decided() || (granted && wanted && !stopped && claim.dueAt() > now)) {
                 held = claim.delay() == null
                         ? Brake.of(WaitCause.STORE, Double.POSITIVE_INFINITY, TimeSource.UNKNOWN)
@@ -331,9 +333,8 @@ final class Lane {
                 + (current.cause() == WaitCause.CONCURRENCY ? LONGEST_ANSWER_SECONDS : 0);
         for (Priority priority : PRIORITIES) {
             double at = Math.max(progress, room.queue.since(priority)) + admission.settings.patience(priority);
-            if (at <= now) {
-                room.queue
-                        .tickets(priority)
+            if (at <= now && room.queue.size(priority) > 0) {
+                room.awake(priority)
                         .forEach(ticket -> admission.refuse(ticket, Refusal.of(Refusal.Reason.NO_PROGRESS)));
             } else if (room.queue.size(priority) > 0) {
                 next = Math.min(next, at);

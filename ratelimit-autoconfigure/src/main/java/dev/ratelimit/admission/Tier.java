@@ -5,7 +5,7 @@ import dev.ratelimit.WaitCause;
 import dev.ratelimit.budget.Budget;
 import dev.ratelimit.budget.Limit;
 import java.util.Comparator;
-import java.util.IdentityHashMap;
+import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.Map;
 import java.util.Set;
@@ -21,7 +21,7 @@ final class Tier {
     final TreeSet<Lane> waiting =
             new TreeSet<>(Comparator.<Lane>comparingDouble(lane -> lane.turn).thenComparingLong(lane -> lane.id));
 
-    final Map<Limit, BudgetRateLimiter> limiters = new IdentityHashMap<>(2);
+    final Map<Limit, BudgetRateLimiter> limiters = new HashMap<>(2);
     /** The set of limits that {@link #limiters} was made for. */
     Limit @Nullable [] published;
 

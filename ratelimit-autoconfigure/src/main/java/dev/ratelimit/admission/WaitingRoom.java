@@ -1,10 +1,12 @@
 package dev.ratelimit.admission;
 
+import dev.ratelimit.Priority;
 import dev.ratelimit.WaitCause;
 import java.util.Comparator;
 import java.util.List;
 import java.util.TreeSet;
 import java.util.function.ToDoubleFunction;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Holds one scope's tickets, whatever they wait for, and books each moment of their wait to one cause. */
@@ -14,10 +16,11 @@ final class WaitingRoom {
     private static final double RECENT_SECONDS = 10;
 
     final CallQueue queue = new CallQueue();
-    private final TreeSet<Ticket> asleep = ordered(ticket -> ticket.notBefore);
-    private final TreeSet<Ticket> throttled =
-            ordered(ticket -> ticket.priority().ordinal());
-    private final TreeSet<Ticket> byDeadline = ordered(ticket -> ticket.waiter.deadline);
+    private final TreeSet<Ticket> asleep = new TreeSet<>(by(ticket -> ticket.notBefore));
+    private final TreeSet<Ticket> throttled = new TreeSet<>(Comparator.comparing(Ticket::priority)
+            .thenComparingDouble(ticket -> ticket.notBefore)
+            .thenComparingLong(Ticket::sequence));
+    private final TreeSet<Ticket> byDeadline = new TreeSet<>(by(ticket -> ticket.waiter.deadline));
 
     /** Seconds spent under each cause, so that a ticket needs only two readings however often the cause changes. */
     private final double[] clocks = new double[WaitCause.values().length];
@@ -27,9 +30,10 @@ final class WaitingRoom {
     private double retryCredit = RECENT_SECONDS;
     private double creditAt;
     private int leavers;
+    private boolean holding;
 
-    private static TreeSet<Ticket> ordered(ToDoubleFunction<Ticket> key) {
-        return new TreeSet<>(Comparator.comparingDouble(key).thenComparingLong(Ticket::sequence));
+    private static Comparator<Ticket> by(ToDoubleFunction<Ticket> key) {
+        return Comparator.comparingDouble(key).thenComparingLong(Ticket::sequence);
     }
 
     void add(Ticket ticket, double now) {
@@ -78,8 +82,11 @@ final class WaitingRoom {
         double[] marks = ticket.causeMarks;
         if (marks == null) {
             double hinted = Math.max(0, Math.min(now, ticket.hintUntil) - ticket.since);
+            WaitCause rest = holding && ticket.state == Ticket.State.THROTTLED
+                    ? WaitCause.OPEN_BREAKER
+                    : WaitCause.LOCAL_BACKOFF;
             ticket.waiter.waited(WaitCause.SERVER_HINT.ordinal(), hinted);
-            ticket.waiter.waited(WaitCause.LOCAL_BACKOFF.ordinal(), now - ticket.since - hinted);
+            ticket.waiter.waited(rest.ordinal(), now - ticket.since - hinted);
             return;
         }
         cause(cause, now);
@@ -98,15 +105,31 @@ final class WaitingRoom {
         return cause;
     }
 
-    /** Moves on the tickets whose time has come, as far as the retry budget goes. */
-    void wake(double now) {
+    /**
+     * Moves on the tickets whose time has come, as far as the retry budget goes. In an outage retries stand back,
+     * so that probing neither uses up one call's attempts nor depends on a call that fails by itself.
+     */
+    void wake(boolean outage, double now) {
+        for (Ticket head = outage ? queue.next(Priority.values().length) : null;
+                head != null && head.afterFailure;
+                head = queue.next(Priority.values().length)) {
+
+            place(head, Ticket.State.THROTTLED, now);
+        }
+        holding = outage;
+        // Nor do they save up credit, which would open the breaker again as soon as it closed.
+        retryCredit = outage ? Math.min(1, credit(0, now)) : retryCredit;
         while (!asleep.isEmpty() && asleep.first().notBefore <= now) {
             place(asleep.first(), awakeState(asleep.first()), now);
         }
-        while (!throttled.isEmpty() && credit(0, now) >= 1) {
+        while (!throttled.isEmpty() && !standsBack() && credit(0, now) >= 1) {
             retryCredit--;
             place(throttled.first(), Ticket.State.QUEUED, now);
         }
+    }
+
+    private boolean standsBack() {
+        return holding && !queue.isEmpty();
     }
 
     /** Fresh traffic earns retries their share. */
@@ -139,11 +162,19 @@ final class WaitingRoom {
     double nextEvent(double now) {
         double at = byDeadline.isEmpty() ? Double.POSITIVE_INFINITY : byDeadline.first().waiter.deadline;
         at = asleep.isEmpty() ? at : Math.min(at, asleep.first().notBefore);
-        return throttled.isEmpty() ? at : Math.min(at, now + 1 - credit(0, now));
+        return throttled.isEmpty() || standsBack() ? at : Math.min(at, now + 1 - credit(0, now));
     }
 
     List<Ticket> all() {
         return List.copyOf(byDeadline);
+    }
+
+    /** Those that wait for the scope to advance, and not for a time of their own. */
+    List<Ticket> awake(Priority priority) {
+        return Stream.concat(
+                        queue.tickets(priority).stream(),
+                        throttled.stream().filter(ticket -> ticket.priority() == priority))
+                .toList();
     }
 
     List<Ticket> leavingOnBreaker() {

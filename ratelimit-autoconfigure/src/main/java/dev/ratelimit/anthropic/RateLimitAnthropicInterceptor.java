@@ -26,15 +26,21 @@ import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.OutputStream;
 import java.net.URI;
 import java.time.Clock;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
+import org.springframework.util.ClassUtils;
+import org.springframework.util.ReflectionUtils;
 
 /** Paces and retries an anthropic-java client's calls. Give this bean to its builder's {@code addInterceptor}. */
 public final class RateLimitAnthropicInterceptor implements Interceptor {
+
+    private static final java.lang.reflect.Method BODY = ClassUtils.getMethod(HttpRequest.class, "body");
 
     private final Engine engine;
     private final SdkRetries sdkRetries = new SdkRetries();
@@ -106,7 +112,7 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
         if (endpoint == null) {
             return null;
         }
-        HttpRequestBody body = request.body().orElse(null);
+        HttpRequestBody body = bodyOf(request);
         byte[] bytes = null;
         if (body != null
                 && body.repeatable()
@@ -128,12 +134,21 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
         if (repeated != null) {
             throw natural(repeated);
         }
-        HttpRequest outgoing = withoutControl(request).build();
+        HttpRequest outgoing = (body == null
+                        ? withoutControl(request)
+                        : withoutControl(request).body(new OneShot(body)))
+                .build();
         return new Run(
                 engine.call(endpoint, neutral),
                 neutral,
                 () -> next.execute(outgoing, options),
                 engine.ticker().clock());
+    }
+
+    /** The SDK returns a nullable body in 2.x and an {@code Optional} in 3.x, and one jar serves both. */
+    private static @Nullable HttpRequestBody bodyOf(HttpRequest request) {
+        Object body = ReflectionUtils.invokeMethod(BODY, request);
+        return (HttpRequestBody) (body instanceof Optional<?> optional ? optional.orElse(null) : body);
     }
 
     private static HttpRequest.Builder withoutControl(HttpRequest request) {
@@ -205,6 +220,34 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
 
         private static Headers lastWord(Headers.Builder headers) {
             return headers.replace(SdkRetries.SHOULD_RETRY, "false").build();
+        }
+    }
+
+    /** Stops OkHttp, underneath, from repeating a request that may have arrived. */
+    private record OneShot(HttpRequestBody body) implements HttpRequestBody {
+        @Override
+        public void writeTo(OutputStream out) {
+            body.writeTo(out);
+        }
+
+        @Override
+        public @Nullable String contentType() {
+            return body.contentType();
+        }
+
+        @Override
+        public long contentLength() {
+            return body.contentLength();
+        }
+
+        @Override
+        public boolean repeatable() {
+            return false;
+        }
+
+        @Override
+        public void close() {
+            body.close();
         }
     }
 

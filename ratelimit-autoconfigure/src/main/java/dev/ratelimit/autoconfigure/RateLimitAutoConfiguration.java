@@ -22,8 +22,6 @@ import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.composite.CompositeMeterRegistry;
 import io.micrometer.observation.ObservationRegistry;
 import java.util.List;
-import java.util.concurrent.ThreadLocalRandom;
-import java.util.function.DoubleSupplier;
 import java.util.function.Supplier;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.SmartInitializingSingleton;
@@ -52,9 +50,6 @@ import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
 @EnableConfigurationProperties(RateLimitProperties.class)
 @ImportRuntimeHints(RateLimitHints.class)
 public final class RateLimitAutoConfiguration {
-
-    private static final DoubleSupplier RANDOM =
-            () -> ThreadLocalRandom.current().nextDouble();
 
     @Bean
     @ConditionalOnMissingBean
@@ -137,7 +132,7 @@ public final class RateLimitAutoConfiguration {
                 Settings.calls(properties, FallbackRules.of(properties.fallbacks(), providers)),
                 metrics,
                 listeners,
-                RANDOM);
+                Math::random);
     }
 
     @Bean
@@ -154,7 +149,7 @@ public final class RateLimitAutoConfiguration {
     @Bean
     @ConditionalOnMissingBean
     Poller rateLimitPoller(Ticker ticker) {
-        return new Poller(ticker, RANDOM);
+        return new Poller(ticker, Math::random);
     }
 
     @Bean
@@ -197,7 +192,7 @@ public final class RateLimitAutoConfiguration {
             if (factory == null) {
                 throw Checks.invalid("store", "redis needs a Lettuce connection factory");
             }
-            return new RedisStore(factory, Settings.redis(properties), ticker, RANDOM);
+            return new RedisStore(factory, Settings.redis(properties), ticker, Math::random);
         }
     }
 

@@ -11,7 +11,7 @@ import dev.ratelimit.springai.StreamHooks;
 import dev.ratelimit.webclient.RateLimitFilter;
 import org.springframework.ai.anthropic.http.okhttp.AnthropicHttpClientBuilderCustomizer;
 import org.springframework.ai.openai.http.okhttp.OpenAiHttpClientBuilderCustomizer;
-import org.springframework.beans.factory.ObjectProvider;
+import org.springframework.beans.factory.BeanFactory;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnBooleanProperty;
@@ -27,7 +27,6 @@ import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.core.Ordered;
 import org.springframework.core.annotation.Order;
-import org.springframework.util.function.SingletonSupplier;
 
 /** Puts the limiter into each HTTP client and model library that is present. */
 @AutoConfiguration(after = RateLimitAutoConfiguration.class)
@@ -140,13 +139,12 @@ public final class RateLimitClientsAutoConfiguration {
     }
 
     @Configuration(proxyBeanMethods = false)
-    @ConditionalOnClass(name = {"org.springframework.ai.model.Model", "okhttp3.Interceptor"})
+    @ConditionalOnClass(name = "org.springframework.ai.model.Model")
     static final class SpringAiStreamsConfiguration {
         @Bean
         @ConditionalOnMissingBean
-        static StreamHooks rateLimitStreamHooks(ObjectProvider<RateLimitOkHttpInterceptor> interceptor) {
-            return new StreamHooks(
-                    SingletonSupplier.of(() -> interceptor.getObject().watches()));
+        static StreamHooks rateLimitStreamHooks(BeanFactory beans) {
+            return new StreamHooks(beans);
         }
     }
 

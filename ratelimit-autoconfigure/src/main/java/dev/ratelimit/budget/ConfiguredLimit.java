@@ -7,9 +7,9 @@ final class ConfiguredLimit extends Limit {
         // The numbers are in the key, so instances with different settings do not overwrite each other.
         super("configured:" + unit.ordinal() + ":" + limit + ":" + ceilings.period() + ":" + ceilings.burst(), unit, 0);
         window = ceilings.period();
-        rate = limit / window;
+        rate = (double) limit / window;
         fixed = window > 60;
-        capacity = fixed ? limit : Math.min(limit, Math.max(1, rate * ceilings.burst()));
+        capacity = fixed ? (double) limit : Math.min((double) limit, Math.max(1, rate * ceilings.burst()));
         base = capacity;
         at = fixed ? now + window : now;
         unpublished(true);

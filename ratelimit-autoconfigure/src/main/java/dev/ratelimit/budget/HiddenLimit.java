@@ -188,7 +188,7 @@ final class HiddenLimit extends Limit {
 
     /** A later refusal of the same burst: it was not accepted, and the bucket was still empty then. */
     void stillEmpty(double when, double accepted, double cost) {
-        base += cost;
+        base += fixed ? 0 : cost;
         if (when > emptyAt) {
             if (originAt == emptyAt) {
                 originAt = when;

@@ -126,7 +126,9 @@ public final class Learner {
             crowd = running;
             return false;
         }
-        boolean same = crowd >= LEAST_CROWD && Math.abs(running - crowd) <= 1 && Tally.accepted(Unit.REQUESTS, receipt.totals, budget.totals) >= acceptedAtBurst + LEAST_CROWD;
+        boolean same = crowd >= LEAST_CROWD
+                && Math.abs(running - crowd) <= 1
+                && Tally.accepted(Unit.REQUESTS, receipt.totals, budget.totals) >= acceptedAtBurst + LEAST_CROWD;
         if (same) {
             budget.forget(key);
         }
@@ -136,6 +138,13 @@ public final class Learner {
     /** The provider asked for a wait. */
     public void hinted(double seconds, double now) {
         budget.pause().start(seconds > Pause.LONGEST_SECONDS ? Pause.Why.LONG_HINT : Pause.Why.HINT, seconds, now);
+    }
+
+    /** A call went through although it should not have, so limits that its answer did not confirm are void. */
+    public void probeSucceeded(Receipt receipt, double now) {
+        budget.removeIf(
+                limit -> limit instanceof StatedLimit && limit.version < receipt.sentAt && limit.level(now) < 0);
+        restart(now);
     }
 
     /** Work resumes gradually after an outage or a block. */

@@ -73,9 +73,9 @@ public abstract class Limit extends Part {
         return credit(now) - capacity;
     }
 
-    /** Use up to this leaves the reserve at the given time. */
-    public final double ceiling(double time) {
-        return credit(time) - Math.min(capacity, reserve(0, false, time));
+    /** Up to this use, a call may book its place for the given time. A window's next turn is too far off to book. */
+    public final double ceiling(double cost, double time) {
+        return credit(time) - needed(fixed ? cost : 0, false, time) + 1e-6;
     }
 
     /** A call that seems larger than the bucket goes out on a full one. */

@@ -1,5 +1,7 @@
 package dev.ratelimit.budget;
 
+import java.util.Arrays;
+
 /** A budget's counters just after one send, which is what that send's answer has to be read against. */
 public final class Receipt {
 
@@ -29,6 +31,10 @@ public final class Receipt {
         return totals[Tally.REQUESTS];
     }
 
+    boolean knows(Limit limit) {
+        return Arrays.asList(limits).contains(limit);
+    }
+
     /** The limit's counter after this send, worked out from the totals if the limit is younger. */
     double mark(Limit limit, double[] current) {
         for (int i = 0; i < limits.length; i++) {
@@ -38,9 +44,5 @@ public final class Receipt {
         }
         int unit = limit.unit.ordinal();
         return limit.used - (current[unit] - totals[unit]);
-    }
-
-    public double estimatedTokens() {
-        return cost[Tally.TOKENS];
     }
 }

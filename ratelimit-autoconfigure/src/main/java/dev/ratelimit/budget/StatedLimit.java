@@ -97,13 +97,13 @@ final class StatedLimit extends Limit {
         }
         capacity = stated;
         sequence = receipt.sequence();
-        double mark = receipt.mark(this, totals);
+        double mark = markOf(receipt, totals, receivedAt);
         if (reading.refill() == Reading.Refill.CONTINUOUS) {
             fixed = false;
             window = reading.window() == null ? 60 : reading.window();
             double level = refine(reading, remaining) - notYetGenerated(receipt);
             double undercounted = unit == Unit.TOKENS ? weighCap(level, receipt, totals) : 0;
-            measure(new Sample(receipt, level, mark), totals);
+            measure(new Sample(receipt, level, mark), reading.rounding(), totals);
             // A neighbour that watches the same headers sees the same surplus, so only our share of it is counted on.
             double surplus = Math.max(0, level - reserve(0, false, receivedAt) - receipt.cost[unit.ordinal()]);
             base = level - surplus * Math.min(1 - LEAST_SHARE, drain) + mark - undercounted;
@@ -115,6 +115,19 @@ final class StatedLimit extends Limit {
             rate = capacity / window;
         }
         changed(receipt.sentAt);
+    }
+
+    /**
+     * The counter at a send. Refill that overflowed since then counts against the reading, but no more than came
+     * in since: what an older line booked late may belong to the time before.
+     */
+    private double markOf(Receipt receipt, double[] totals, double now) {
+        int place = unit.ordinal();
+        double withoutOverflow = used - (totals[place] - receipt.totals[place]);
+        double mostOverflow = capacity / window * Math.max(0, now - receipt.sentAt) + (fixed ? capacity : 0);
+        return Math.max(
+                receipt.knows(this) ? receipt.mark(this, totals) : receipt.totals[place],
+                withoutOverflow - mostOverflow);
     }
 
     /** The time until full is finer than a whole count, and shows an overdrawn bucket. */
@@ -161,7 +174,9 @@ final class StatedLimit extends Limit {
         double share = (Math.min(capacity, available) - level - input) / caps;
         // Requests that overtake each other on the way hide one or two of them.
         boolean several = receipt.sequence() - from.receipt.sequence() >= 5;
-        boolean changed = available - level - input < caps / 2 ? several && charges.capCharged(false, true) : Math.abs(share - 1) < 0.15 && charges.capCharged(true, false);
+        boolean changed = available - level - input < caps / 2
+                ? several && charges.capCharged(false, true)
+                : Math.abs(share - 1) < 0.15 && charges.capCharged(true, false);
         if (!changed) {
             return 0;
         }
@@ -171,7 +186,7 @@ final class StatedLimit extends Limit {
         return share > 0.5 ? totals[Tally.OUTPUT_CAP] - receipt.totals[Tally.OUTPUT_CAP] : 0;
     }
 
-    private void measure(Sample sample, double[] totals) {
+    private void measure(Sample sample, double rounding, double[] totals) {
         Sample from = start;
         double nominal = capacity / window;
         if (from == null) {
@@ -183,13 +198,15 @@ final class StatedLimit extends Limit {
         int refusals = unit == Unit.REQUESTS ? Tally.REFUSED_REQUESTS : Tally.REFUSED_TOKENS;
         double spent = Math.max(0, sample.mark - from.mark - (totals[refusals] - from.receipt.totals[refusals]));
         // Rounding, jitter on the way there, and estimates that missed.
-        double noise = 1 + nominal * 0.05 + (unit == Unit.REQUESTS ? 0 : charges.relativeError() * spent / 2);
+        double noise =
+                1 + 2 * rounding + nominal * 0.05 + (unit == Unit.REQUESTS ? 0 : charges.relativeError() * spent / 2);
         double missing = from.level + refill - spent - sample.level;
         boolean ripe = elapsed >= MEASURE_SECONDS && refill >= 4 * noise;
         if (elapsed <= 0 || !(ripe || missing > 2 * noise)) {
             return;
         }
-        double share = Math.min(1, missing > noise ? missing / refill : 0);
+        // Over less than a second, two requests that overtook each other would look like a neighbour taking all.
+        double share = Math.min(1, missing > noise ? missing / Math.max(refill, nominal) : 0);
         // A neighbour that has plainly left is forgotten at once.
         drain = !ripe || !measured ? Math.max(drain, share) : share < drain / 2 ? share : (drain + share) / 2;
         if (ripe) {

@@ -142,7 +142,7 @@ final class WatchedStream extends InputStream {
             ByteBuffer chunk = awaitPending(read, Double.POSITIVE_INFINITY);
             ended = chunk == null;
             if (chunk != null) {
-                attempt.pass(chunk.array(), 0, chunk.remaining());
+                attempt.pass(chunk.array(), chunk.arrayOffset(), chunk.remaining());
                 ready = chunk;
             }
         }

@@ -1,6 +1,7 @@
 package dev.ratelimit.okhttp;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.Priority;
@@ -17,10 +18,12 @@ import java.io.InputStream;
 import java.time.Clock;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BiConsumer;
+import okhttp3.CookieJar;
 import okhttp3.Dispatcher;
 import okhttp3.Headers;
 import okhttp3.Interceptor;
 import okhttp3.MediaType;
+import okhttp3.OkHttpClient;
 import okhttp3.Protocol;
 import okhttp3.Request;
 import okhttp3.RequestBody;
@@ -45,6 +48,7 @@ final class OkHttpCall extends BlockingCall<Response> {
     private final Clock clock;
     private boolean waiting;
     private boolean widened;
+    private volatile okhttp3.@Nullable Call rerouted;
 
     OkHttpCall(Call call, Interceptor.Chain chain, @Nullable Body body, Clock clock) {
         super(call);
@@ -146,15 +150,12 @@ final class OkHttpCall extends BlockingCall<Response> {
     @Override
     protected Response exchange(@Nullable Reroute reroute) throws IOException {
         waiting(false);
+        rerouted = null;
         Request original = chain.request();
         Request.Builder request = withoutControl(original).tag(OkHttpCall.class, this);
         Body content = body;
         if (reroute != null) {
-            Headers.Builder headers = new Headers.Builder();
-            reroute.headers().forEach((name, values) -> values.forEach(value -> headers.add(name, value)));
-            request.url(reroute.uri().toString()).headers(headers.build());
-            content = new Body(
-                    RequestBody.create(reroute.body(), requireNonNull(body).contentType()), null);
+            return elsewhere(reroute);
         }
         Response response =
                 chain.proceed(request.method(original.method(), content).build());
@@ -169,6 +170,25 @@ final class OkHttpCall extends BlockingCall<Response> {
             return chain.proceed(request.build());
         }
         return response;
+    }
+
+    /** Past the client's other interceptors, which would add the original's credentials or strip the alternative's. */
+    private Response elsewhere(Reroute reroute) throws IOException {
+        OkHttpClient.Builder client = ((RealCall) chain.call())
+                .getClient()
+                .newBuilder()
+                .authenticator(okhttp3.Authenticator.NONE)
+                .cookieJar(CookieJar.NO_COOKIES);
+        client.interceptors().clear();
+        client.networkInterceptors().clear();
+        Request.Builder request = new Request.Builder()
+                .url(reroute.uri().toString())
+                .post(new Body(
+                        RequestBody.create(reroute.body(), requireNonNull(body).contentType()), null));
+        reroute.headers().forEach((name, values) -> values.forEach(value -> request.addHeader(name, value)));
+        okhttp3.Call other = client.build().newCall(request.build());
+        rerouted = other;
+        return other.execute();
     }
 
     static Request.Builder withoutControl(Request request) {
@@ -235,7 +255,7 @@ final class OkHttpCall extends BlockingCall<Response> {
 
     @Override
     protected void abort(Response response, InputStream content) {
-        chain.call().cancel();
+        requireNonNullElse(rerouted, chain.call()).cancel();
     }
 
     @Override

@@ -61,7 +61,7 @@ public final class RateLimitOkHttpInterceptor implements Interceptor {
                 bytes,
                 () -> once == null || once.replayable(),
                 null,
-                true);
+                chain.call() instanceof okhttp3.internal.connection.RealCall);
         Exception repeated = sdkRetries.repeated(neutral);
         if (repeated != null) {
             throw repeated instanceof IOException io ? io : new IOException(repeated);

@@ -127,6 +127,9 @@ final class Classifier {
 
     /** Tells apart what providers all call a rate limit. */
     private Kind throttle(Kind family) {
+        if (limit != null && limit == 0) {
+            return Kind.LONG_QUOTA;
+        }
         if (!body.violations.isEmpty()) {
             return body.violations.stream()
                     .map(Classifier::violated)
@@ -134,9 +137,7 @@ final class Classifier {
                     .orElse(family);
         }
         Double requested = stated(Markers.REQUESTED);
-        if (limit != null && limit == 0) {
-            return Kind.LONG_QUOTA;
-        }
+
         if ((limit != null && requested != null && requested > limit) || body.prose.contains("request too large")) {
             return Kind.TOO_LARGE;
         }

@@ -141,7 +141,11 @@ public final class LimitReader {
         Double window = candidates.size() == 1 ? candidates.get(0) : (Double) 60.0;
         Reading.Refill refill = Reading.Refill.CONTINUOUS;
         double seconds = reset;
-        if (limit != null && remaining != null && remaining < limit && reset > 0) {
+        if (limit != null
+                && remaining != null
+                && remaining < limit
+                && reset > 0
+                && !explains(window, limit, remaining, reset, texts.reset)) {
             double implied = reset * limit / (limit - remaining);
             // Azure sends a bare number that is seconds on some deployments and milliseconds on others.
             if (Values.number(texts.reset) != null
@@ -170,6 +174,13 @@ public final class LimitReader {
         }
         return new Reading(
                 texts.dimension.name(), texts.dimension.unit(), refill, window, limit, remaining, seconds, 0);
+    }
+
+    /** Whether a window fits within the rounding of both numbers, which is large when little is in use. */
+    private static boolean explains(
+            double window, double limit, double remaining, double reset, @Nullable String text) {
+        double grain = text != null && (text.contains(".") || text.contains("ms")) ? 0.001 : 1;
+        return Math.abs(reset - (limit - remaining) * window / limit) <= grain + window / limit;
     }
 
     private static double misfit(double implied, double window) {

@@ -50,7 +50,7 @@ public final class ResponseHead {
     }
 
     double toClockMinute() {
-        return 60 - Math.floorMod(date().getEpochSecond(), 60) - date().getNano() / 1e9;
+        return 60 - Math.floorMod(date().toEpochMilli(), 60_000) / 1000.0;
     }
 
     /** Seconds that the headers ask to wait: a positive {@code retry-after-ms}, else {@code Retry-After}. */

@@ -104,12 +104,12 @@ final class Values {
         }
         try {
             if (Character.isDigit(value.charAt(0))) {
-                return Instant.parse(value);
+                return value.charAt(4) == '-' ? Instant.parse(value) : null;
             }
             // The day's name adds nothing, and servers get it wrong.
             String rest = value.substring(value.indexOf(' ') + 1);
             DateTimeFormatter form = !value.contains(",") ? ASCTIME : rest.contains("-") ? RFC_850 : IMF;
-            return form.parse(rest, Instant::from);
+            return rest.contains("+") || rest.contains(" -") ? null : form.parse(rest, Instant::from);
         } catch (DateTimeException malformed) {
             return null;
         }

@@ -128,7 +128,7 @@ final class Link {
         Mono.justOrEmpty(connection)
                 .single()
                 .flatMap(open -> run(open, LEDGER, keys, request, settings.timeout()))
-                .subscribe(later::accept, error -> {
+                .subscribe(later, error -> {
                     down(error);
                     later.accept(null);
                 });

@@ -8,7 +8,7 @@ import dev.ratelimit.budget.Limit;
 import dev.ratelimit.budget.Pause;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.IdentityHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Executor;
@@ -31,7 +31,7 @@ final class RedisLedger implements BudgetStore.Ledger {
     private final List<Budget> path;
     private final List<Replica> replicas;
     private final List<String> keys = new ArrayList<>();
-    private final Map<Claim, String> leases = new IdentityHashMap<>();
+    private final Map<Claim, String> leases = new HashMap<>();
     private final List<String> released = new ArrayList<>();
     private final String name;
     private long claims;

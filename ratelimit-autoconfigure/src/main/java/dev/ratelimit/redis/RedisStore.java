@@ -4,7 +4,7 @@ import dev.ratelimit.Scope;
 import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.budget.Budget;
 import dev.ratelimit.budget.BudgetStore;
-import java.util.IdentityHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -30,7 +30,7 @@ public final class RedisStore implements BudgetStore, SmartLifecycle {
 
     final DoubleSupplier random;
     private final Link link;
-    private final Map<Budget, Replica> replicas = new IdentityHashMap<>();
+    private final Map<Budget, Replica> replicas = new HashMap<>();
     private final Set<RedisLedger> ledgers = ConcurrentHashMap.newKeySet();
     private long opened;
     private volatile boolean running;

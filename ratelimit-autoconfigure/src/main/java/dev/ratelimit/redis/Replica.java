@@ -78,7 +78,7 @@ final class Replica {
                 if (!claim.urgent()
                         && !claim.probe()
                         && claim.cost()[limit.unit().ordinal()] > 0) {
-                    line.put("ceiling", limit.ceiling(now + HORIZON_SECONDS));
+                    line.put("ceiling", limit.ceiling(claim.cost()[limit.unit().ordinal()], now + HORIZON_SECONDS));
                 }
             }
         }

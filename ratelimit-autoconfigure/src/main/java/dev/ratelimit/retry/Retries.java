@@ -12,9 +12,6 @@ import org.springframework.retry.policy.MaxAttemptsRetryPolicy;
 /** One call's attempts and backoff, counted by Spring Retry's policies. They compute a wait and never sleep. */
 public final class Retries {
 
-    /** The policies count throwables, and a refusal is none. */
-    private static final Exception FAILURE = new Exception("A failed attempt");
-
     private static final double MOST_JITTER_SECONDS = 2;
 
     private final RetrySettings settings;
@@ -42,7 +39,8 @@ public final class Retries {
     /** Counts failed requests; true if another may follow. */
     public boolean failed(int requests) {
         for (int i = 0; i < requests; i++) {
-            policy.registerThrowable(context, FAILURE);
+            // The policies count throwables, and a refusal is none.
+            policy.registerThrowable(context, new Exception("A failed attempt"));
         }
         return policy.canRetry(context);
     }

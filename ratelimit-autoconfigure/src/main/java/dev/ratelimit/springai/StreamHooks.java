@@ -8,7 +8,9 @@ import com.openai.client.OpenAIClientAsync;
 import com.openai.core.http.AsyncStreamResponse;
 import com.openai.models.chat.completions.ChatCompletionCreateParams;
 import dev.ratelimit.CallOptions;
+import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
 import dev.ratelimit.okhttp.Watches;
+import dev.ratelimit.webclient.RateLimitFilter;
 import java.lang.reflect.Proxy;
 import java.util.HashMap;
 import java.util.Map;
@@ -18,15 +20,21 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import org.springframework.aop.framework.AopConfigException;
+import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.aop.support.AopUtils;
 import org.springframework.beans.BeansException;
 import org.springframework.beans.DirectFieldAccessor;
+import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.util.function.SingletonSupplier;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.Sinks;
 
 /**
- * Makes the streams of Spring AI's OpenAI and Anthropic model beans cancellable while they wait.
+ * Makes the streams of Spring AI's model beans cancellable while they wait.
  *
- * <p>Disposing such a stream does not reach OkHttp, the models are final, and they offer no hook. So the SDK client
+ * <p>Disposing an OpenAI or Anthropic stream does not reach OkHttp, the models are final, and they offer no hook. So the SDK client
  * inside each is replaced by a proxy that tags every stream with a watch, and cancels that on disposal.
  */
 public final class StreamHooks implements BeanPostProcessor {
@@ -36,8 +44,9 @@ public final class StreamHooks implements BeanPostProcessor {
 
     private final Supplier<Watches> watches;
 
-    public StreamHooks(Supplier<Watches> watches) {
-        this.watches = watches;
+    public StreamHooks(BeanFactory beans) {
+        this.watches = SingletonSupplier.of(
+                () -> beans.getBean(RateLimitOkHttpInterceptor.class).watches());
     }
 
     @Override
@@ -50,14 +59,34 @@ public final class StreamHooks implements BeanPostProcessor {
                     new DirectFieldAccessor(bean).setPropertyValue("streamWithAsyncClient", true);
                     hook(bean, "anthropicClientAsync", new Anthropic());
                 }
+                case "org.springframework.ai.ollama.OllamaChatModel" -> {
+                    return signalling(bean);
+                }
                 default -> {}
             }
-        } catch (BeansException e) {
+        } catch (BeansException | AopConfigException e) {
             LOG.warn(
                     "This version of Spring AI is not known: a stream of '{}' that is disposed while it waits is still sent",
                     name);
         }
         return bean;
+    }
+
+    /** Ollama's stream loses a cancellation between its operators, so it goes round them in the Reactor context. */
+    private static Object signalling(Object model) {
+        ProxyFactory proxy = new ProxyFactory(model);
+        proxy.setProxyTargetClass(true);
+        proxy.addAdvice((org.aopalliance.intercept.MethodInterceptor) invocation -> {
+            Object result = invocation.proceed();
+            return !(result instanceof Flux<?> stream)
+                    ? result
+                    : Flux.defer(() -> {
+                        Sinks.Empty<Void> disposed = Sinks.empty();
+                        return stream.doOnCancel(disposed::tryEmitEmpty)
+                                .contextWrite(context -> context.put(RateLimitFilter.DISPOSED, disposed.asMono()));
+                    });
+        });
+        return proxy.getProxy(model.getClass().getClassLoader());
     }
 
     private interface Sdk {

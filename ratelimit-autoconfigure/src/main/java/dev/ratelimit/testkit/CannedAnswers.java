@@ -1,6 +1,7 @@
 package dev.ratelimit.testkit;
 
 import java.util.Map;
+
 /** The same short answer in the wire format that a path asks for. */
 final class CannedAnswers {
 
@@ -13,29 +14,43 @@ final class CannedAnswers {
         String type = stream ? "text/event-stream" : "application/json";
         String body;
         if (path.endsWith("/embeddings")) {
-            body = "{'object':'list','model':'fake','data':[{'object':'embedding','index':0,'embedding':[0.6,0.8]}],'usage':{'prompt_tokens':#,'total_tokens':#}}";
+            body =
+                    "{'object':'list','model':'fake','data':[{'object':'embedding','index':0,'embedding':[0.6,0.8]}],'usage':{'prompt_tokens':#,'total_tokens':#}}";
         } else if (path.endsWith("/messages")) {
             body = messages(stream);
         } else if (path.endsWith("/api/chat")) {
-            String start = "{'model':'fake','created_at':'2027-01-01T00:00:00Z','message':{'role':'assistant','content':'";
+            String start =
+                    "{'model':'fake','created_at':'2027-01-01T00:00:00Z','message':{'role':'assistant','content':'";
             String end = "'},'done':true,'done_reason':'stop','prompt_eval_count':#,'eval_count':2}\n";
             type = stream ? "application/x-ndjson" : type;
             body = stream ? start + "Hello'},'done':false}\n" + start + " there" + end : start + TEXT + end;
         } else if (stream) {
-            String chunk = "data: {'id':'c','object':'chat.completion.chunk','created':1,'model':'fake','choices':[{'index':0,'delta':";
-            body = chunk + "{'role':'assistant','content':''},'finish_reason':null}]}\n\n" + chunk + "{'content':'Hello'},'finish_reason':null}]}\n\n" + chunk + "{'content':' there'},'finish_reason':'stop'}]," + usage + "}\n\ndata: [DONE]\n\n";
+            String chunk =
+                    "data: {'id':'c','object':'chat.completion.chunk','created':1,'model':'fake','choices':[{'index':0,'delta':";
+            body = chunk + "{'role':'assistant','content':''},'finish_reason':null}]}\n\n" + chunk
+                    + "{'content':'Hello'},'finish_reason':null}]}\n\n" + chunk
+                    + "{'content':' there'},'finish_reason':'stop'}]," + usage + "}\n\ndata: [DONE]\n\n";
         } else {
-            body = "{'id':'c','object':'chat.completion','created':1,'model':'fake','choices':[{'index':0,'finish_reason':'stop','message':{'role':'assistant','content':'" + TEXT + "'}}]," + usage + "}";
+            body =
+                    "{'id':'c','object':'chat.completion','created':1,'model':'fake','choices':[{'index':0,'finish_reason':'stop','message':{'role':'assistant','content':'"
+                            + TEXT + "'}}]," + usage + "}";
         }
-        return new Fault(200, Map.of("Content-Type", type), body.replace('\'', '"').replace("#", Long.toString(inputTokens)));
+        return new Fault(
+                200, Map.of("Content-Type", type), body.replace('\'', '"').replace("#", Long.toString(inputTokens)));
     }
 
     private static String messages(boolean stream) {
-        String message = "{'id':'m','type':'message','role':'assistant','model':'fake','usage':{'input_tokens':#,'output_tokens':2},";
+        String message =
+                "{'id':'m','type':'message','role':'assistant','model':'fake','usage':{'input_tokens':#,'output_tokens':2},";
         if (!stream) {
             return message + "'stop_reason':'end_turn','content':[{'type':'text','text':'" + TEXT + "'}]}";
         }
-        return event("message_start", ",'message':" + message + "'content':[]}") + event("content_block_start", ",'index':0,'content_block':{'type':'text','text':''}") + event("content_block_delta", ",'index':0,'delta':{'type':'text_delta','text':'" + TEXT + "'}") + event("content_block_stop", ",'index':0") + event("message_delta", ",'delta':{'stop_reason':'end_turn'},'usage':{'output_tokens':2}") + event("message_stop", "");
+        return event("message_start", ",'message':" + message + "'content':[]}")
+                + event("content_block_start", ",'index':0,'content_block':{'type':'text','text':''}")
+                + event("content_block_delta", ",'index':0,'delta':{'type':'text_delta','text':'" + TEXT + "'}")
+                + event("content_block_stop", ",'index':0")
+                + event("message_delta", ",'delta':{'stop_reason':'end_turn'},'usage':{'output_tokens':2}")
+                + event("message_stop", "");
     }
 
     private static String event(String type, String fields) {

@@ -1,12 +1,13 @@
 package dev.ratelimit.testkit;
 
+import java.time.Instant;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
-import org.jspecify.annotations.Nullable;
-import java.util.Map;
-import java.time.Instant;
 import java.util.LinkedHashMap;
+import java.util.Map;
 import java.util.PriorityQueue;
+import org.jspecify.annotations.Nullable;
+
 /** The provider's side of one quota. It has no clock of its own, so it also serves tests on a virtual one. */
 public final class Enforcer {
 
@@ -16,7 +17,8 @@ public final class Enforcer {
      * @param refusal the 429's body; null if the call is accepted
      * @param fitsIn the true seconds until a refused call would fit
      */
-    public record Ruling(Map<String, String> headers, @Nullable String refusal, double fitsIn) {}
+    public record Ruling(
+            Map<String, String> headers, @Nullable String refusal, double fitsIn) {}
 
     private final Dialect dialect;
     private final PriorityQueue<Double> running = new PriorityQueue<>();
@@ -47,7 +49,9 @@ public final class Enforcer {
 
     private void refill(double now) {
         double minutes = Math.max(0, now - at) / 60;
-        double gained = quota.clockMinute() ? Math.max(0, Math.floor(now / 60) - Math.floor(at / 60)) : minutes * (1 - quota.neighbour());
+        double gained = quota.clockMinute()
+                ? Math.max(0, Math.floor(now / 60) - Math.floor(at / 60))
+                : minutes * (1 - quota.neighbour());
         requests = Math.min((double) quota.requestsPerMinute(), requests + gained * quota.requestsPerMinute());
         tokens = Math.min((double) quota.tokensPerMinute(), tokens + gained * quota.tokensPerMinute());
         burst = Math.min(burstSize(), burst + minutes * quota.requestsPerMinute());
@@ -64,7 +68,9 @@ public final class Enforcer {
             return refuse("concurrent connections", "concurrency", running.element() - now, false);
         }
         long cost = inputTokens + (quota.chargesOutputCap() ? outputCap : 0);
-        double forRequest = Math.max(until(1 - requests, quota.requestsPerMinute()), quota.burstSeconds() > 0 && burst < 1 ? (1 - burst) * 60 / quota.requestsPerMinute() : 0);
+        double forRequest = Math.max(
+                until(1 - requests, quota.requestsPerMinute()),
+                quota.burstSeconds() > 0 && burst < 1 ? (1 - burst) * 60 / quota.requestsPerMinute() : 0);
         double forTokens = until(cost - tokens, quota.tokensPerMinute());
         if (forRequest > 0 || forTokens > 0) {
             String what = forTokens > forRequest ? "tokens" : "requests";
@@ -92,12 +98,21 @@ public final class Enforcer {
             headers.put("retry-after", Long.toString((long) Math.ceil(seconds)));
         }
         boolean openAi = dialect == Dialect.OPENAI && hinted;
-        return new Ruling(headers, Fault.error(openAi ? type : "rate_limit_error", "rate_limit_exceeded", "The limit on " + limit + " was reached."), seconds);
+        return new Ruling(
+                headers,
+                Fault.error(
+                        openAi ? type : "rate_limit_error",
+                        "rate_limit_exceeded",
+                        "The limit on " + limit + " was reached."),
+                seconds);
     }
 
     private Map<String, String> headers() {
         Map<String, String> headers = new LinkedHashMap<>();
-        headers.put("date", DateTimeFormatter.RFC_1123_DATE_TIME.format(Instant.ofEpochSecond((long) at).atOffset(ZoneOffset.UTC)));
+        headers.put(
+                "date",
+                DateTimeFormatter.RFC_1123_DATE_TIME.format(
+                        Instant.ofEpochSecond((long) at).atOffset(ZoneOffset.UTC)));
         report(headers, "requests", quota.requestsPerMinute(), requests);
         report(headers, "tokens", quota.tokensPerMinute(), tokens);
         return headers;
@@ -117,7 +132,9 @@ public final class Enforcer {
             String prefix = "anthropic-ratelimit-" + (counted ? unit : "input-tokens");
             headers.put(prefix + "-limit", Long.toString(limit));
             headers.put(prefix + "-remaining", Long.toString(counted ? (long) level : Math.round(level / 1000) * 1000));
-            headers.put(prefix + "-reset", Instant.ofEpochSecond((long) (at + reset)).toString());
+            headers.put(
+                    prefix + "-reset",
+                    Instant.ofEpochSecond((long) (at + reset)).toString());
         }
     }
 }

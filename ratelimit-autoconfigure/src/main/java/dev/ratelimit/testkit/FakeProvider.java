@@ -1,30 +1,31 @@
 package dev.ratelimit.testkit;
 
-import java.util.stream.Stream;
-import java.util.List;
-import java.util.concurrent.ConcurrentLinkedQueue;
-import java.util.Arrays;
-import com.github.tomakehurst.wiremock.http.ResponseDefinition;
-import java.util.Objects;
-import tools.jackson.core.JacksonException;
-import java.util.concurrent.atomic.AtomicLong;
-import com.github.tomakehurst.wiremock.core.WireMockConfiguration;
-import tools.jackson.databind.json.JsonMapper;
-import java.util.Queue;
-import java.time.Duration;
-import com.github.tomakehurst.wiremock.WireMockServer;
-import org.jspecify.annotations.Nullable;
-import java.util.Map;
-import com.github.tomakehurst.wiremock.client.WireMock;
-import java.util.SplittableRandom;
-import tools.jackson.databind.JsonNode;
-import com.github.tomakehurst.wiremock.stubbing.ServeEvent;
-import java.util.concurrent.ConcurrentHashMap;
-import com.github.tomakehurst.wiremock.extension.ResponseDefinitionTransformerV2;
 import static com.github.tomakehurst.wiremock.client.WireMock.aResponse;
 import static com.github.tomakehurst.wiremock.client.WireMock.anyUrl;
+
+import com.github.tomakehurst.wiremock.WireMockServer;
 import com.github.tomakehurst.wiremock.client.ResponseDefinitionBuilder;
+import com.github.tomakehurst.wiremock.client.WireMock;
+import com.github.tomakehurst.wiremock.core.WireMockConfiguration;
+import com.github.tomakehurst.wiremock.extension.ResponseDefinitionTransformerV2;
 import com.github.tomakehurst.wiremock.http.Request;
+import com.github.tomakehurst.wiremock.http.ResponseDefinition;
+import com.github.tomakehurst.wiremock.stubbing.ServeEvent;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Queue;
+import java.util.SplittableRandom;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import tools.jackson.core.JacksonException;
+import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.json.JsonMapper;
 
 /**
  * A provider on a loopback port that enforces a {@link Quota} for each key and model. It answers chat completions,
@@ -52,7 +53,19 @@ public final class FakeProvider implements AutoCloseable {
     private FakeProvider(Dialect dialect, Quota quota) {
         this.dialect = dialect;
         this.quota = quota;
-        this.server = new WireMockServer(WireMockConfiguration.options().bindAddress("127.0.0.1").dynamicPort().http2PlainDisabled(true).gzipDisabled(true).templatingEnabled(false).containerThreads(32).jettyAcceptQueueSize(2048).asynchronousResponseEnabled(true).asynchronousResponseThreads(4).maxRequestJournalEntries(JOURNAL).stubRequestLoggingDisabled(true).extensions(new Responder()));
+        this.server = new WireMockServer(WireMockConfiguration.options()
+                .bindAddress("127.0.0.1")
+                .dynamicPort()
+                .http2PlainDisabled(true)
+                .gzipDisabled(true)
+                .templatingEnabled(false)
+                .containerThreads(32)
+                .jettyAcceptQueueSize(2048)
+                .asynchronousResponseEnabled(true)
+                .asynchronousResponseThreads(4)
+                .maxRequestJournalEntries(JOURNAL)
+                .stubRequestLoggingDisabled(true)
+                .extensions(new Responder()));
     }
 
     public static FakeProvider start(Dialect dialect, Quota quota) {
@@ -100,7 +113,9 @@ public final class FakeProvider implements AutoCloseable {
         outage = null;
         Stream.of(requests, accepted, refused).forEach(count -> count.set(0));
         server.resetAll();
-        server.stubFor(WireMock.any(anyUrl()).atPriority(Integer.MAX_VALUE).willReturn(aResponse().withTransformers(Responder.NAME)));
+        server.stubFor(WireMock.any(anyUrl())
+                .atPriority(Integer.MAX_VALUE)
+                .willReturn(aResponse().withTransformers(Responder.NAME)));
         return this;
     }
 
@@ -141,15 +156,30 @@ public final class FakeProvider implements AutoCloseable {
             return response(fault);
         }
         JsonNode body = parse(request.getBody());
-        String key = Stream.of("Authorization", "x-api-key", "api-key").map(request::getHeader).filter(Objects::nonNull).findFirst().orElse("") + "/" + body.path("model").asString("");
+        String key = Stream.of("Authorization", "x-api-key", "api-key")
+                        .map(request::getHeader)
+                        .filter(Objects::nonNull)
+                        .findFirst()
+                        .orElse("")
+                + "/" + body.path("model").asString("");
         long input = Math.max(1, (characters(body.path("messages")) + characters(body.path("input"))) / 4);
-        long millis = shortest.toMillis() + new SplittableRandom(Arrays.hashCode(request.getBody())).nextLong(Math.max(0, longest.toMillis() - shortest.toMillis()) + 1);
+        long millis = shortest.toMillis()
+                + new SplittableRandom(Arrays.hashCode(request.getBody()))
+                        .nextLong(Math.max(0, longest.toMillis() - shortest.toMillis()) + 1);
         if (enforcers.size() >= MOST_QUOTAS) {
             enforcers.clear();
         }
-        Enforcer.Ruling ruling = enforcers.computeIfAbsent(key, name -> new Enforcer(dialect, quota, now())).admit(input, body.path("max_tokens").asLong(0), millis / 1000.0, now());
+        Enforcer.Ruling ruling = enforcers
+                .computeIfAbsent(key, name -> new Enforcer(dialect, quota, now()))
+                .admit(input, body.path("max_tokens").asLong(0), millis / 1000.0, now());
         (ruling.refusal() == null ? accepted : refused).incrementAndGet();
-        ResponseDefinitionBuilder response = ruling.refusal() != null ? response(Fault.of(429, ruling.refusal())) : response(CannedAnswers.of(request.getUrl().split("\\?", 2)[0], body.path("stream").asBoolean(false), input)).withFixedDelay((int) millis);
+        ResponseDefinitionBuilder response = ruling.refusal() != null
+                ? response(Fault.of(429, ruling.refusal()))
+                : response(CannedAnswers.of(
+                                request.getUrl().split("\\?", 2)[0],
+                                body.path("stream").asBoolean(false),
+                                input))
+                        .withFixedDelay((int) millis);
         ruling.headers().forEach(response::withHeader);
         return response;
     }
@@ -163,14 +193,17 @@ public final class FakeProvider implements AutoCloseable {
     }
 
     private static long characters(JsonNode node) {
-        return node.isString() ? node.asString().length() : node.valueStream().mapToLong(FakeProvider::characters).sum();
+        return node.isString()
+                ? node.asString().length()
+                : node.valueStream().mapToLong(FakeProvider::characters).sum();
     }
 
     private static ResponseDefinitionBuilder response(Fault canned) {
         if (canned.status() == 0) {
             return aResponse().withFault(com.github.tomakehurst.wiremock.http.Fault.CONNECTION_RESET_BY_PEER);
         }
-        ResponseDefinitionBuilder response = aResponse().withStatus(canned.status()).withBody(canned.body());
+        ResponseDefinitionBuilder response =
+                aResponse().withStatus(canned.status()).withBody(canned.body());
         canned.headers().forEach(response::withHeader);
         return response;
     }

@@ -1,9 +1,10 @@
 package dev.ratelimit.testkit;
 
 import java.time.Duration;
-import java.util.TreeMap;
 import java.util.Collections;
 import java.util.Map;
+import java.util.TreeMap;
+
 /**
  * A response that is given in place of the real one.
  *
@@ -16,11 +17,13 @@ public record Fault(int status, Map<String, String> headers, String body) {
     }
 
     static String error(String type, String code, String message) {
-        return "{\"type\":\"error\",\"error\":{\"type\":\"" + type + "\",\"code\":\"" + code + "\",\"param\":null,\"message\":\"" + message + "\"}}";
+        return "{\"type\":\"error\",\"error\":{\"type\":\"" + type + "\",\"code\":\"" + code
+                + "\",\"param\":null,\"message\":\"" + message + "\"}}";
     }
 
     public static Fault rateLimited(Duration retryAfter) {
-        return of(429, error("rate_limit_error", "rate_limit_exceeded", "Slow down.")).withHeader("retry-after-ms", Long.toString(retryAfter.toMillis()));
+        return of(429, error("rate_limit_error", "rate_limit_exceeded", "Slow down."))
+                .withHeader("retry-after-ms", Long.toString(retryAfter.toMillis()));
     }
 
     public static Fault overloaded() {
@@ -41,7 +44,8 @@ public record Fault(int status, Map<String, String> headers, String body) {
 
     /** A 200 whose stream fails before any output. */
     public static Fault overloadedStream() {
-        return of(200, "event: error\ndata: " + overloaded().body + "\n\n").withHeader("Content-Type", "text/event-stream");
+        return of(200, "event: error\ndata: " + overloaded().body + "\n\n")
+                .withHeader("Content-Type", "text/event-stream");
     }
 
     public Fault withHeader(String name, String value) {

@@ -269,6 +269,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
     }
 
     @Override
+    @SuppressWarnings("TypeParameterUnusedInFormals") // The signature is Spring's.
     public <T> T getNativeRequest() {
         throw new UnsupportedOperationException(
                 "A rate-limited body is written before any connection exists; use httpRequest(...) on the request");

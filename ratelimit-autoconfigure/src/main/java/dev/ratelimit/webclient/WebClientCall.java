@@ -73,6 +73,12 @@ final class WebClientCall implements Call.Transport {
                     started.set(run);
                     sink.onCancel(run::cancel);
                     run.call.start(run);
+                    if (sink.contextView().getOrDefault(RateLimitFilter.DISPOSED, null) instanceof Mono<?> disposed) {
+                        disposed.subscribe(null, null, () -> {
+                            run.cancel();
+                            sink.success();
+                        });
+                    }
                 })
                 .doOnCancel(() -> {
                     // As without the starter: a cancel after the response releases a body that nobody has begun to

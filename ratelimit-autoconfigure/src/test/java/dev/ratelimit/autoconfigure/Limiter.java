@@ -1,29 +1,29 @@
 package dev.ratelimit.autoconfigure;
 
-import java.util.Map;
-import dev.ratelimit.admission.Ticker;
-import java.util.function.DoubleSupplier;
-import dev.ratelimit.admission.Controls;
-import dev.ratelimit.admission.ScopeView;
-import io.github.resilience4j.circuitbreaker.CircuitBreakerRegistry;
-import java.util.List;
-import dev.ratelimit.admission.Admission;
-import dev.ratelimit.observation.CallMetrics;
 import dev.ratelimit.RateLimitListener;
-import io.micrometer.observation.ObservationRegistry;
-import dev.ratelimit.admission.Registries;
-import dev.ratelimit.budget.BudgetStore;
-import io.github.resilience4j.bulkhead.BulkheadRegistry;
-import java.util.LinkedHashMap;
-import io.micrometer.core.instrument.MeterRegistry;
-import dev.ratelimit.call.Engine;
-import org.springframework.boot.context.properties.source.MapConfigurationPropertySource;
-import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
-import dev.ratelimit.call.ProgrammaticCalls;
-import java.util.concurrent.CopyOnWriteArrayList;
 import dev.ratelimit.RateLimits;
+import dev.ratelimit.admission.Admission;
+import dev.ratelimit.admission.Controls;
+import dev.ratelimit.admission.Registries;
+import dev.ratelimit.admission.ScopeView;
+import dev.ratelimit.admission.Ticker;
+import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.call.Engine;
+import dev.ratelimit.call.ProgrammaticCalls;
+import dev.ratelimit.observation.CallMetrics;
+import io.github.resilience4j.bulkhead.BulkheadRegistry;
+import io.github.resilience4j.circuitbreaker.CircuitBreakerRegistry;
 import io.github.resilience4j.ratelimiter.RateLimiterRegistry;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
+import io.micrometer.observation.ObservationRegistry;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.DoubleSupplier;
 import org.springframework.boot.context.properties.bind.Binder;
+import org.springframework.boot.context.properties.source.MapConfigurationPropertySource;
 
 /** The limiter wired from properties without an application context, on any clock and store. */
 public final class Limiter {
@@ -45,13 +45,25 @@ public final class Limiter {
             String[] parts = setting.split("=", 2);
             values.put("ratelimit." + parts[0], parts[1]);
         }
-        RateLimitProperties properties = new Binder(new MapConfigurationPropertySource(values)).bindOrCreate("ratelimit", RateLimitProperties.class);
+        RateLimitProperties properties = new Binder(new MapConfigurationPropertySource(values))
+                .bindOrCreate("ratelimit", RateLimitProperties.class);
         CallMetrics metrics = new CallMetrics(meters, ObservationRegistry.NOOP);
-        admission = new Admission(Settings.admission(properties), ticker, store, new Registries(rateLimiters, bulkheads, breakers, metrics));
+        admission = new Admission(
+                Settings.admission(properties),
+                ticker,
+                store,
+                new Registries(rateLimiters, bulkheads, breakers, metrics));
         controls = new Controls(admission);
         metrics.watch(controls);
         Providers providers = new Providers(properties.providers(), List.of());
-        engine = new Engine(providers.endpoints(), admission, ticker, Settings.calls(properties, FallbackRules.of(properties.fallbacks(), providers)), metrics, () -> listeners, random);
+        engine = new Engine(
+                providers.endpoints(),
+                admission,
+                ticker,
+                Settings.calls(properties, FallbackRules.of(properties.fallbacks(), providers)),
+                metrics,
+                () -> listeners,
+                random);
         api = new ProgrammaticCalls(engine);
     }
 
@@ -61,6 +73,9 @@ public final class Limiter {
 
     /** Slots in use, over every tier of every scope. */
     public int running() {
-        return scopes().stream().flatMap(scope -> scope.slots().stream()).mapToInt(ScopeView.SlotView::running).sum();
+        return scopes().stream()
+                .flatMap(scope -> scope.slots().stream())
+                .mapToInt(ScopeView.SlotView::running)
+                .sum();
     }
 }

@@ -1,22 +1,23 @@
 package dev.ratelimit.support;
 
-import java.util.Map;
 import dev.ratelimit.autoconfigure.Limiter;
+import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.testkit.Dialect;
+import dev.ratelimit.testkit.Enforcer;
 import dev.ratelimit.testkit.Fault;
-import java.util.function.DoubleSupplier;
+import dev.ratelimit.testkit.Quota;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
-import java.util.function.Consumer;
-import dev.ratelimit.testkit.Quota;
-import java.util.stream.Stream;
-import dev.ratelimit.testkit.Enforcer;
-import dev.ratelimit.budget.BudgetStore;
-import java.util.ArrayDeque;
-import dev.ratelimit.testkit.Dialect;
-import java.util.function.Function;
-import java.util.ArrayList;
+import java.util.Map;
 import java.util.Queue;
 import java.util.Random;
+import java.util.function.Consumer;
+import java.util.function.DoubleSupplier;
+import java.util.function.Function;
+import java.util.stream.Stream;
+
 /** The limiter, a provider and a network, all on a virtual clock. The provider {@code p} is at {@link #BASE}. */
 public final class Sim {
 
@@ -44,7 +45,8 @@ public final class Sim {
     }
 
     public Sim(long seed, String... settings) {
-        this.settings = Stream.concat(Stream.of("providers.p.base-url=" + BASE), Stream.of(settings)).toArray(String[]::new);
+        this.settings = Stream.concat(Stream.of("providers.p.base-url=" + BASE), Stream.of(settings))
+                .toArray(String[]::new);
         random = new Random(seed);
         limiter = instance();
     }
@@ -61,9 +63,15 @@ public final class Sim {
     }
 
     public SimCall.Answer answer(SimCall call, Dialect dialect, Quota quota) {
-        String key = call.reroute() == null ? call.headers.get("Authorization") + call.model : call.reroute().uri().getHost();
+        String key = call.reroute() == null
+                ? call.headers.get("Authorization") + call.model
+                : call.reroute().uri().getHost();
         long input = Math.round(call.tokens * charged);
-        Enforcer.Ruling ruling = enforcers.computeIfAbsent(key, name -> new Enforcer(dialect, quota, VirtualTicker.START.getEpochSecond() + call.startedAt)).admit(input, call.outputCap, call.latency, time.epochSeconds());
+        Enforcer.Ruling ruling = enforcers
+                .computeIfAbsent(
+                        key,
+                        name -> new Enforcer(dialect, quota, VirtualTicker.START.getEpochSecond() + call.startedAt))
+                .admit(input, call.outputCap, call.latency, time.epochSeconds());
         Map<String, String> headers = new HashMap<>(ruling.headers());
         headers.put("content-type", "application/json");
         if (ruling.refusal() != null) {
@@ -72,7 +80,10 @@ public final class Sim {
             return SimCall.Answer.of(new Fault(429, headers, ruling.refusal()));
         }
         call.accepted++;
-        return new SimCall.Answer(new Fault(200, headers, "{\"usage\":{\"input_tokens\":" + input + ",\"output_tokens\":40}}"), call.latency, null);
+        return new SimCall.Answer(
+                new Fault(200, headers, "{\"usage\":{\"input_tokens\":" + input + ",\"output_tokens\":40}}"),
+                call.latency,
+                null);
     }
 
     /** Answers the next requests with these, and later ones as before. */
@@ -128,7 +139,12 @@ public final class Sim {
         for (SimCall call : calls) {
             now = Math.max(now, call.startedAt);
             for (double wait = 1; wait > 0; now += wait > 0 ? wait + 1e-5 : 0) {
-                wait = enforcer.admit(Math.round(call.tokens * charged), call.outputCap, call.latency, VirtualTicker.START.getEpochSecond() + now).fitsIn();
+                wait = enforcer.admit(
+                                Math.round(call.tokens * charged),
+                                call.outputCap,
+                                call.latency,
+                                VirtualTicker.START.getEpochSecond() + now)
+                        .fitsIn();
             }
             end = Math.max(end, now + call.latency + 0.04);
         }

@@ -1,23 +1,25 @@
 package dev.ratelimit.support;
 
-import java.util.Map;
-import dev.ratelimit.CallOptions;
-import dev.ratelimit.testkit.Fault;
-import dev.ratelimit.call.Call;
-import dev.ratelimit.provider.HeaderView;
-import dev.ratelimit.autoconfigure.Limiter;
-import java.util.HashMap;
-import java.net.URI;
-import java.util.List;
-import java.util.function.Consumer;
-import dev.ratelimit.call.Reroute;
-import dev.ratelimit.call.Attempt;
-import dev.ratelimit.Refusal;
-import java.util.ArrayList;
-import dev.ratelimit.CallOutcome;
-import dev.ratelimit.call.CallRequest;
-import java.io.IOException;
 import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.ratelimit.CallOptions;
+import dev.ratelimit.CallOutcome;
+import dev.ratelimit.Refusal;
+import dev.ratelimit.autoconfigure.Limiter;
+import dev.ratelimit.call.Attempt;
+import dev.ratelimit.call.Call;
+import dev.ratelimit.call.CallRequest;
+import dev.ratelimit.call.Reroute;
+import dev.ratelimit.provider.HeaderView;
+import dev.ratelimit.testkit.Fault;
+import java.io.IOException;
+import java.net.URI;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+
 /** One call through the real attempt loop, with a transport that runs on the virtual clock. */
 public final class SimCall implements Call.Transport {
 
@@ -80,12 +82,18 @@ public final class SimCall implements Call.Transport {
     }
 
     public SimCall start(Limiter limiter) {
-        String json = body != null ? body : "{\"model\":\"" + model + "\",\"max_tokens\":" + outputCap + ",\"input\":\"" + "abc ".repeat(tokens) + "\"}";
+        String json = body != null
+                ? body
+                : "{\"model\":\"" + model + "\",\"max_tokens\":" + outputCap + ",\"input\":\"" + "abc ".repeat(tokens)
+                        + "\"}";
         URI uri = URI.create(url);
         startedAt = sim.time.now();
         sim.calls.add(this);
         sim.open++;
-        call = limiter.engine.call(limiter.engine.endpoints().find(uri), new CallRequest(method, uri, HeaderView.ofSingle(headers), json.getBytes(UTF_8), () -> true, null, true));
+        call = limiter.engine.call(
+                limiter.engine.endpoints().find(uri),
+                new CallRequest(
+                        method, uri, HeaderView.ofSingle(headers), json.getBytes(UTF_8), () -> true, null, true));
         call.start(this);
         return this;
     }
@@ -150,7 +158,9 @@ public final class SimCall implements Call.Transport {
     }
 
     public Refusal.Reason reason() {
-        return outcome == null || outcome.refusal() == null ? null : outcome.refusal().reason();
+        return outcome == null || outcome.refusal() == null
+                ? null
+                : outcome.refusal().reason();
     }
 
     public double gap(int attempt) {

@@ -1,13 +1,14 @@
 package dev.ratelimit.support;
 
-import java.time.ZoneOffset;
 import dev.ratelimit.admission.Ticker;
-import java.util.function.BooleanSupplier;
 import java.time.Clock;
-import java.util.Comparator;
-import java.time.ZoneId;
-import java.util.TreeSet;
 import java.time.Instant;
+import java.time.ZoneId;
+import java.time.ZoneOffset;
+import java.util.Comparator;
+import java.util.TreeSet;
+import java.util.function.BooleanSupplier;
+
 /** Time that moves only when a test says so. */
 public final class VirtualTicker implements Ticker {
 
@@ -16,7 +17,8 @@ public final class VirtualTicker implements Ticker {
 
     private record Task(double at, long order, Runnable action) {}
 
-    private final TreeSet<Task> tasks = new TreeSet<>(Comparator.comparingDouble(Task::at).thenComparingLong(Task::order));
+    private final TreeSet<Task> tasks =
+            new TreeSet<>(Comparator.comparingDouble(Task::at).thenComparingLong(Task::order));
     private double now;
     private long order;
 

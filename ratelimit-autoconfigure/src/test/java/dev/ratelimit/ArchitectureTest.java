@@ -1,0 +1,66 @@
+package dev.ratelimit;
+
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
+import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.tngtech.archunit.core.domain.JavaClass;
+import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.importer.ClassFileImporter;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.jspecify.annotations.NullMarked;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Holds the import table of docs/architecture.md. */
+class ArchitectureTest {
+
+    private static final JavaClasses MAIN = new ClassFileImporter().importPath("target/classes");
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            ''          | ''                                      | ''
+            budget      | ''                                      | ''
+            provider    | budget                                  | tools.jackson org.brotli
+            admission   | budget                                  | io.github.resilience4j org.slf4j
+            retry       | ''                                      | org.springframework.retry
+            call        | budget provider admission retry         | org.slf4j
+            spring      | provider call                           | org.springframework.http org.springframework.web org.springframework.core
+            webclient   | provider admission call spring          | org.springframework.http org.springframework.web org.springframework.core org.springframework.util reactor org.reactivestreams
+            restclient  | provider admission call spring          | org.springframework.http org.springframework.web org.springframework.util org.apache.hc
+            okhttp      | provider admission call                 | okhttp3 okio
+            anthropic   | provider admission call                 | com.anthropic org.springframework.util
+            langchain4j | call webclient                          | dev.langchain4j org.springframework.http org.springframework.web org.springframework.core reactor org.reactivestreams
+            redis       | budget admission                        | org.springframework.data.redis org.springframework.core org.springframework.context reactor tools.jackson org.slf4j
+            observation | budget admission call                   | io.micrometer org.springframework.boot.actuate.endpoint org.springframework.boot.health.contributor
+            poll        | provider admission spring               | org.springframework.http org.springframework.web org.springframework.util reactor
+            testkit     | ''                                      | com.github.tomakehurst tools.jackson
+            """)
+    void importsOnlyWhatItMay(String name, String own, String libraries) {
+        String base = "dev.ratelimit";
+        String self = name.isEmpty() ? base : base + "." + name;
+        String[] allowed = Stream.of(
+                        Stream.of(base, self, "java..", "javax..", "org.jspecify..", ""),
+                        Stream.of(own.split(" ")).map(each -> base + "." + each),
+                        Stream.of(libraries.split(" ")).map(each -> each + ".."))
+                .flatMap(Function.identity())
+                .filter(each -> !each.equals("..") && !each.equals(base + "."))
+                .toArray(String[]::new);
+        classes()
+                .that()
+                .resideInAPackage(self)
+                .should()
+                .onlyDependOnClassesThat()
+                .resideInAnyPackage(allowed)
+                .check(MAIN);
+    }
+
+    @Test
+    void packagesFormNoCycleAndEachStatesItsJob() {
+        slices().matching("dev.ratelimit.(*)..").should().beFreeOfCycles().check(MAIN);
+        assertThat(MAIN.stream().map(JavaClass::getPackage).distinct())
+                .allMatch(each -> each.isAnnotatedWith(NullMarked.class));
+    }
+}

@@ -1,0 +1,159 @@
+package dev.ratelimit.admission;
+
+import static java.util.Objects.requireNonNullElse;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
+
+import dev.ratelimit.CallOptions;
+import dev.ratelimit.RateLimitListener;
+import dev.ratelimit.WaitCause;
+import dev.ratelimit.budget.Limit;
+import dev.ratelimit.observation.RateLimitsEndpoint;
+import dev.ratelimit.support.Sim;
+import dev.ratelimit.support.SimCall;
+import dev.ratelimit.support.VirtualTicker;
+import dev.ratelimit.testkit.Dialect;
+import dev.ratelimit.testkit.Fault;
+import dev.ratelimit.testkit.Quota;
+import io.github.resilience4j.bulkhead.Bulkhead;
+import io.github.resilience4j.ratelimiter.RateLimiter;
+import io.micrometer.core.instrument.Timer;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.TimeUnit;
+import org.junit.jupiter.api.Test;
+
+class RegistriesAndMetersTest {
+
+    private static final CallOptions TEAM = CallOptions.defaults().account("team");
+
+    @Test
+    void aPermitFromTheRegistryComesOutOfTheSameBudget() {
+        Sim sim = new Sim().enforce(Dialect.OPENAI, Quota.perMinute(10, 0));
+        sim.call().with(TEAM).start();
+        sim.finish();
+        RateLimiter limiter = sim.limiter.rateLimiters.rateLimiter("ratelimit:p/team/m:requests");
+        List<Integer> taken = new ArrayList<>();
+        limiter.getEventPublisher().onSuccess(event -> taken.add(event.getNumberOfPermits()));
+        assertThat(limiter.getRateLimiterConfig().getLimitForPeriod()).isEqualTo(10);
+        assertThat(limiter.acquirePermission(9)).isTrue();
+        assertThat(limiter.acquirePermission()).isFalse();
+        assertThat(sim.call().with(TEAM).start().sentAt).isEmpty();
+        assertThat(limiter.getMetrics().getNumberOfWaitingThreads()).isOne();
+        assertThat(sim.limiter
+                        .meters
+                        .get("ratelimit.remaining")
+                        .tag("dimension", "requests")
+                        .gauge()
+                        .value())
+                .isLessThan(1);
+        sim.finish();
+        assertThat(taken).containsExactly(9, 1);
+    }
+
+    @Test
+    void aSlotFromTheRegistryHoldsUpCalls() {
+        Sim sim = new Sim("providers.p.per-model.concurrent=1");
+        sim.call().with(TEAM).start();
+        sim.finish();
+        Bulkhead bulkhead = sim.limiter.bulkheads.bulkhead("ratelimit:p/team/m");
+        assertThat(bulkhead.tryAcquirePermission()).isTrue();
+        SimCall call = sim.call().with(TEAM).start();
+        sim.time.advance(5);
+        assertThat(call.sentAt).isEmpty();
+        bulkhead.onComplete();
+        assertThat(call.sentAt).hasSize(1);
+    }
+
+    @Test
+    void theCausesAddUpToTheWait() {
+        Sim sim = new Sim("providers.p.per-model.concurrent=20")
+                .enforce(Dialect.OPENAI, Quota.perMinute(300, 0).withFilled(0.3));
+        sim.script(Fault.serverError(), Fault.rateLimited(Duration.ofSeconds(2)))
+                .batch(300, call -> call.latency = 2);
+        sim.finish();
+        double waited = sim.calls.stream()
+                .mapToDouble(call -> call.endedAt - call.latency - 0.04 * call.sentAt.size())
+                .sum();
+        Collection<Timer> timers = sim.limiter.meters.get("ratelimit.wait").timers();
+        assertThat(timers.stream()
+                        .mapToDouble(timer -> timer.totalTime(TimeUnit.SECONDS))
+                        .sum())
+                .isCloseTo(waited, within(0.01));
+        assertThat(timers)
+                .extracting(timer -> timer.getId().getTag("cause"))
+                .contains("ramp", "concurrency", "request_budget", "server_hint", "local_backoff");
+    }
+
+    @Test
+    void tenThousandNamesMakeBoundedSeriesAndIdleScopesGoWithTheirMeters() {
+        Sim sim = new Sim().enforce(Dialect.OPENAI, Quota.perMinute(100, 0));
+        sim.batch(10_000, call -> call.key("key-" + sim.calls.size() % 3).model = "typo\\n" + sim.calls.size());
+        assertThat(sim.finish().lost()).isZero();
+        assertThat(sim.limiter.meters.getMeters().stream()
+                        .map(meter -> meter.getId().getTag("model"))
+                        .filter(Objects::nonNull)
+                        .distinct())
+                .hasSize(101)
+                .contains("other")
+                .noneMatch(name -> name.contains("\n"));
+        assertThat(sim.limiter.rateLimiters.getAllRateLimiters()).hasSize(200);
+        sim.time.advance(16 * 60);
+        assertThat(sim.limiter.scopes()).isEmpty();
+        assertThat(sim.limiter.meters.getMeters())
+                .allMatch(meter -> requireNonNullElse(meter.getId().getTag("model"), "other")
+                        .equals("other"));
+        assertThat(sim.limiter.rateLimiters.getAllRateLimiters()).isEmpty();
+        assertThat(sim.limiter.bulkheads.getAllBulkheads()).isEmpty();
+        assertThat(sim.time.timers()).isZero();
+    }
+
+    @Test
+    void aListenerGetsATimeOnlyWhenTheProviderGaveOne() {
+        Sim sim = new Sim().script(Fault.serverError(), Fault.rateLimited(Duration.ofSeconds(50)));
+        List<RateLimitListener.Wait> waits = new ArrayList<>();
+        sim.limiter.listeners.add(new RateLimitListener() {
+            @Override
+            public void onWait(RateLimitListener.Wait wait) {
+                waits.add(wait);
+            }
+        });
+        sim.one();
+        assertThat(waits)
+                .extracting(RateLimitListener.Wait::cause)
+                .containsExactly(WaitCause.LOCAL_BACKOFF, WaitCause.SERVER_HINT);
+        assertThat(waits.get(0).availableAt()).isNull();
+        assertThat(waits.get(1).availableAt())
+                .isBetween(VirtualTicker.START.plusSeconds(50), VirtualTicker.START.plusSeconds(52));
+    }
+
+    @Test
+    void anOperatorSeesPausesResumesAndResetsAScope() {
+        Sim sim = new Sim()
+                .enforce(Dialect.OPENAI, Quota.perMinute(100, 0))
+                .script(Fault.serverError().withHeader("x-request-id", "req_1"));
+        sim.one();
+        RateLimitsEndpoint endpoint = new RateLimitsEndpoint(sim.limiter.controls);
+        ScopeView scope = endpoint.scopes("p", null, "m").scopes().get(0);
+        assertThat(scope.limits())
+                .extracting(ScopeView.LimitView::source)
+                .containsExactly(Limit.Source.RAMP, Limit.Source.HEADER);
+        assertThat(scope.recentAttempts().get(1))
+                .extracting(
+                        ScopeView.AttemptView::status, ScopeView.AttemptView::code, ScopeView.AttemptView::requestId)
+                .containsExactly(500, "server_error", "req_1");
+        assertThat(endpoint.scopes(null, null, "nope").matching()).isZero();
+        endpoint.change("pause", "p", null, null, Duration.ofHours(1));
+        SimCall held = sim.call().start();
+        sim.time.advance(1800);
+        assertThat(held.sentAt).isEmpty();
+        endpoint.change("resume", null, null, null, null);
+        assertThat(held.sentAt).hasSize(1);
+        sim.finish();
+        endpoint.change("reset", null, null, null, null);
+        assertThat(sim.limiter.scopes().get(0).limits()).hasSize(1);
+    }
+}

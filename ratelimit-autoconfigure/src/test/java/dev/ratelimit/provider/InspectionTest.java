@@ -1,0 +1,65 @@
+package dev.ratelimit.provider;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.Base64;
+import java.util.Random;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class InspectionTest {
+
+    @Test
+    void findsTheModelTheCapAndAQuarterOfTheText() {
+        Inspection found =
+                Inspection.of(Responses.json("{'tools':[{'model':'no','x':{'max_tokens':1}}],'messages':[{'content':'"
+                        + "word ".repeat(800) + "'}],'model':'gpt-4.1','generationConfig':{'maxOutputTokens':77}}"));
+        assertThat(found.model()).isEqualTo("gpt-4.1");
+        assertThat(found.demand().outputCap()).isEqualTo(77);
+        assertThat(found.demand().input()).isBetween(1000.0, 1015.0);
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "{'image_url':{'url':'data:image/png;base64,%s'}}",
+                "{'source':{'data':'%s'}}",
+                "{'images':['%s']}",
+                "{'file_data':'data:application/pdf;base64,%s'}"
+            })
+    void doesNotCountMediaAsText(String shape) {
+        byte[] noise = new byte[900_000];
+        new Random(1).nextBytes(noise);
+        assertThat(Inspection.of(Responses.json(
+                                shape.formatted(Base64.getEncoder().encodeToString(noise))))
+                        .demand()
+                        .input())
+                .isBetween(900.0, 1100.0);
+    }
+
+    @Test
+    void replacesTheModelAndNoOtherByte() {
+        byte[] body = Responses.json("{ 'n' : 1.50, 'model' : 'a\\u0062' ,'é':1}");
+        assertThat(Inspection.of(body).withModel(body, "c"))
+                .isEqualTo(Responses.json("{ 'n' : 1.50, 'model' : 'c' ,'é':1}"));
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "POST,/v1/responses,true,",
+        "POST,/openai/deployments/east-4o/chat/completions,true,east-4o",
+        "POST,/v1beta/models/gemini-2.5:streamGenerateContent,true,gemini-2.5",
+        "POST,/model/a%3Ab/converse,true,a%3Ab",
+        "POST,/models/chat/completions,true,",
+        "POST,/v1/messages/count_tokens,false,",
+        "POST,/v1/threads/t/messages,false,",
+        "GET,/v1/responses,false,"
+    })
+    void recognisesRoutesByTheirSuffix(String method, String path, boolean generation, String model) {
+        assertThat(Route.of(method, path))
+                .extracting(Route::generation, Route::model)
+                .containsExactly(generation, model);
+    }
+}

@@ -1,0 +1,149 @@
+package dev.ratelimit.redis;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import dev.ratelimit.Refusal;
+import dev.ratelimit.admission.ScopeView;
+import dev.ratelimit.budget.Pause;
+import dev.ratelimit.observation.RateLimitsHealth;
+import dev.ratelimit.support.RedisServer;
+import dev.ratelimit.testkit.Quota;
+import java.io.IOException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.core.io.ClassPathResource;
+import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
+import org.springframework.data.redis.core.StringRedisTemplate;
+
+class RedisStoreTest extends StoreContract {
+
+    private RedisServer server;
+    private LettuceConnectionFactory factory;
+    private StringRedisTemplate keys;
+
+    @BeforeAll
+    void startRedis() {
+        server = new RedisServer();
+        factory = server.connect();
+        keys = new StringRedisTemplate(factory);
+    }
+
+    @AfterAll
+    void stopRedis() {
+        if (server != null) {
+            factory.destroy();
+            server.close();
+        }
+    }
+
+    @Override
+    ReactiveRedisConnectionFactory redis() {
+        return factory;
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"kill", "freeze", "flush"})
+    void aJobLosesAndRepeatsNothingWhenRedisFailsInTheMiddle(String fault) {
+        provider.quota(Quota.perMinute(2400, 0).withFilled(0.02));
+        List<Instance> fleet = List.of(instance(), instance());
+        List<CompletableFuture<Integer>> calls =
+                fleet.stream().flatMap(each -> each.send(130, PLAIN).stream()).toList();
+        await().until(() -> provider.accepted() > 60);
+        switch (fault) {
+            case "kill" -> server.kill();
+            case "freeze" -> server.send("CLIENT PAUSE 3000 ALL");
+            default -> server.send("FLUSHALL");
+        }
+        if (!fault.equals("flush")) {
+            await().until(() -> fleet.stream().allMatch(each -> each.store.degraded()));
+            assertThat(new RateLimitsHealth(fleet.get(0).limiter.controls, fleet.get(0).store)
+                            .health()
+                            .getDetails())
+                    .containsEntry("store", "degraded");
+            long before = provider.accepted();
+            await().until(() -> provider.accepted() > before + 10);
+        }
+        if (fault.equals("kill")) {
+            server.start();
+        }
+        assertThat(calls).extracting(CompletableFuture::join).containsOnly(200);
+        assertThat(provider.accepted()).isEqualTo(260);
+        assertThat(provider.refused()).isLessThan(15);
+        await().atMost(Duration.ofSeconds(40)).until(() -> fleet.stream().noneMatch(each -> each.store.degraded()));
+        assertThat(fleet.get(0).send(PLAIN).join()).isEqualTo(200);
+    }
+
+    @Test
+    void withoutRedisAnInstanceTakesOnlyItsShare() {
+        Instance alone = instance("providers.p.limits.requests=20", "providers.p.limits.period=1h");
+        alone.store.stop();
+        List<CompletableFuture<Integer>> calls = alone.send(20, PLAIN);
+        await().until(() -> calls.stream().allMatch(CompletableFuture::isDone));
+        assertThat(provider.requests()).isEqualTo(10);
+    }
+
+    @Test
+    void aLongCallKeepsItsSlotAndAKilledInstancesComesBack() {
+        provider.latency(Duration.ofSeconds(30), Duration.ofSeconds(30));
+        Instance doomed = instance("providers.p.per-model.concurrent=1");
+        CompletableFuture<Integer> running = doomed.send(PLAIN);
+        await().until(() -> provider.accepted() == 1);
+        provider.latency(Duration.ZERO, Duration.ZERO);
+        Instance survivor = instance("providers.p.per-model.concurrent=1");
+        // Its deadline is longer than a lease.
+        assertThat(survivor.refusal().reason()).isEqualTo(Refusal.Reason.DEADLINE);
+        doomed.close();
+        assertThat(survivor.send(5, PLAIN)).extracting(CompletableFuture::join).containsOnly(200);
+        assertThat(provider.accepted()).isEqualTo(6);
+        running.cancel(true);
+    }
+
+    @Test
+    void everyKeyExpiresAndHoldsNoCredential() {
+        provider.quota(Quota.perMinute(100, 5000)).latency(Duration.ofMillis(500), Duration.ofMillis(500));
+        instance().send(PLAIN).join();
+        assertThat(keys.keys(prefix + "*")).hasSizeGreaterThanOrEqualTo(3).allSatisfy(key -> {
+            assertThat(key).startsWith(prefix + ":v1:").doesNotContain("SECRET");
+            assertThat(keys.getExpire(key, TimeUnit.MILLISECONDS)).isNotEqualTo(-1);
+            assertThat(key.endsWith("#budget") ? keys.opsForValue().get(key) : "")
+                    .doesNotContain("SECRET", "MARKER");
+        });
+    }
+
+    @Test
+    void aDocumentThatCannotBeReadIsReplaced() {
+        keys.opsForValue().set(prefix + ":v1:{p/team}:p/team/m#budget", "not json");
+        Instance instance = instance();
+        assertThat(instance.send(PLAIN).join()).isEqualTo(200);
+        assertThat(instance.store.degraded()).isFalse();
+    }
+
+    /** The fixture is what release 0.1.0 stores, with its times in the year 2100. It must never be edited. */
+    @Test
+    void readsFormatVersion1() throws IOException {
+        keys.opsForValue()
+                .set(
+                        prefix + ":v1:{p/team}:p/team/m#budget",
+                        new ClassPathResource("redis/budget-v1.json").getContentAsString(UTF_8),
+                        Duration.ofMinutes(1));
+        Instance instance = instance();
+        assertThat(instance.refusal().retryAt()).isAfter(Instant.parse("2099-12-31T23:59:00Z"));
+        ScopeView scope = instance.limiter.scopes().get(0);
+        assertThat(scope.pause().reason()).isEqualTo(Pause.Why.HINT);
+        assertThat(scope.limits())
+                .extracting(limit -> limit.name() + " " + limit.limit())
+                .containsExactlyInAnyOrder("ramp 85.0", "requests 500.0", "learned-requests 294.0");
+        assertThat(scope.slots().get(0).cap()).isEqualTo(12);
+    }
+}

@@ -1,0 +1,122 @@
+package dev.ratelimit.springai;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import dev.ratelimit.CallOptions;
+import dev.ratelimit.Priority;
+import dev.ratelimit.admission.Admission;
+import dev.ratelimit.admission.Controls;
+import dev.ratelimit.support.Apps;
+import dev.ratelimit.testkit.Dialect;
+import dev.ratelimit.testkit.FakeProvider;
+import dev.ratelimit.testkit.Fault;
+import dev.ratelimit.testkit.Quota;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Named;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestInstance;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.springframework.ai.anthropic.AnthropicChatModel;
+import org.springframework.ai.chat.client.ChatClient;
+import org.springframework.ai.chat.model.ChatModel;
+import org.springframework.ai.chat.prompt.Prompt;
+import org.springframework.ai.ollama.OllamaChatModel;
+import org.springframework.ai.openai.OpenAiChatModel;
+import org.springframework.ai.openai.OpenAiEmbeddingModel;
+import org.springframework.context.ConfigurableApplicationContext;
+import reactor.core.Disposable;
+
+@TestInstance(TestInstance.Lifecycle.PER_CLASS)
+@Timeout(value = 30, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
+class SpringAiTest {
+
+    private final FakeProvider provider = FakeProvider.start(Dialect.OPENAI, Quota.unlimited());
+    /** The starter's own entry is for another path, so the base URLs have to come from Spring AI's properties. */
+    private final ConfigurableApplicationContext context = Apps.start(
+            provider,
+            List.of(),
+            "ratelimit.providers.fake.base-url=" + provider.baseUrl() + "/elsewhere",
+            "spring.ai.openai.timeout=1500ms",
+            "spring.ai.openai.chat.timeout=1500ms",
+            "spring.ai.anthropic.timeout=1500ms",
+            "spring.ai.ollama.chat.model=m");
+
+    private final Controls controls = new Controls(context.getBean(Admission.class));
+
+    Stream<Named<ChatModel>> models() {
+        return Stream.of(OpenAiChatModel.class, AnthropicChatModel.class, OllamaChatModel.class)
+                .map(type -> Named.of(type.getSimpleName(), context.getBean(type)));
+    }
+
+    @BeforeEach
+    void reset() {
+        provider.reset();
+        controls.reset(scope -> true);
+    }
+
+    @AfterAll
+    void stop() {
+        context.close();
+        provider.close();
+    }
+
+    @ParameterizedTest
+    @MethodSource("models")
+    void timeInTheQueueDoesNotUseUpTheCallTimeout(ChatModel model) {
+        model.call("warm up");
+        provider.reset().script(Fault.rateLimited(Duration.ofSeconds(2)));
+        assertThat(model.call("hi")).isEqualTo("Hello there");
+        assertThat(provider.requests()).isEqualTo(2);
+    }
+
+    @ParameterizedTest
+    @MethodSource("models")
+    void waitingStreamsLeaveRoomForChatAndAreNotSentOnceDisposed(ChatModel model) {
+        model.stream(new Prompt("warm up")).blockLast();
+        provider.reset();
+        controls.pause(scope -> true, Duration.ofMinutes(1));
+        ChatClient chat = ChatClient.create(model);
+        List<Disposable> batch = Stream.generate(() ->
+                        chat
+                                .prompt("batch")
+                                .advisors(new RateLimitAdvisor(CallOptions.of(Priority.BACKGROUND)))
+                                .stream()
+                                .content()
+                                .subscribe(text -> {}, error -> {}))
+                .limit(100)
+                .toList();
+        await().atMost(Duration.ofSeconds(30)).until(() -> controls.queueDepth(Priority.BACKGROUND) == 100);
+        CompletableFuture<String> turn = chat
+                .prompt("chat")
+                .advisors(new RateLimitAdvisor(
+                        CallOptions.of(Priority.INTERACTIVE).deadline(Duration.ofMinutes(5))))
+                .stream()
+                .content()
+                .collect(Collectors.joining())
+                .toFuture();
+        await().until(() -> controls.queueDepth(Priority.INTERACTIVE) == 1);
+        batch.forEach(Disposable::dispose);
+        await().until(() -> controls.queueDepth(Priority.BACKGROUND) == 0);
+        controls.resume(scope -> true);
+        assertThat(turn.join()).isEqualTo("Hello there");
+        assertThat(provider.requests()).isOne();
+    }
+
+    @Test
+    void embeddingsAreCovered() {
+        provider.script(Fault.rateLimited(Duration.ofMillis(10)));
+        assertThat(context.getBean(OpenAiEmbeddingModel.class).embed("hi")).containsExactly(0.6f, 0.8f);
+        assertThat(controls.scopes(scope -> scope.model().contains("embedding"), 9))
+                .singleElement()
+                .satisfies(scope -> assertThat(scope.recentAttempts()).hasSize(2));
+    }
+}

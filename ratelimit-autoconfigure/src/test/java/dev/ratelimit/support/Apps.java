@@ -1,0 +1,42 @@
+package dev.ratelimit.support;
+
+import dev.ratelimit.testkit.FakeProvider;
+import java.util.List;
+import org.springframework.boot.Banner;
+import org.springframework.boot.WebApplicationType;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.boot.builder.SpringApplicationBuilder;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.context.annotation.Configuration;
+
+/** Starts real applications with every auto-configuration on the class path. */
+public final class Apps {
+
+    @Configuration(proxyBeanMethods = false)
+    @EnableAutoConfiguration
+    static class App {}
+
+    private Apps() {}
+
+    /** Every client points at the provider, and backoff is short. */
+    public static ConfigurableApplicationContext start(FakeProvider provider, List<Class<?>> sources, String... more) {
+        String url = provider.baseUrl();
+        return new SpringApplicationBuilder(App.class)
+                .sources(sources.toArray(Class<?>[]::new))
+                .web(WebApplicationType.NONE)
+                .bannerMode(Banner.Mode.OFF)
+                .properties(
+                        "spring.ai.openai.base-url=" + url + "/v1",
+                        "spring.ai.openai.api-key=key-a",
+                        "spring.ai.anthropic.base-url=" + url,
+                        "spring.ai.anthropic.api-key=key-a",
+                        "spring.ai.ollama.base-url=" + url,
+                        "spring.ai.chat.client.enabled=false",
+                        "management.health.redis.enabled=false",
+                        "ratelimit.providers.fake.base-url=" + url,
+                        "ratelimit.retry.initial-backoff=10ms",
+                        "ratelimit.retry.rate-window=0")
+                .properties(more)
+                .run();
+    }
+}
