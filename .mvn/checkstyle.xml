@@ -19,7 +19,7 @@
     <module name="StringLiteralEquality"/>
     <module name="UnusedLocalVariable"/>
     <module name="MethodLength">
-      <property name="max" value="80"/>
+      <property name="max" value="100"/>
     </module>
     <module name="TypeName">
       <property name="format" value="^[A-Z]\w*(?&lt;!Manager|Helper|Util|Utils)$"/>

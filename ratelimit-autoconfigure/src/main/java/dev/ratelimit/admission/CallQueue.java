@@ -28,18 +28,18 @@ final class CallQueue {
         final Map<String, Tenant> tenants = new HashMap<>();
         long round;
         double tokens;
-        double since;
+
         int passedCalls;
         double passedTokens;
     }
 
     private final Rank[] ranks = {new Rank(), new Rank(), new Rank()};
 
-    void add(Ticket ticket, double now) {
+    void add(Ticket ticket) {
         Rank rank = ranks[ticket.priority().ordinal()];
         Waiter waiter = ticket.waiter;
         if (rank.tickets.isEmpty()) {
-            rank.since = now;
+
             rank.tokens = 0;
         }
         Tenant tenant = rank.tenants.computeIfAbsent(waiter.tenant, name -> new Tenant());
@@ -123,10 +123,6 @@ final class CallQueue {
 
     int size(Priority priority) {
         return ranks[priority.ordinal()].tickets.size();
-    }
-
-    double since(Priority priority) {
-        return ranks[priority.ordinal()].since;
     }
 
     List<Ticket> tickets(Priority priority) {

@@ -78,7 +78,9 @@ final class Lane {
 
     /** The usual case: nobody waits and nothing brakes, so the call goes without being queued. */
     boolean passes(Ticket ticket, double now) {
-        if (room.size() > 0
+        // With a brake, this lane may stand in a tier's order, where its turn must not change.
+        if (brake != null
+                || room.size() > 0
                 || !claims.isEmpty()
                 || ticket.notBefore > now
                 || ticket.afterFailure
@@ -332,11 +334,11 @@ final class Lane {
         double progress = Math.max(answers.progressAt, shared == null ? 0 : shared.grantedAt)
                 + (current.cause() == WaitCause.CONCURRENCY ? LONGEST_ANSWER_SECONDS : 0);
         for (Priority priority : PRIORITIES) {
-            double at = Math.max(progress, room.queue.since(priority)) + admission.settings.patience(priority);
-            if (at <= now && room.queue.size(priority) > 0) {
+            double at = Math.max(progress, room.awakeSince(priority)) + admission.settings.patience(priority);
+            if (at <= now) {
                 room.awake(priority)
                         .forEach(ticket -> admission.refuse(ticket, Refusal.of(Refusal.Reason.NO_PROGRESS)));
-            } else if (room.queue.size(priority) > 0) {
+            } else {
                 next = Math.min(next, at);
             }
         }

@@ -29,6 +29,8 @@ final class WaitingRoom {
     private double causeSince;
     private double retryCredit = RECENT_SECONDS;
     private double creditAt;
+    private final int[] awake = new int[Priority.values().length];
+    private final double[] awakeSince = new double[Priority.values().length];
     private int leavers;
     private boolean holding;
 
@@ -66,6 +68,10 @@ final class WaitingRoom {
             case QUEUED -> queue.remove(ticket);
             case OUT -> {}
         }
+        int rank = ticket.priority().ordinal();
+        boolean wasAwake = ticket.state.compareTo(Ticket.State.ASLEEP) > 0;
+        awakeSince[rank] = awake[rank] == 0 ? now : awakeSince[rank];
+        awake[rank] += (state.compareTo(Ticket.State.ASLEEP) > 0 ? 1 : 0) - (wasAwake ? 1 : 0);
         ticket.state = state;
         ticket.since = now;
         cause(cause, now);
@@ -73,7 +79,7 @@ final class WaitingRoom {
         switch (state) {
             case ASLEEP -> asleep.add(ticket);
             case THROTTLED -> throttled.add(ticket);
-            case QUEUED -> queue.add(ticket, now);
+            case QUEUED -> queue.add(ticket);
             case OUT -> {}
         }
     }
@@ -167,6 +173,11 @@ final class WaitingRoom {
 
     List<Ticket> all() {
         return List.copyOf(byDeadline);
+    }
+
+    /** Since when this priority has had tickets that are awake; infinite if it has none. */
+    double awakeSince(Priority priority) {
+        return awake[priority.ordinal()] == 0 ? Double.POSITIVE_INFINITY : awakeSince[priority.ordinal()];
     }
 
     /** Those that wait for the scope to advance, and not for a time of their own. */

@@ -31,6 +31,7 @@ import java.net.URI;
 import java.time.Clock;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -54,7 +55,7 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
         return new HttpClient() {
             @Override
             public HttpResponse execute(HttpRequest request, RequestOptions options) {
-                Run run = prepare(next, request, options);
+                Run run = prepare(next, request, options, false);
                 try {
                     return run == null ? next.execute(withoutControl(request).build(), options) : run.run();
                 } catch (IOException | AnthropicIoException e) {
@@ -66,7 +67,7 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
             public CompletableFuture<HttpResponse> executeAsync(HttpRequest request, RequestOptions options) {
                 Run run;
                 try {
-                    run = prepare(next, request, options);
+                    run = prepare(next, request, options, true);
                 } catch (AnthropicIoException repeated) {
                     return CompletableFuture.failedFuture(repeated);
                 }
@@ -102,7 +103,7 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
     }
 
     /** Null for a host that is not covered. */
-    private @Nullable Run prepare(HttpClient next, HttpRequest request, RequestOptions options) {
+    private @Nullable Run prepare(HttpClient next, HttpRequest request, RequestOptions options, boolean async) {
         // The SDK fills in its default base URL after the interceptors.
         HttpRequest located = request.baseUrl() != null
                 ? request
@@ -141,7 +142,9 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
         return new Run(
                 engine.call(endpoint, neutral),
                 neutral,
-                () -> next.execute(outgoing, options),
+                async
+                        ? () -> next.executeAsync(outgoing, options)
+                        : () -> CompletableFuture.completedFuture(next.execute(outgoing, options)),
                 engine.ticker().clock());
     }
 
@@ -163,10 +166,11 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
 
     private static final class Run extends BlockingCall<HttpResponse> {
         final CallRequest neutral;
-        private final Supplier<HttpResponse> send;
+        private final Supplier<CompletableFuture<HttpResponse>> send;
         private final Clock clock;
+        private volatile @Nullable CompletableFuture<HttpResponse> running;
 
-        Run(Call call, CallRequest neutral, Supplier<HttpResponse> send, Clock clock) {
+        Run(Call call, CallRequest neutral, Supplier<CompletableFuture<HttpResponse>> send, Clock clock) {
             super(call);
             this.neutral = neutral;
             this.send = send;
@@ -175,7 +179,21 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
 
         @Override
         protected HttpResponse exchange(@Nullable Reroute reroute) {
-            return send.get();
+            CompletableFuture<HttpResponse> response = send.get();
+            running = response;
+            try {
+                return response.join();
+            } catch (CompletionException e) {
+                throw e.getCause() instanceof RuntimeException own ? own : e;
+            }
+        }
+
+        @Override
+        protected void cancelled() {
+            CompletableFuture<HttpResponse> response = running;
+            if (response != null) {
+                response.cancel(true);
+            }
         }
 
         @Override

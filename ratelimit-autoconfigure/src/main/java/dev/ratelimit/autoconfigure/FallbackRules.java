@@ -27,7 +27,7 @@ final class FallbackRules {
             require(!rule.alternatives().isEmpty(), at + ".alternatives", "it must list at least one");
             return new FallbackRule(
                     from.name(),
-                    rule.model(),
+                    rule.model() == null ? null : text(rule.model(), at + ".model"),
                     rule.when(),
                     Checks.secondsOrZero(rule.waitAbove(), at + ".wait-above"),
                     Providers.each(
@@ -63,7 +63,7 @@ final class FallbackRules {
                 alternative.apiKey() == null && ANYONES.contains(to.type().name())
                         ? null
                         : text(alternative.apiKey(), at + ".api-key"),
-                alternative.model(),
+                alternative.model() == null ? null : text(alternative.model(), at + ".model"),
                 alternative.capabilities().contains(FallbackProperties.Capability.TOOLS),
                 alternative.capabilities().contains(FallbackProperties.Capability.ATTACHMENTS));
     }

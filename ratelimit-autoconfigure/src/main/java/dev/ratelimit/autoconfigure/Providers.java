@@ -59,9 +59,7 @@ final class Providers {
         Map<String, String> owners = new HashMap<>();
         properties.forEach((name, provider) -> {
             ProviderSettings entry = entry(name, provider, "providers." + name);
-            String place = entry.baseUrl() == null
-                    ? entry.type().name()
-                    : entry.baseUrl().toString().replaceAll("/+$", "");
+            String place = entry.baseUrl() == null ? entry.type().name() : Endpoint.normalised(entry.baseUrl());
             String owner = owners.put(place, name);
             require(
                     owner == null,
@@ -96,10 +94,17 @@ final class Providers {
     @Nullable
     ProviderSettings find(String name) {
         ProviderType type = type(name);
-        return entries.stream()
-                .filter(entry -> entry.name().equals(name))
+        boolean hosted = type != null && !type.hostPatterns().isEmpty();
+        return Stream.concat(
+                        entries.stream().filter(entry -> entry.name().equals(name)),
+                        entries.stream()
+                                .filter(entry -> hosted
+                                        && entry.baseUrl() == null
+                                        && entry.type()
+                                                .name()
+                                                .equals(requireNonNull(type).name())))
                 .findFirst()
-                .orElse(type == null || type.hostPatterns().isEmpty() ? null : ProviderSettings.of(name, type, null));
+                .orElse(type != null && hosted ? ProviderSettings.of(type.name(), type, null) : null);
     }
 
     private @Nullable ProviderType type(String name) {

@@ -100,6 +100,8 @@ public final class Budget {
     void take(double[] cost, double now) {
         for (Limit limit : limits) {
             limit.take(cost[limit.unit.ordinal()] * parties, now);
+            limit.owed +=
+                    parties > 1 && limit.fixed && limit instanceof ConfiguredLimit ? cost[limit.unit.ordinal()] : 0;
         }
         for (int i = 0; i < totals.length; i++) {
             totals[i] += cost[i] * parties;

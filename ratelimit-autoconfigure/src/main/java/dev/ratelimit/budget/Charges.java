@@ -51,7 +51,7 @@ public final class Charges {
             estimatedSum = estimatedSum * MEMORY + demand.input();
             chargedSum = chargedSum * MEMORY + input;
         }
-        double output = Math.min(usage.output(), 1_000_000);
+        double output = Math.min((double) usage.output(), demand.outputCap() > 0 ? 8 * demand.outputCap() : 128_000);
         outputSum = outputSum * MEMORY + output;
         samples = samples * MEMORY + 1;
         return input + outputCharge(demand.outputCap(), output);

@@ -27,6 +27,7 @@ public abstract class Limit extends Part {
 
     double at;
     double used;
+    double owed;
 
     Limit(String key, Unit unit, double used) {
         super(key);
@@ -104,7 +105,15 @@ public abstract class Limit extends Part {
         return timeToGain(ahead + Math.min(capacity, cost) - level(now), Math.max(rate, limit() / window), now);
     }
 
+    /** Hands over what was spent of a configured window while the store could not be told. */
+    public final double drainOwed() {
+        double drained = owed;
+        owed = 0;
+        return drained;
+    }
+
     public final void take(double cost, double now) {
+        owed = floor(now) > used ? 0 : owed;
         used = Math.max(used, floor(now)) + cost;
     }
 

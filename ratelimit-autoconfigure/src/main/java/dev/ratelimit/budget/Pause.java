@@ -11,6 +11,9 @@ public final class Pause extends Part {
     public static final double LONGEST_SECONDS = 120;
 
     private static final double PROBE_SECONDS = 10;
+    /** What two readings of one time may differ by, having gone through a store's clock. */
+    private static final double SKEW_SECONDS = 0.005;
+
     private static final double UNDATED_BLOCK_SECONDS = 3600;
 
     /** Why nothing is sent. Later ones outrank earlier ones, and the order is part of the stored format. */
@@ -37,6 +40,14 @@ public final class Pause extends Part {
     /** Pauses for the given seconds, or for an hour of probing when no time is known. */
     public void start(Why reason, @Nullable Double seconds, double now) {
         double end = now + (seconds == null ? UNDATED_BLOCK_SECONDS : seconds);
+        boolean held = why == Why.OPERATOR && until > now;
+        if (reason == Why.OPERATOR || held) {
+            // An operator's pause is not probed, so no block may lend it its length. The next call finds the block
+            // again.
+            liftedAt = reason == Why.OPERATOR ? now : liftedAt;
+            until = reason == Why.OPERATOR ? now : until;
+            end = reason == Why.OPERATOR ? end : Math.min(end, now + LONGEST_SECONDS);
+        }
         boolean outranks = until <= now || reason.compareTo(why) > 0;
         if (outranks || (end > until && (reason == why || !isBlock()))) {
             why = outranks ? reason : why;
@@ -89,8 +100,16 @@ public final class Pause extends Part {
     }
 
     /** When the latest bad news arrived. */
-    double setAt() {
+    public double setAt() {
         return setAt;
+    }
+
+    public double until() {
+        return until;
+    }
+
+    public double liftedAt() {
+        return liftedAt;
     }
 
     @Override
@@ -102,8 +121,10 @@ public final class Pause extends Part {
         boolean otherDated = fields.flag("dated", dated);
         liftedAt = Math.max(liftedAt, fields.time("liftedAt", liftedAt));
         probedAt = Math.max(probedAt, fields.time("probedAt", probedAt));
-        // Another instance's shorter pause must not cut ours short.
-        if (otherUntil < until - 0.1 && liftedAt < setAt) {
+        // Another instance's shorter pause must not cut ours short, nor one from before a lift come back.
+        boolean lifted = fields.time("setAt", setAt) < liftedAt - SKEW_SECONDS
+                && otherUntil > Math.max(until, liftedAt) + SKEW_SECONDS;
+        if (lifted || (otherUntil < until - 0.1 && liftedAt <= setAt)) {
             changed(version + 1e-3);
         } else {
             until = otherUntil;

@@ -67,6 +67,14 @@ public abstract class BlockingCall<R> implements Call.Transport {
     /** Turns a local refusal into this client's own rate-limit error. */
     protected abstract R refuse(RateLimitException refusal) throws IOException;
 
+    /** Whether this failure only says that the caller has cancelled, which is nothing against the provider. */
+    protected boolean callerLeft(Throwable failure) {
+        return Thread.currentThread().isInterrupted() || (future != null && future.isCancelled());
+    }
+
+    /** The future of {@link #runAsync} was cancelled, perhaps in the middle of an exchange. */
+    protected void cancelled() {}
+
     /** How many requests the client made for this response. */
     protected int requests(R response) {
         return 1;
@@ -101,7 +109,8 @@ public abstract class BlockingCall<R> implements Call.Transport {
         try {
             R response = null;
             while (response == null) {
-                while (mail == null) {
+                while (mail == null
+                        || (mail instanceof Attempt && Thread.currentThread().isInterrupted())) {
                     if (Thread.currentThread().isInterrupted()) {
                         throw new InterruptedIOException("Interrupted while waiting for the rate limit");
                     }
@@ -125,6 +134,7 @@ public abstract class BlockingCall<R> implements Call.Transport {
         result.whenComplete((response, error) -> {
             if (error != null) {
                 call.cancel();
+                cancelled();
             }
         });
         call.start(this);
@@ -191,6 +201,10 @@ public abstract class BlockingCall<R> implements Call.Transport {
             }
             throw (RuntimeException) failure;
         };
+        if (callerLeft(failure)) {
+            call.cancel();
+            return rethrow.with(call.outcome(CallOutcome.Result.CANCELLED));
+        }
         CallOutcome outcome = attempt.failed(failure);
         if (outcome != null) {
             return rethrow.with(outcome);
@@ -201,14 +215,18 @@ public abstract class BlockingCall<R> implements Call.Transport {
     }
 
     private @Nullable R answered(Attempt attempt, R response, InputStream source, boolean wanted) throws IOException {
-        WatchedStream body =
-                new WatchedStream(source, attempt, () -> release(response, source), () -> abort(response, source));
+        WatchedStream body = new WatchedStream(
+                source, attempt, () -> release(response, source), () -> abort(response, source), this::callerLeft);
         Attempt.Body state;
         try {
             state = wanted ? body.hold(call.engine.ticker) : Attempt.Body.OPEN;
         } catch (RuntimeException e) {
             body.close();
             return failed(attempt, new IOException(e));
+        }
+        if (state == Attempt.Body.CUT && callerLeft(body.failure())) {
+            body.close();
+            return failed(attempt, body.failure());
         }
         Attempt.Decision decision = attempt.decide(state, body::untouched);
         if (!decision.retry()) {

@@ -267,8 +267,10 @@ public final class Call extends Waiter {
                 .allowsRetry(kind, verdict.refillsSoon());
         boolean spent = kind == Diagnosis.Kind.BILLING || kind == Diagnosis.Kind.LONG_QUOTA;
         // An alternative that turns a request down must not cost the call its own provider.
-        boolean elsewhere =
-                spent || (leg != own && (kind == Diagnosis.Kind.PERMANENT || kind == Diagnosis.Kind.TOO_LARGE));
+        boolean elsewhere = spent
+                || (leg != own
+                        && answer.status() != null
+                        && (kind == Diagnosis.Kind.PERMANENT || kind == Diagnosis.Kind.TOO_LARGE));
         if (!retries.failed(requests) || !(again || elsewhere)) {
             return null;
         }

@@ -35,9 +35,17 @@ public final class Endpoint {
         this.port = portOf(base);
         this.authority = host + ":" + port;
         this.pathPrefix = requireNonNullElse(base.getRawPath(), "").replaceAll("/+$", "");
-        this.baseUrl = scheme + "://" + (port == (scheme.equals("https") ? 443 : 80) ? host : authority) + pathPrefix;
+        this.baseUrl = normalised(base);
         this.limits = new LimitReader(settings.type());
         this.site = site;
+    }
+
+    /** One spelling for each base URL. */
+    public static String normalised(URI base) {
+        String scheme = base.getScheme().toLowerCase(Locale.ROOT);
+        int port = portOf(base);
+        return scheme + "://" + hostOf(base) + (port == (scheme.equals("https") ? 443 : 80) ? "" : ":" + port)
+                + requireNonNullElse(base.getRawPath(), "").replaceAll("/+$", "");
     }
 
     /** Empty without a host. {@link URI} finds none in a name with an underscore, which containers often have. */

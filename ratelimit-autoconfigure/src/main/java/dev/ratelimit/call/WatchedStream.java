@@ -14,6 +14,7 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** A response body on a blocking client: what was held, then the rest as the attempt watches it go by. */
@@ -26,6 +27,7 @@ final class WatchedStream extends InputStream {
     private final Attempt attempt;
     private final Runnable release;
     private final Runnable abort;
+    private final Predicate<Throwable> callerLeft;
     private ByteBuffer ready = ByteBuffer.allocate(0);
     /** A read that outlasted the time bound on holding; it is the caller's next. */
     private volatile @Nullable CompletableFuture<ByteBuffer> pending;
@@ -37,7 +39,9 @@ final class WatchedStream extends InputStream {
     private final AtomicBoolean closed = new AtomicBoolean();
 
     /** {@code release} closes the response, and {@code abort} breaks off a read on another thread. */
-    WatchedStream(InputStream source, Attempt attempt, Runnable release, Runnable abort) {
+    WatchedStream(
+            InputStream source, Attempt attempt, Runnable release, Runnable abort, Predicate<Throwable> callerLeft) {
+        this.callerLeft = callerLeft;
         this.source = source;
         this.attempt = attempt;
         this.release = release;
@@ -102,6 +106,11 @@ final class WatchedStream extends InputStream {
         }
     }
 
+    /** Why holding ended with a cut. */
+    IOException failure() {
+        return requireNonNull(failure);
+    }
+
     /** Whether the caller has left the body alone since this was last asked. */
     boolean untouched() {
         boolean untouched = !reading && !touched;
@@ -128,7 +137,7 @@ final class WatchedStream extends InputStream {
             }
             return count;
         } catch (IOException e) {
-            CallOutcome outcome = attempt.close(true);
+            CallOutcome outcome = attempt.close(!callerLeft.test(e));
             throw outcome == null ? e : outcome.attachTo(e);
         } finally {
             touched = true;

@@ -66,9 +66,10 @@ public final class LangChain4jClients {
             CallOutcome outcome = CallOutcome.from(failure).orElse(null);
             int status = failure instanceof HttpException http ? http.statusCode() : 0;
             boolean finalAnyway = status >= 400 && status < 500 && status != 408 && status != 429;
-            // A call that was never sent may be asked again, and so keeps LangChain4j's own rate-limit error.
+            // A call that was refused at once may be asked again, and so keeps LangChain4j's own rate-limit error.
             boolean askAgain = outcome != null
                     && outcome.attempts() == 0
+                    && outcome.waited().toSeconds() == 0
                     && outcome.refusal() != null
                     && outcome.refusal().reason() != Refusal.Reason.SUPERSEDED
                     && outcome.refusal().reason() != Refusal.Reason.CANCELLED;

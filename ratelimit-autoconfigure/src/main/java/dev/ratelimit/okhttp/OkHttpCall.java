@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNullElse;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitException;
+import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.call.BlockingCall;
 import dev.ratelimit.call.Call;
 import dev.ratelimit.call.ControlHeaders;
@@ -15,7 +16,6 @@ import dev.ratelimit.call.SyntheticRefusal;
 import dev.ratelimit.provider.HeaderView;
 import java.io.IOException;
 import java.io.InputStream;
-import java.time.Clock;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BiConsumer;
 import okhttp3.CookieJar;
@@ -45,16 +45,18 @@ final class OkHttpCall extends BlockingCall<Response> {
 
     private final Interceptor.Chain chain;
     private final @Nullable Body body;
-    private final Clock clock;
+    private final Ticker ticker;
+    private volatile boolean awaited;
+    private long sentAt = System.nanoTime();
     private boolean waiting;
     private boolean widened;
     private volatile okhttp3.@Nullable Call rerouted;
 
-    OkHttpCall(Call call, Interceptor.Chain chain, @Nullable Body body, Clock clock) {
+    OkHttpCall(Call call, Interceptor.Chain chain, @Nullable Body body, Ticker ticker) {
         super(call);
         this.chain = chain;
         this.body = body;
-        this.clock = clock;
+        this.ticker = ticker;
     }
 
     /** Claims to be one-shot, which stops OkHttp from repeating a request that may have arrived. */
@@ -131,6 +133,7 @@ final class OkHttpCall extends BlockingCall<Response> {
             timeout.exit();
             if (!now) {
                 timeout.enter();
+                sentAt = System.nanoTime();
             }
         }
         if (chain.call() instanceof RealCall real && (now || widened)) {
@@ -150,6 +153,9 @@ final class OkHttpCall extends BlockingCall<Response> {
     @Override
     protected Response exchange(@Nullable Reroute reroute) throws IOException {
         waiting(false);
+        if (chain.call().isCanceled()) {
+            throw new IOException("Canceled");
+        }
         rerouted = null;
         Request original = chain.request();
         Request.Builder request = withoutControl(original).tag(OkHttpCall.class, this);
@@ -188,7 +194,34 @@ final class OkHttpCall extends BlockingCall<Response> {
         reroute.headers().forEach((name, values) -> values.forEach(value -> request.addHeader(name, value)));
         okhttp3.Call other = client.build().newCall(request.build());
         rerouted = other;
-        return other.execute();
+        awaited = true;
+        try {
+            follow(other);
+            return other.execute();
+        } finally {
+            awaited = false;
+        }
+    }
+
+    /** Passes a cancellation on to the alternative's call, until that has answered. */
+    private void follow(okhttp3.Call other) {
+        if (chain.call().isCanceled()) {
+            other.cancel();
+        } else if (awaited) {
+            ticker.schedule(CANCEL_CHECK_NANOS / 1e9, () -> follow(other));
+        }
+    }
+
+    /** OkHttp's own call timeout cancels too, and that is a failure. */
+    @Override
+    protected boolean callerLeft(Throwable failure) {
+        return super.callerLeft(failure) || (chain.call().isCanceled() && System.nanoTime() - sentAt < timeoutNanos());
+    }
+
+    private long timeoutNanos() {
+        long nanos = chain.call().timeout().timeoutNanos();
+        // The timeout began a moment before the request did.
+        return nanos == 0 ? Long.MAX_VALUE : nanos - nanos / 20;
     }
 
     static Request.Builder withoutControl(Request request) {
@@ -274,7 +307,7 @@ final class OkHttpCall extends BlockingCall<Response> {
                         .protocol(Protocol.HTTP_1_1)
                         .code(SyntheticRefusal.STATUS)
                         .message("Too Many Requests")
-                        .headers(Headers.of(SyntheticRefusal.headers(refusal, clock)))
+                        .headers(Headers.of(SyntheticRefusal.headers(refusal, ticker.clock())))
                         .body(ResponseBody.create(SyntheticRefusal.body(refusal), MediaType.get("application/json"))))
                 .build();
     }

@@ -67,12 +67,7 @@ public final class RateLimitOkHttpInterceptor implements Interceptor {
             throw repeated instanceof IOException io ? io : new IOException(repeated);
         }
         try {
-            return new OkHttpCall(
-                            engine.call(endpoint, neutral),
-                            chain,
-                            once,
-                            engine.ticker().clock())
-                    .runOutsideTimeout();
+            return new OkHttpCall(engine.call(endpoint, neutral), chain, once, engine.ticker()).runOutsideTimeout();
         } catch (IOException e) {
             sdkRetries.remember(neutral, e);
             throw e;

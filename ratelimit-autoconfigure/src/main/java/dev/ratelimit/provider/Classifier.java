@@ -86,19 +86,15 @@ final class Classifier {
         }
         Kind family = Markers.family(codes);
         Kind byStatus = type.kindOf(String.valueOf(status));
-        if (status == 413) {
-            return Kind.TOO_LARGE;
+        if (byStatus != null || status == 413) {
+            return requireNonNullElse(byStatus, Kind.TOO_LARGE);
         }
         boolean throttled = status == 429
                 || (family != null && family.isRate() && status != 503)
                 || ((status == 403 || status == 0) && says(Markers.RATE))
                 || (status == 403 && spent() != null);
         if (throttled) {
-            Kind kind = throttle(family != null && family.isRate() ? family : Kind.RATE);
-            return kind == Kind.RATE && byStatus != null ? byStatus : kind;
-        }
-        if (byStatus != null) {
-            return byStatus;
+            return throttle(family != null && family.isRate() ? family : Kind.RATE);
         }
         if (status == 402 || (status < 500 && says(Markers.BILLING))) {
             return Kind.BILLING;
@@ -109,7 +105,7 @@ final class Classifier {
         if (status == 0) {
             return family != null ? family : says(Markers.CAPACITY) ? Kind.CAPACITY : Kind.PERMANENT;
         }
-        return byStatus(status);
+        return family == Kind.UNKNOWN_OUTCOME ? family : byStatus(status);
     }
 
     private Kind byStatus(int status) {
@@ -145,7 +141,10 @@ final class Classifier {
         if (!shortWindow
                 && family == Kind.RATE
                 && (says(Markers.BILLING)
-                        || (says(Markers.PLAN_AND_BILLING) && !codes.contains("resource_exhausted") && hint == null))) {
+                        || (says(Markers.PLAN_AND_BILLING)
+                                && !codes.contains("resource_exhausted")
+                                && !body.prose.contains("resource_exhausted")
+                                && hint == null))) {
             return Kind.BILLING;
         }
         Reading spent = spent();
@@ -190,7 +189,7 @@ final class Classifier {
 
     private Reach reach(Kind kind, boolean proxy) {
         return switch (kind) {
-            case BILLING -> proxy || says(Markers.SMALLER_WOULD_PASS) ? Reach.CALL : Reach.ACCOUNT;
+            case BILLING -> proxy || says(Markers.NOT_THE_ACCOUNT) ? Reach.CALL : Reach.ACCOUNT;
             case LONG_QUOTA -> proxy || (limit != null && used != null && used < limit) ? Reach.CALL : Reach.MODEL;
             case REQUEST_RATE, TOKEN_RATE, RATE, CONCURRENCY -> Reach.MODEL;
             default -> kind.isOutage() ? Reach.ENDPOINT : Reach.CALL;

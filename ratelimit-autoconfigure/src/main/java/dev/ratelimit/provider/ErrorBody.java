@@ -30,7 +30,7 @@ final class ErrorBody {
 
     private static final List<String> PROSE_FIELDS = List.of("message", "Message", "detail", "title", "raw", "error");
     private static final Pattern PROSE_HINT = Pattern.compile(
-            "(?:again|retry)(?: \\w{1,10})?? (?:in|after) (?:(\\d[\\d.hms]{0,30}[hms])\\b|([\\d.]{1,20}) ([a-z]{1,12}))");
+            "(?:(?:again|retry)(?: \\w{1,10})?? (?:in|after)|wait) (?:(\\d[\\d.hms]{0,30}[hms])\\b|([\\d.]{1,20}) ([a-z]{1,12}))");
 
     final List<String> codes = new ArrayList<>();
     final List<JsonNode> violations = new ArrayList<>();
@@ -105,8 +105,10 @@ final class ErrorBody {
         if (node.path("cloudflare_error").isBoolean()) {
             text = "cloudflare";
         }
+        // A validation error repeats the request under "input".
+        JsonNode echo = node.get("input");
         for (JsonNode child : node) {
-            if (child.isContainer()) {
+            if (child.isContainer() && !child.equals(echo)) {
                 collect(child, depth + 1);
             }
         }
@@ -131,8 +133,10 @@ final class ErrorBody {
         if (words.isEmpty() || prose.length() >= LONGEST_PROSE) {
             return;
         }
-        String lower =
-                words.substring(0, Math.min(words.length(), LONGEST_PROSE)).toLowerCase(Locale.ROOT);
+        String lower = words.substring(0, Math.min(words.length(), LONGEST_PROSE))
+                .toLowerCase(Locale.ROOT)
+                .replace('\n', ' ')
+                .replace('\r', ' ');
         prose = prose.isEmpty() ? lower : prose + "\n" + lower;
         Matcher stated = PROSE_HINT.matcher(lower);
         while (stated.find()) {

@@ -43,16 +43,20 @@ final class Markers {
     /** OpenAI's billing sentence. Google opens its per-minute errors with the same one. */
     static final Pattern PLAN_AND_BILLING = Pattern.compile("exceeded your current quota|insufficient_quota");
 
-    static final Pattern SMALLER_WOULD_PASS = Pattern.compile("fewer max_tokens|can only afford");
+    /** A smaller request would pass, or the budget is one end user's or one upstream's behind a gateway. */
+    static final Pattern NOT_THE_ACCOUNT = Pattern.compile(
+            "fewer max_tokens|can only afford|prompt tokens limit|end user|tag=|crossed budget|litellm\\.\\w+error");
+
     static final Pattern TOO_LARGE = Pattern.compile(
             "context[ _]?(length|window|size)|(prompt|input|request) (is )?too (long|large)|input tokens? (count )?(exceed|\\(\\d)|maximum (prompt length|number of tokens)|too many (input )?tokens(:|\\.|$)");
-    static final Pattern SHORT_WINDOW = Pattern.compile("(per|/)[ _-]?(min|sec)|\\b[io]?[rt]p[ms]\\b|per \\d{1,2}s\\b");
+    static final Pattern SHORT_WINDOW =
+            Pattern.compile("(per|/)[ _-]?(min(ute)?|sec(ond)?)s?(?![a-z])|\\b[io]?[rt]p[ms]\\b|per [1-9]\\d?s\\b");
     static final Pattern LONG_WINDOW = Pattern.compile(
             "(per|/)[ _-]?(hour|day|week|month)|\\b[rt]p[dh]\\b|hourly|daily|weekly|monthly|per (3600|86400)s\\b");
     static final Pattern DAY = Pattern.compile("(per|/)[ _-]?day|\\b[rt]pd\\b|daily");
     static final Pattern CONCURRENCY = Pattern.compile("concurren|parallel|in.flight|simultaneous");
     static final Pattern TOKENS = Pattern.compile(
-            "token rate|tokens?[ _](per|count|/)|too many tokens|\\b[io]?tp[mdh]\\b|limit type: tokens");
+            "token rate|minute\\w{0,12}tokens|tokens?[ _](per|count|/)|too many tokens|\\b[io]?tp[mdh]\\b|limit type: tokens");
     static final Pattern REQUESTS = Pattern.compile(
             "call rate|(requests?|calls)[ _](per|/)|\\brp[smdh]\\b|too many requests, please wait|limit type: requests|models-per-");
     static final Pattern CAPACITY = Pattern.compile(

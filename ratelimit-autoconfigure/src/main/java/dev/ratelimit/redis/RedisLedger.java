@@ -177,7 +177,8 @@ final class RedisLedger implements BudgetStore.Ledger {
         } else if (claim != null) {
             leases.remove(claim);
             claim.deny(now + retryIn(verdict, claim, now));
-        } else if (verdict.equals("stale")) {
+        }
+        if ((claim == null && verdict.equals("stale")) || replicas.stream().anyMatch(Replica::isUrgentNews)) {
             publish();
         }
         elsewhere = Math.max(0, replicas.get(0).leases - leases.size() - released.size());

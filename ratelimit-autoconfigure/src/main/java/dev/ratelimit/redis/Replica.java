@@ -65,12 +65,17 @@ final class Replica {
         ObjectNode put = request.putObject("put");
         ObjectNode lines = request.putObject("lines");
         ObjectNode drop = request.putObject("drop");
+        ObjectNode owed = request.putObject("owed");
         known.forEach(drop::put);
         for (Part part : budget.parts()) {
             drop.remove(part.key());
             if (part.unpublished() && !epoch.isEmpty()) {
                 part.unpublished(false);
                 put.set(part.key(), stored(part));
+            }
+            double debt = part instanceof Limit limit && !epoch.isEmpty() ? limit.drainOwed() : 0;
+            if (debt > 0) {
+                owed.put(part.key(), debt);
             }
             seen.put(part.key(), known.getOrDefault(part.key(), ""));
             if (claim != null && part instanceof Limit limit) {
@@ -110,6 +115,11 @@ final class Replica {
             stored.put("unit", limit.unit().ordinal())
                     .put("settles", limit.settles())
                     .put("used", limit.used() - budget.total(limit.unit().ordinal()));
+        }
+        if (part instanceof Pause pause) {
+            stored.put("ends", millis(pause.until()))
+                    .put("set", millis(pause.setAt()))
+                    .put("lifted", millis(pause.liftedAt()));
         }
         return stored.put("state", state.toString());
     }

@@ -38,11 +38,18 @@ local function merge(doc, asked)
   end
   for key, part in pairs(asked.put) do
     local old = doc.parts[key]
-    if not old or (part.at > 0 and part.at >= old.at) then
+    -- A pause is cut short only by someone who has lifted it.
+    local shortens = old and old.ends and part.ends < old.ends and part.lifted < old.set
+    if not old or (part.at > 0 and part.at >= old.at and not shortens) then
       if part.unit then
         part.used = old and old.used or doc.totals[part.unit + 1] + part.used
       end
       doc.parts[key] = part
+    end
+  end
+  for key, amount in pairs(asked.owed) do
+    if doc.parts[key] then
+      doc.parts[key].used = doc.parts[key].used + amount
     end
   end
 end

@@ -150,4 +150,18 @@ class BlocksAndOutagesTest {
         assertThat(sim.calls.get(499).reason()).isEqualTo(Refusal.Reason.NO_PROGRESS);
         assertThat(patient.endings).isZero();
     }
+
+    @Test
+    void callsThatHaveAllBeenTriedAlsoGiveUpAfterFiveMinutes() {
+        sim.provider = call -> new SimCall.Answer(Fault.overloaded(), 20, null);
+        sim.batch(200, call -> {});
+        assertThat(sim.finish().end()).isLessThan(360);
+    }
+
+    @Test
+    void anOperatorsPauseDoesNotTakeOnTheLengthOfABlock() {
+        sim.script(Fault.rateLimited(Duration.ofHours(20))).one();
+        sim.limiter.controls.pause(scope -> true, Duration.ofSeconds(30));
+        assertThat(sim.one().endedAt).isBetween(30.0, 32.0);
+    }
 }

@@ -242,4 +242,20 @@ class SchedulerTest {
         sim.finish();
         assertThat(output.getOut()).containsOnlyOnce("have been waiting").contains("REQUEST_BUDGET");
     }
+
+    @Test
+    void replacingACallDoesNotStallScopesThatShareItsSlots() {
+        Sim sim = new Sim("providers.p.per-account.concurrent=1");
+        for (int round = 0; round < 3; round++) {
+            for (int model = 0; model < 9; model++) {
+                String name = "m" + model;
+                sim.call()
+                        .with(CallOptions.defaults().key(name))
+                        .set(call -> call.set(each -> each.latency = 5).model = name)
+                        .start();
+                sim.time.advance(0.1);
+            }
+        }
+        assertThat(sim.finish().end()).isLessThan(55);
+    }
 }

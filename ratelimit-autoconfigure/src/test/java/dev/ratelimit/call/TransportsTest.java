@@ -1,9 +1,11 @@
 package dev.ratelimit.call;
 
+import static com.github.tomakehurst.wiremock.client.WireMock.aResponse;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.awaitility.Awaitility.await;
 
+import com.github.tomakehurst.wiremock.client.WireMock;
 import com.github.tomakehurst.wiremock.stubbing.ServeEvent;
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.CallOutcome;
@@ -16,6 +18,7 @@ import dev.ratelimit.Reply;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.admission.Admission;
 import dev.ratelimit.admission.Controls;
+import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
 import dev.ratelimit.support.Apps;
 import dev.ratelimit.support.Client;
 import dev.ratelimit.testkit.Dialect;
@@ -30,6 +33,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
+import okhttp3.Request;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -284,5 +289,26 @@ class TransportsTest {
                 error -> null));
         assertThat(unknown).isInstanceOf(IOException.class);
         assertThat(Client.outcomeOf(unknown).attempts()).isOne();
+    }
+
+    @Test
+    void cancellingOkHttpCallsIsNoOutage() throws Exception {
+        okhttp3.OkHttpClient client = new okhttp3.OkHttpClient.Builder()
+                .addInterceptor(context.getBean(RateLimitOkHttpInterceptor.class))
+                .build();
+        provider.wireMock().stubFor(WireMock.get("/slow").willReturn(aResponse().withFixedDelay(20_000)));
+        List<okhttp3.Call> calls = Stream.generate(() -> client.newCall(
+                        new Request.Builder().url(provider.baseUrl() + "/slow").build()))
+                .limit(25)
+                .toList();
+        List<CompletableFuture<Throwable>> endings = calls.stream()
+                .map(call -> CompletableFuture.supplyAsync(() -> catchThrowable(call::execute), BlockingCall.HELPERS))
+                .toList();
+        await().until(() -> provider.wireMock().getAllServeEvents().size() == 25);
+        calls.forEach(okhttp3.Call::cancel);
+        assertThat(endings)
+                .extracting(ending -> Client.outcomeOf(ending.join()).result())
+                .containsOnly(CallOutcome.Result.CANCELLED);
+        assertThat(controls.outages()).isEmpty();
     }
 }

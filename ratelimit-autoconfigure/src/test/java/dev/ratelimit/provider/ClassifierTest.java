@@ -70,6 +70,13 @@ class ClassifierTest {
             litellm => 401 => => {'error':{'message':'Budget has been exceeded! Cost: 11'}} => BILLING ACCOUNT
             litellm => 429 => rate_limit_type: tokens => {'error':{'message':'Over the limit'}} => TOKEN_RATE MODEL
             litellm => 429 => => {'error':{'message':'No deployments available for this model. Try again in 45 seconds.'}} => CAPACITY ENDPOINT 45000
+            litellm => 400 => => {'error':{'message':'ExceededBudget: End User=ann over budget','type':'budget_exceeded'}} => BILLING CALL
+            litellm => 429 => => {'error':{'message':'You exceeded your current quota. status: RESOURCE_EXHAUSTED'}} => RATE MODEL
+            openrouter => 402 => => {'error':{'message':'Prompt tokens limit exceeded: 900 > 400'}} => BILLING CALL
+            openrouter => 429 => => {'error':{'metadata':{'raw':'minimax/minimax-m2 is rate-limited upstream'}}} => CAPACITY ENDPOINT
+            bedrock => 408 => x-amzn-errortype: ModelTimeoutException => {} => UNKNOWN_OUTCOME ENDPOINT
+            azure-openai => 429 => => {'error':{'message':'Rate limit of 2 per 0s exceeded for UserConcurrentRequests. Please wait 3 seconds.'}} => CONCURRENCY MODEL 3000
+            auto => 422 => => {'detail':[{'type':'extra_forbidden','input':{'reason':'billing_question'}}]} => PERMANENT CALL
             ollama => 503 => => {'error':'server busy'} => CAPACITY ENDPOINT
             auto => 403 => x-ratelimit-limit: 60 | x-ratelimit-remaining: 0 | x-ratelimit-reset: 900 => {} => REQUEST_RATE MODEL
             auto => 403 => => {'message':'Not your repository'} => PERMANENT CALL

@@ -146,4 +146,16 @@ class RedisStoreTest extends StoreContract {
                 .containsExactlyInAnyOrder("ramp 85.0", "requests 500.0", "learned-requests 294.0");
         assertThat(scope.slots().get(0).cap()).isEqualTo(12);
     }
+
+    @Test
+    void whatWasSpentOfAWindowDuringAnOutageIsBookedAfterIt() {
+        Instance instance = instance("providers.p.limits.requests=20", "providers.p.limits.period=1h");
+        instance.send(PLAIN).join();
+        instance.store.stop();
+        instance.send(8, PLAIN).forEach(CompletableFuture::join);
+        instance.store.start();
+        List<CompletableFuture<Integer>> rest = instance.send(20, PLAIN);
+        await().until(() -> rest.stream().allMatch(CompletableFuture::isDone));
+        assertThat(provider.requests()).isBetween(12L, 20L);
+    }
 }

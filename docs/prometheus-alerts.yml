@@ -1,0 +1,31 @@
+# Alert rules for the starter's meters. The runbook in operations.md says what to do about each.
+groups:
+  - name: ratelimit
+    rules:
+      - alert: LlmQuotaSpent
+        expr: max by (job) (ratelimit_scopes_blocked) > 0
+        for: 1m
+        labels: { severity: page }
+        annotations: { summary: "Calls fail fast for billing or a spent long quota" }
+      - alert: LlmProviderOutage
+        expr: max by (job) (ratelimit_breakers_open) > 0
+        for: 2m
+        labels: { severity: page }
+        annotations: { summary: "A provider is down or overloaded, and calls are waiting for it" }
+      - alert: LlmRetryStorm
+        expr: >-
+          sum by (job, provider) (rate(ratelimit_attempts_total[5m]))
+          > 1.5 * sum by (job, provider) (rate(ratelimit_outcomes_total{result!="refused"}[5m])) + 0.05
+        for: 5m
+        labels: { severity: ticket }
+        annotations: { summary: "Calls to {{ $labels.provider }} need more than 1.5 attempts each" }
+      - alert: LlmQueueFull
+        expr: max by (job) (ratelimit_queue_usage) > 0.9
+        for: 1m
+        labels: { severity: page }
+        annotations: { summary: "The queue is nearly full; background calls are refused first" }
+      - alert: LlmStoreDegraded
+        expr: max by (job) (ratelimit_store_degraded) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations: { summary: "Redis is out of reach, so each instance runs on its own share" }

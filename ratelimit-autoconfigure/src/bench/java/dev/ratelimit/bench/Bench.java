@@ -1,0 +1,24 @@
+package dev.ratelimit.bench;
+
+import java.util.stream.Stream;
+
+/** Starts one benchmark by name. docs/performance.md has the commands. */
+public final class Bench {
+
+    private Bench() {}
+
+    public static void main(String[] args) throws Exception {
+        switch (args[0]) {
+            case "jobs" -> Jobs.run();
+            case "scale" -> Scale.run();
+            case "redis" -> RedisLoad.run();
+            case "cost" ->
+                org.openjdk.jmh.Main.main(Stream.concat(
+                                Stream.of("CostPerCall", "-prof", "gc"),
+                                Stream.of(args).skip(1))
+                        .toArray(String[]::new));
+            default -> throw new IllegalArgumentException("Give -Dbench=jobs, cost, scale or redis");
+        }
+        System.exit(0);
+    }
+}

@@ -1,0 +1,66 @@
+package dev.ratelimit.bench;
+
+import dev.ratelimit.admission.SystemTicker;
+import dev.ratelimit.autoconfigure.Limiter;
+import dev.ratelimit.redis.RedisSettings;
+import dev.ratelimit.redis.RedisStore;
+import dev.ratelimit.support.RedisServer;
+import dev.ratelimit.webclient.RateLimitFilter;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
+import org.springframework.http.MediaType;
+import org.springframework.web.reactive.function.client.WebClient;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.Mono;
+
+/** Decisions per second, added latency and round trips against one local Redis. */
+final class RedisLoad {
+
+    private RedisLoad() {}
+
+    static void run() {
+        try (RedisServer server = new RedisServer()) {
+            SystemTicker ticker = new SystemTicker();
+            RedisStore store =
+                    new RedisStore(server.connect(), new RedisSettings("bench", 5, 15, 1), ticker, Math::random);
+            store.start();
+            WebClient client = WebClient.builder()
+                    .clientConnector(Wire.of(0).connector())
+                    .filter(new RateLimitFilter(new Limiter(ticker, store, Math::random).engine))
+                    .build();
+            byte[] body = Wire.request(1024);
+            IntFunction<Mono<?>> send = key -> client.post()
+                    .uri(Wire.URL)
+                    .header("Authorization", "Bearer k" + key)
+                    .contentType(MediaType.APPLICATION_JSON)
+                    .bodyValue(body)
+                    .retrieve()
+                    .toBodilessEntity();
+            Flux.range(0, 30_000).flatMap(i -> send.apply(i % 32), 32).blockLast();
+            long[] nanos = IntStream.range(0, 5000)
+                    .mapToLong(i -> {
+                        long start = System.nanoTime();
+                        send.apply(0).block();
+                        return System.nanoTime() - start;
+                    })
+                    .sorted()
+                    .toArray();
+            System.out.printf(
+                    "one call at a time: median %.2f ms, p99 %.2f ms%n", nanos[2500] / 1e6, nanos[4950] / 1e6);
+            int calls = 30_000;
+            server.send("CONFIG RESETSTAT");
+            long trips = store.trips();
+            long start = System.nanoTime();
+            Flux.range(0, calls).flatMap(i -> send.apply(i % 32), 64).blockLast();
+            System.out.printf(
+                    "32 scopes: %,.0f decisions a second, %.2f round trips each, degraded: %s%n",
+                    calls * 1e9 / (System.nanoTime() - start),
+                    (store.trips() - trips) / (double) calls,
+                    store.degraded());
+            server.send("INFO commandstats")
+                    .lines()
+                    .filter(line -> line.contains("evalsha"))
+                    .forEach(System.out::println);
+        }
+    }
+}
