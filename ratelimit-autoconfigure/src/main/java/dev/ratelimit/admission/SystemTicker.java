@@ -66,7 +66,8 @@ public final class SystemTicker implements Ticker, AutoCloseable {
                 }),
                 (long) Math.ceil(seconds * 1e9),
                 TimeUnit.NANOSECONDS);
-        return () -> timer.cancel(false);
+        // Taking it out of the queue may wait for a lock, which an event loop must not.
+        return () -> timers.execute(() -> timer.cancel(false));
     }
 
     @Override

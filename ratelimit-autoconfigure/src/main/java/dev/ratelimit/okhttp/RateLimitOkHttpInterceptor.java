@@ -6,11 +6,14 @@ import dev.ratelimit.call.Engine;
 import dev.ratelimit.call.SdkRetries;
 import java.io.IOException;
 import java.net.URI;
+import java.util.Map;
+import okhttp3.HttpUrl;
 import okhttp3.Interceptor;
 import okhttp3.Request;
 import okhttp3.RequestBody;
 import okhttp3.Response;
 import okio.Buffer;
+import org.jspecify.annotations.Nullable;
 
 /** Paces and retries an OkHttp client's calls. Add this bean as the last application interceptor. */
 public final class RateLimitOkHttpInterceptor implements Interceptor {
@@ -20,6 +23,7 @@ public final class RateLimitOkHttpInterceptor implements Interceptor {
     private final Engine engine;
     private final SdkRetries sdkRetries = new SdkRetries();
     private final Watches watches = new Watches();
+    private volatile Map.@Nullable Entry<HttpUrl, URI> last;
 
     public RateLimitOkHttpInterceptor(Engine engine) {
         this.engine = engine;
@@ -32,7 +36,7 @@ public final class RateLimitOkHttpInterceptor implements Interceptor {
     @Override
     public Response intercept(Chain chain) throws IOException {
         Request request = chain.request();
-        URI uri = request.url().uri();
+        URI uri = uriOf(request.url());
         Endpoint endpoint = request.tag(OkHttpCall.class) != null
                 ? null
                 : engine.endpoints().find(uri);
@@ -72,5 +76,15 @@ public final class RateLimitOkHttpInterceptor implements Interceptor {
             sdkRetries.remember(neutral, e);
             throw e;
         }
+    }
+
+    /** Converting costs as much as inspecting the request, and most calls go where the last one went. */
+    private URI uriOf(HttpUrl url) {
+        Map.Entry<HttpUrl, URI> known = last;
+        if (known == null || !known.getKey().equals(url)) {
+            known = Map.entry(url, url.uri());
+            last = known;
+        }
+        return known.getValue();
     }
 }

@@ -3,14 +3,17 @@ package dev.ratelimit.webclient;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.call.Reroute;
+import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.spring.SpringHeaders;
 import java.io.ByteArrayOutputStream;
 import java.net.URI;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.BiConsumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -50,7 +53,10 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
 
     private final ClientRequest original;
     private final List<HttpMessageWriter<?>> writers;
-    private final HttpHeaders headers;
+    /** A copy for the writers to change, dropped once they are done so that a waiting call does not hold it. */
+    private @Nullable HttpHeaders headers;
+
+    private final Map<String, List<String>> written = new LinkedHashMap<>(4);
     private @Nullable MultiValueMap<String, HttpCookie> cookies;
     private @Nullable List<Supplier<? extends Mono<Void>>> commitActions;
     private @Nullable MonoSink<RequestBytes> ready;
@@ -64,7 +70,6 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
     private RequestBytes(ClientRequest original, List<HttpMessageWriter<?>> writers) {
         this.original = original;
         this.writers = writers;
-        this.headers = HttpHeaders.copyOf(original.headers());
     }
 
     static Mono<RequestBytes> of(ClientRequest request, List<HttpMessageWriter<?>> writers) {
@@ -89,12 +94,42 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
         MonoSink<RequestBytes> sink = ready;
         ready = null;
         if (sink != null) {
+            if (headers != null) {
+                headers.forEach((name, values) -> {
+                    if (!values.equals(original.headers().get(name))) {
+                        written.put(name, values);
+                    }
+                });
+                headers = null;
+            }
             sink.success(this);
         }
     }
 
     byte @Nullable [] bytes() {
         return bytes;
+    }
+
+    /** The caller's own headers, and the type that a writer chose, which an alternative needs too. */
+    HeaderView view() {
+        List<String> type = written.get(HttpHeaders.CONTENT_TYPE);
+        HeaderView own = new SpringHeaders(original.headers());
+        return type == null
+                ? own
+                : new HeaderView() {
+                    @Override
+                    public @Nullable String first(String name) {
+                        return own.first(name);
+                    }
+
+                    @Override
+                    public void forEach(BiConsumer<String, String> action) {
+                        own.forEach(action);
+                        if (own.first(HttpHeaders.CONTENT_TYPE) == null) {
+                            action.accept(HttpHeaders.CONTENT_TYPE, type.get(0));
+                        }
+                    }
+                };
     }
 
     boolean replayable() {
@@ -124,7 +159,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
                     })
                     .build();
         }
-        return (SpringHeaders.hasControl(headers) ? builder.headers(SpringHeaders::removeControl) : builder)
+        return (SpringHeaders.hasControl(original.headers()) ? builder.headers(SpringHeaders::removeControl) : builder)
                 .body(this::insert)
                 .build();
     }
@@ -144,11 +179,10 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
             return original.body().insert(message, context);
         }
         // What the writers set, such as the type and length, is set at the same point as it would have been.
-        headers.forEach((name, values) -> {
-            if (!values.equals(original.headers().get(name))
-                    && !(name.equalsIgnoreCase(HttpHeaders.CONTENT_TYPE)
-                            && target.containsHeader(name)
-                            && !original.headers().containsHeader(name))) {
+        written.forEach((name, values) -> {
+            if (!name.equalsIgnoreCase(HttpHeaders.CONTENT_TYPE)
+                    || !target.containsHeader(name)
+                    || original.headers().containsHeader(name)) {
                 target.put(name, values);
             }
         });
@@ -183,38 +217,38 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
                     })
                     .then();
         }
-        String type = requireNonNullElse(headers.getFirst(HttpHeaders.CONTENT_TYPE), "");
-        return Mono.create(written -> {
+        String type = requireNonNullElse(getHeaders().getFirst(HttpHeaders.CONTENT_TYPE), "");
+        return Mono.create(done -> {
             Collector collector =
-                    new Collector(written, type.contains("json") && !type.contains("nd") ? MOST_JSON : MOST_OTHER);
-            written.onCancel(collector::cancel);
+                    new Collector(done, type.contains("json") && !type.contains("nd") ? MOST_JSON : MOST_OTHER);
+            done.onCancel(collector::cancel);
             Flux.from(body).subscribe(collector);
         });
     }
 
     @Override
     public Mono<Void> writeAndFlushWith(Publisher<? extends Publisher<? extends DataBuffer>> body) {
-        return Mono.create(written -> streamLater(message -> message.writeAndFlushWith(body), written, () -> {}));
+        return Mono.create(done -> streamLater(message -> message.writeAndFlushWith(body), done, () -> {}));
     }
 
     /** The inserter is told that writing is over only once it is, since it may hold a file open until then. */
-    private void streamLater(Function<ClientHttpRequest, Mono<Void>> write, MonoSink<Void> written, Runnable release) {
+    private void streamLater(Function<ClientHttpRequest, Mono<Void>> write, MonoSink<Void> done, Runnable release) {
         abandon = () -> {
             release.run();
-            written.success();
+            done.success();
         };
-        stream = message -> write.apply(message).doFinally(signal -> written.success());
+        stream = message -> write.apply(message).doFinally(signal -> done.success());
         signal();
     }
 
     private final class Collector extends Lookahead {
-        private final MonoSink<Void> written;
+        private final MonoSink<Void> done;
         private final int most;
         private final ByteArrayOutputStream start = new ByteArrayOutputStream();
 
-        Collector(MonoSink<Void> written, int most) {
-            super(Context.of(written.contextView()));
-            this.written = written;
+        Collector(MonoSink<Void> done, int most) {
+            super(Context.of(done.contextView()));
+            this.done = done;
             this.most = most;
         }
 
@@ -227,12 +261,12 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
         @Override
         void looked(boolean ended, @Nullable Throwable error) {
             if (error != null) {
-                written.error(error);
+                done.error(error);
             } else if (ended) {
                 bytes = start.toByteArray();
-                written.success();
+                done.success();
             } else {
-                streamLater(message -> message.writeWith(after(start.toByteArray())), written, this::cancel);
+                streamLater(message -> message.writeWith(after(start.toByteArray())), done, this::cancel);
             }
         }
     }
@@ -254,6 +288,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
 
     @Override
     public HttpHeaders getHeaders() {
+        headers = headers != null ? headers : HttpHeaders.copyOf(original.headers());
         return headers;
     }
 

@@ -56,7 +56,7 @@ final class WebClientCall implements Call.Transport {
         CallRequest neutral = new CallRequest(
                 request.getMethod().name(),
                 request.getURI(),
-                new SpringHeaders(request.getHeaders()),
+                request.view(),
                 request.bytes(),
                 request::replayable,
                 context.getOrDefault(OBSERVATION, null),

@@ -198,10 +198,9 @@ class AbuseRun {
                     provider.script(fault(random));
                 }
                 Callable<?> call = call(provider.baseUrl() + "/v1/chat/completions", id, random);
-                threads.execute(() -> {
-                    catchThrowable(call::call);
-                    window.release();
-                });
+                // A caller may see any error; what counts is on the wire and in the outcomes.
+                CompletableFuture.supplyAsync(() -> catchThrowable(call::call), threads)
+                        .thenRun(window::release);
             }
             assertThat(window.tryAcquire(AT_ONCE, 2, TimeUnit.MINUTES)).isTrue();
             await().untilAsserted(() -> assertThat(IntStream.range(0, CALLS).filter(id -> outcomes.get(id) != 1))
@@ -260,11 +259,11 @@ class AbuseRun {
                                             .take(read));
                     // Subscribed before the timeout starts, so that every call has begun.
                     CompletableFuture<Long> done = body.count().toFuture();
-                    return done
-                            .copy()
-                            .orTimeout(timeout.toNanos(), TimeUnit.NANOSECONDS)
-                            .whenComplete((count, error) -> done.cancel(true))
-                            .join();
+                    try {
+                        return done.get(timeout.toNanos(), TimeUnit.NANOSECONDS);
+                    } finally {
+                        done.cancel(true);
+                    }
                 };
         };
     }
@@ -303,18 +302,17 @@ class AbuseRun {
     private static void serveEndlessly(ServerSocket server, int status) {
         byte[] filler = "x".repeat(65_536).getBytes(UTF_8);
         while (!server.isClosed()) {
-            // A client's hanging up, or the server's closing, ends each answer.
-            catchThrowable(() -> {
-                try (Socket socket = server.accept()) {
-                    assertThat(socket.getInputStream().read(new byte[4096])).isPositive();
-                    socket.getOutputStream()
-                            .write(("HTTP/1.1 " + status + " X\r\nContent-Type: text/event-stream\r\n\r\ndata: ")
-                                    .getBytes(UTF_8));
-                    for (int chunk = 0; chunk < 10_000; chunk++) {
-                        socket.getOutputStream().write(filler);
-                    }
+            try (Socket socket = server.accept()) {
+                assertThat(socket.getInputStream().read(new byte[4096])).isPositive();
+                socket.getOutputStream()
+                        .write(("HTTP/1.1 " + status + " X\r\nContent-Type: text/event-stream\r\n\r\ndata: ")
+                                .getBytes(UTF_8));
+                for (int chunk = 0; chunk < 10_000; chunk++) {
+                    socket.getOutputStream().write(filler);
                 }
-            });
+            } catch (IOException hungUp) {
+                // A client's hanging up, or the server's closing, ends each answer.
+            }
         }
     }
 }

@@ -155,7 +155,10 @@ class BlocksAndOutagesTest {
     void callsThatHaveAllBeenTriedAlsoGiveUpAfterFiveMinutes() {
         sim.provider = call -> new SimCall.Answer(Fault.overloaded(), 20, null);
         sim.batch(200, call -> {});
-        assertThat(sim.finish().end()).isLessThan(360);
+        sim.time.advance(340);
+        // All but the probes that were out at that moment.
+        assertThat(sim.calls.stream().filter(call -> call.reason() == Refusal.Reason.NO_PROGRESS))
+                .hasSizeGreaterThan(195);
     }
 
     @Test

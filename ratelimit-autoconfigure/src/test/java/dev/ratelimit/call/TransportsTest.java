@@ -184,7 +184,7 @@ class TransportsTest {
         assertThat(spare.requests()).isEqualTo(client.reroutes() ? 1 : 0);
         assertThat(spare.wireMock().getAllServeEvents()).allSatisfy(event -> {
             assertThat(event.getRequest().getHeaders().toString())
-                    .contains("Bearer spare-key")
+                    .contains("Bearer spare-key", "application/json")
                     .doesNotContain("key-a");
             assertThat(event.getRequest().getBodyAsString()).contains("\"moved\"");
         });

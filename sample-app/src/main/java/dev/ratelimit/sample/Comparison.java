@@ -1,13 +1,15 @@
 package dev.ratelimit.sample;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.ratelimit.testkit.FakeProvider;
+import java.util.Locale;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.ApplicationArguments;
-import java.util.Locale;
 import org.springframework.boot.ApplicationRunner;
-import dev.ratelimit.testkit.FakeProvider;
 import org.springframework.web.reactive.function.client.WebClient;
-import java.util.concurrent.atomic.AtomicInteger;
-import static java.util.Objects.requireNonNull;
+
 /** Runs the batch without and with the starter, and prints both results. */
 @org.springframework.stereotype.Component
 final class Comparison implements ApplicationRunner {
@@ -21,7 +23,11 @@ final class Comparison implements ApplicationRunner {
     private final ObjectProvider<FakeProvider> embedded;
     private final org.springframework.core.env.Environment environment;
 
-    Comparison(Batch batch, WebClient.Builder withStarter, ObjectProvider<FakeProvider> embedded, org.springframework.core.env.Environment environment) {
+    Comparison(
+            Batch batch,
+            WebClient.Builder withStarter,
+            ObjectProvider<FakeProvider> embedded,
+            org.springframework.core.env.Environment environment) {
         this.batch = batch;
         this.withStarter = withStarter;
         this.embedded = embedded;
@@ -36,7 +42,9 @@ final class Comparison implements ApplicationRunner {
         System.out.printf(ROW, "calls lost", without.lost, with.lost);
         System.out.printf(ROW, "429s", without.refused, with.refused);
         System.out.printf(Locale.ROOT, "%-14s %16.1f s %16.1f s%n", "time", without.seconds, with.seconds);
-        System.out.printf("%nLive page: http://127.0.0.1:%s/  Actuator: /actuator/ratelimits  Stop: Ctrl-C%n", environment.getProperty("local.server.port"));
+        System.out.printf(
+                "%nLive page: http://127.0.0.1:%s/  Actuator: /actuator/ratelimits  Stop: Ctrl-C%n",
+                environment.getProperty("local.server.port"));
     }
 
     private Result measure(String title, WebClient.Builder builder) {
@@ -44,13 +52,21 @@ final class Comparison implements ApplicationRunner {
         AtomicInteger refused = new AtomicInteger();
         AtomicInteger done = new AtomicInteger();
         // Added after the starter's filter, so it sees every attempt.
-        WebClient client = builder.filter((request, next) -> next.exchange(request).doOnNext(response -> refused.addAndGet(response.statusCode().value() == 429 ? 1 : 0))).build();
+        WebClient client = builder.filter((request, next) -> next.exchange(request)
+                        .doOnNext(response ->
+                                refused.addAndGet(response.statusCode().value() == 429 ? 1 : 0)))
+                .build();
         long start = System.nanoTime();
-        Long lost = batch.run(client).doOnNext(status -> {
-            if (done.incrementAndGet() % Math.max(1, batch.size() / 5) == 0) {
-                System.out.printf("%s: %d of %d calls ended, %d 429s%n", title, done.get(), batch.size(), refused.get());
-            }
-        }).filter(status -> status != 200).count().block();
+        Long lost = batch.run(client)
+                .doOnNext(status -> {
+                    if (done.incrementAndGet() % Math.max(1, batch.size() / 5) == 0) {
+                        System.out.printf(
+                                "%s: %d of %d calls ended, %d 429s%n", title, done.get(), batch.size(), refused.get());
+                    }
+                })
+                .filter(status -> status != 200)
+                .count()
+                .block();
         return new Result(requireNonNull(lost), refused.get(), (System.nanoTime() - start) / 1e9);
     }
 }

@@ -1,14 +1,15 @@
 package dev.ratelimit.sample;
 
-import java.util.Map;
-import java.time.Duration;
-import org.springframework.context.support.GenericApplicationContext;
-import org.springframework.core.env.MapPropertySource;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.FakeProvider;
-import org.springframework.context.ApplicationContextInitializer;
 import dev.ratelimit.testkit.Quota;
+import java.time.Duration;
+import java.util.Map;
 import org.springframework.boot.context.event.ApplicationFailedEvent;
+import org.springframework.context.ApplicationContextInitializer;
+import org.springframework.context.support.GenericApplicationContext;
+import org.springframework.core.env.MapPropertySource;
+
 /** Starts the test kit's provider, unless {@code sample.base-url} names a real one. */
 final class EmbeddedProvider implements ApplicationContextInitializer<GenericApplicationContext> {
 
@@ -20,8 +21,13 @@ final class EmbeddedProvider implements ApplicationContextInitializer<GenericApp
         if (context.getEnvironment().containsProperty("sample.base-url")) {
             return;
         }
-        FakeProvider provider = FakeProvider.start(Dialect.OPENAI, QUOTA).latency(Duration.ofMillis(200), Duration.ofMillis(700));
-        context.getEnvironment().getPropertySources().addLast(new MapPropertySource("embedded provider", Map.of("sample.base-url", provider.baseUrl() + "/v1", "sample.calls", 300)));
+        FakeProvider provider =
+                FakeProvider.start(Dialect.OPENAI, QUOTA).latency(Duration.ofMillis(200), Duration.ofMillis(700));
+        context.getEnvironment()
+                .getPropertySources()
+                .addLast(new MapPropertySource(
+                        "embedded provider",
+                        Map.of("sample.base-url", provider.baseUrl() + "/v1", "sample.calls", 300)));
         context.registerBean(FakeProvider.class, () -> provider);
         // The server's threads would keep the process alive after a failed start.
         context.addApplicationListener(event -> {

@@ -1,8 +1,9 @@
 package dev.ratelimit.sample;
 
-import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
+import org.springframework.boot.context.properties.EnableConfigurationProperties;
+
 /** Runs the comparison, then keeps serving the live page and Actuator. */
 @SpringBootApplication
 @EnableConfigurationProperties(SampleProperties.class)

@@ -1,39 +1,42 @@
 package dev.ratelimit.sample;
 
-import reactor.core.publisher.Mono;
-import org.junit.jupiter.api.Assumptions;
-import org.springframework.http.HttpStatusCode;
-import java.util.stream.Collectors;
-import java.nio.file.Path;
-import java.nio.file.Files;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.util.Map;
-import java.util.regex.MatchResult;
-import java.util.function.BiConsumer;
-import org.springframework.boot.test.system.CapturedOutput;
-import java.io.File;
-import org.junit.jupiter.params.provider.ValueSource;
-import java.io.IOException;
-import java.util.stream.Stream;
-import org.springframework.boot.test.system.OutputCaptureExtension;
-import java.util.regex.Pattern;
-import org.junit.jupiter.api.extension.ExtendWith;
-import java.util.Set;
-import java.time.Duration;
-import org.springframework.web.reactive.function.client.WebClient;
-import org.junit.jupiter.api.Test;
-import java.util.Optional;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
+
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.BiConsumer;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Assumptions;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.openqa.selenium.By;
 import org.openqa.selenium.OutputType;
 import org.openqa.selenium.chrome.ChromeDriver;
 import org.openqa.selenium.chrome.ChromeDriverService;
 import org.openqa.selenium.chrome.ChromeOptions;
-import org.springframework.boot.test.web.server.LocalServerPort;
 import org.springframework.boot.test.context.SpringBootTest;
+import org.springframework.boot.test.system.CapturedOutput;
+import org.springframework.boot.test.system.OutputCaptureExtension;
+import org.springframework.boot.test.web.server.LocalServerPort;
+import org.springframework.http.HttpStatusCode;
+import org.springframework.web.reactive.function.client.WebClient;
+import reactor.core.publisher.Mono;
 
-@SpringBootTest(webEnvironment = SpringBootTest.WebEnvironment.RANDOM_PORT, properties = {"sample.calls=120", "management.prometheus.metrics.export.enabled=true"})
+@SpringBootTest(
+        webEnvironment = SpringBootTest.WebEnvironment.RANDOM_PORT,
+        properties = {"sample.calls=120", "management.prometheus.metrics.export.enabled=true"})
 @ExtendWith(OutputCaptureExtension.class)
 class SampleApplicationTest {
 
@@ -41,7 +44,12 @@ class SampleApplicationTest {
     int port;
 
     private String get(String path) {
-        return WebClient.create("http://127.0.0.1:" + port).get().uri(path).retrieve().bodyToMono(String.class).block();
+        return WebClient.create("http://127.0.0.1:" + port)
+                .get()
+                .uri(path)
+                .retrieve()
+                .bodyToMono(String.class)
+                .block();
     }
 
     @Test
@@ -51,7 +59,9 @@ class SampleApplicationTest {
 
     @Test
     void actuatorShowsTheScopeAndItsResilience4jInstances() {
-        assertThat(get("/actuator/ratelimits?model=demo-model")).contains("\"matching\":1", "\"source\":\"HEADER\"").doesNotContain("demo-key");
+        assertThat(get("/actuator/ratelimits?model=demo-model"))
+                .contains("\"matching\":1", "\"source\":\"HEADER\"")
+                .doesNotContain("demo-key");
         assertThat(get("/actuator/ratelimiters")).contains("demo-model:requests", "demo-model:tokens");
         assertThat(get("/actuator/bulkheads")).contains("ratelimit:demo/");
         assertThat(get("/actuator/health")).contains("\"outages\":[]");
@@ -59,25 +69,54 @@ class SampleApplicationTest {
 
     @Test
     void writeOperationsAreOffAlthoughTheEndpointIsExposed() {
-        HttpStatusCode status = WebClient.create("http://127.0.0.1:" + port).post().uri("/actuator/ratelimits/pause").bodyValue(Map.of()).exchangeToMono(response -> Mono.just(response.statusCode())).block();
+        HttpStatusCode status = WebClient.create("http://127.0.0.1:" + port)
+                .post()
+                .uri("/actuator/ratelimits/pause")
+                .bodyValue(Map.of())
+                .exchangeToMono(response -> Mono.just(response.statusCode()))
+                .block();
         assertThat(status.is4xxClientError()).isTrue();
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"grafana-dashboard.json", "prometheus-alerts.yml"})
     void everyMetricThatTheOperatorsFilesNameIsInAScrape(String file) throws IOException {
-        Set<String> scraped = get("/actuator/prometheus").lines().map(line -> line.split("[{ ]", 2)[0]).collect(Collectors.toSet());
-        assertThat(Pattern.compile("ratelimit_\\w+").matcher(Files.readString(Path.of("../docs", file))).results().map(MatchResult::group)).hasSizeGreaterThan(4).isSubsetOf(scraped);
+        Set<String> scraped = get("/actuator/prometheus")
+                .lines()
+                .map(line -> line.split("[{ ]", 2)[0])
+                .collect(Collectors.toSet());
+        assertThat(Pattern.compile("ratelimit_\\w+")
+                        .matcher(Files.readString(Path.of("../docs", file)))
+                        .results()
+                        .map(MatchResult::group))
+                .hasSizeGreaterThan(4)
+                .isSubsetOf(scraped);
     }
 
     @Test
     void theLivePageShowsABatchAndAnswersAChatTurn() throws IOException {
-        ChromeOptions options = new ChromeOptions().setBinary(onPath("chromium")).addArguments("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync", "--window-size=1120,760");
+        ChromeOptions options = new ChromeOptions()
+                .setBinary(onPath("chromium"))
+                .addArguments(
+                        "--headless",
+                        "--disable-gpu",
+                        "--disable-quic",
+                        "--no-first-run",
+                        "--disable-background-networking",
+                        "--disable-component-update",
+                        "--disable-sync",
+                        "--window-size=1120,760");
         if (System.getProperty("user.name").equals("root")) {
             options.addArguments("--no-sandbox");
         }
-        ChromeDriver browser = new ChromeDriver(new ChromeDriverService.Builder().usingDriverExecutable(onPath("chromedriver")).build(), options);
-        BiConsumer<String, String> shows = (id, text) -> await().atMost(Duration.ofSeconds(20)).untilAsserted(() -> assertThat(browser.findElement(By.id(id)).getText()).contains(text));
+        ChromeDriver browser = new ChromeDriver(
+                new ChromeDriverService.Builder()
+                        .usingDriverExecutable(onPath("chromedriver"))
+                        .build(),
+                options);
+        BiConsumer<String, String> shows = (id, text) -> await().atMost(Duration.ofSeconds(20))
+                .untilAsserted(() ->
+                        assertThat(browser.findElement(By.id(id)).getText()).contains(text));
         try {
             browser.get("http://127.0.0.1:" + port + "/");
             shows.accept("budgets", "of 1,200");
@@ -87,7 +126,7 @@ class SampleApplicationTest {
             shows.accept("queue", "budget");
             browser.findElement(By.id("chat")).click();
             shows.accept("message", "Hello there");
-            shows.accept("waits", "token budget");
+            shows.accept("waits", "request budget");
             Files.write(Path.of("target/live-page.png"), browser.getScreenshotAs(OutputType.BYTES));
             browser.findElement(By.id("overload")).click();
             shows.accept("attempts", "503");
@@ -97,8 +136,13 @@ class SampleApplicationTest {
     }
 
     private static File onPath(String program) {
-        Optional<File> found = Stream.of(System.getenv("PATH").split(File.pathSeparator)).map(folder -> new File(folder, program)).filter(File::canExecute).findFirst();
-        assertThat(found.isPresent() || !"true".equals(System.getenv("CI"))).as("%s must be on the PATH in CI", program).isTrue();
+        Optional<File> found = Stream.of(System.getenv("PATH").split(File.pathSeparator))
+                .map(folder -> new File(folder, program))
+                .filter(File::canExecute)
+                .findFirst();
+        assertThat(found.isPresent() || !"true".equals(System.getenv("CI")))
+                .as("%s must be on the PATH in CI", program)
+                .isTrue();
         return found.orElseGet(() -> Assumptions.abort("Skipped: " + program + " is not on the PATH"));
     }
 }

@@ -1,0 +1,173 @@
+package dev.ratelimit;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.anthropic.client.AnthropicClient;
+import com.anthropic.client.okhttp.AnthropicOkHttpClient;
+import com.openai.client.OpenAIClient;
+import com.openai.client.okhttp.OpenAIOkHttpClient;
+import dev.langchain4j.model.chat.ChatModel;
+import dev.langchain4j.model.openai.OpenAiChatModel;
+import dev.ratelimit.anthropic.RateLimitAnthropicInterceptor;
+import dev.ratelimit.langchain4j.LangChain4jClients;
+import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
+import dev.ratelimit.poll.Poll;
+import dev.ratelimit.poll.PollPlan;
+import dev.ratelimit.poll.Poller;
+import dev.ratelimit.provider.ProviderType;
+import dev.ratelimit.restclient.RateLimitInterceptor;
+import dev.ratelimit.springai.RateLimitAdvisor;
+import dev.ratelimit.testkit.Dialect;
+import dev.ratelimit.testkit.FakeProvider;
+import dev.ratelimit.testkit.Fault;
+import dev.ratelimit.testkit.Quota;
+import dev.ratelimit.webclient.RateLimitFilter;
+import java.io.IOException;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Optional;
+import java.util.regex.Pattern;
+import org.junit.jupiter.api.Test;
+import org.springframework.ai.chat.client.ChatClient;
+import org.springframework.test.context.DynamicPropertyRegistry;
+import org.springframework.test.context.DynamicPropertySource;
+import org.springframework.web.client.RestClient;
+import org.springframework.web.reactive.function.client.WebClient;
+import org.springframework.web.reactive.function.client.WebClientResponseException;
+import reactor.core.publisher.Mono;
+
+/** Every Java block in the docs stands here too, so the build compiles it. */
+class DocSnippetsTest {
+
+    @Test
+    void everyJavaBlockInTheDocsIsCompiled() throws IOException {
+        String compiled = Files.readString(Path.of("src/test/java/dev/ratelimit/DocSnippetsTest.java"))
+                .replaceAll("\\s", "");
+        StringBuilder docs = new StringBuilder(Files.readString(Path.of("../README.md")));
+        try (DirectoryStream<Path> pages = Files.newDirectoryStream(Path.of("../docs"), "*.md")) {
+            for (Path page : pages) {
+                docs.append(Files.readString(page));
+            }
+        }
+        assertThat(Pattern.compile("(?s)```java\\R(.*?)```")
+                        .matcher(docs)
+                        .results()
+                        .map(block -> block.group(1).replaceAll("\\s", "")))
+                .hasSizeGreaterThan(10)
+                .allMatch(compiled::contains);
+    }
+
+    /** Never run: only compiled. */
+    public abstract static class Snippets {
+        static final FakeProvider PROVIDER =
+                FakeProvider.start(Dialect.OPENAI, Quota.perMinute(600, 90_000).withFilled(0.1));
+
+        @DynamicPropertySource
+        static void provider(DynamicPropertyRegistry properties) {
+            properties.add("ratelimit.providers.fake.base-url", PROVIDER::baseUrl);
+        }
+
+        abstract String converse();
+
+        abstract boolean isThrottling(Exception error);
+
+        abstract void show(String key, Instant time);
+
+        abstract void store(String id, Instant due);
+
+        Object readme(WebClient.Builder builder, String apiKey, Object request) {
+            Mono<String> answer = builder.build()
+                    .post()
+                    .uri("https://api.openai.com/v1/chat/completions")
+                    .headers(headers -> headers.setBearerAuth(apiKey))
+                    .header("X-RateLimit-Call-Priority", "interactive")
+                    .bodyValue(request)
+                    .retrieve()
+                    .bodyToMono(String.class);
+            return answer;
+        }
+
+        List<?> calls(WebClient webClient, RateLimits limits, String apiKey, WebClientResponseException error) {
+            CallOptions chat = CallOptions.of(Priority.INTERACTIVE).deadline(Duration.ofSeconds(20));
+            webClient.post().headers(headers -> headers.setAll(chat.headers()));
+            limits.cancel(CallOptions.defaults().key("draft-17"));
+            WaitEstimate wait = limits.estimate(
+                    CallSpec.of("openai", "gpt-4.1").withApiKey(apiKey).withTokens(8000, 500));
+            Optional<CallOutcome> answered =
+                    CallOutcome.fromHeader(error.getHeaders().getFirst(CallOutcome.HEADER));
+            Optional<CallOutcome> thrown = CallOutcome.from(error);
+            RateLimitListener listener = new RateLimitListener() {
+                @Override
+                public void onWait(Wait wait) {
+                    show(wait.key(), wait.availableAt());
+                }
+            };
+            ProviderType acme =
+                    ProviderType.named("acme").hosts("*.acme.example").errorCode("E_WALLET", Diagnosis.Kind.BILLING);
+            return List.of(wait, answered, thrown, listener, acme);
+        }
+
+        List<?> spring(
+                RateLimitFilter rateLimitFilter, RateLimitInterceptor rateLimitInterceptor, ChatClient chatClient) {
+            WebClient web = WebClient.builder().filter(rateLimitFilter).build();
+            RestClient rest = RestClient.builder()
+                    .requestInterceptor(rateLimitInterceptor)
+                    .build();
+            String answer = chatClient
+                    .prompt("Hello")
+                    .advisors(new RateLimitAdvisor(CallOptions.of(Priority.INTERACTIVE)))
+                    .call()
+                    .content();
+            return List.of(web, rest, answer);
+        }
+
+        List<?> others(
+                String apiKey,
+                RateLimitOkHttpInterceptor okHttpInterceptor,
+                RateLimitAnthropicInterceptor anthropicInterceptor,
+                LangChain4jClients langChain4jClients,
+                RateLimits limits)
+                throws Exception {
+            OpenAIClient openAi = OpenAIOkHttpClient.builder()
+                    .apiKey(apiKey)
+                    .addInterceptor(okHttpInterceptor)
+                    .build();
+            AnthropicClient anthropic = AnthropicOkHttpClient.builder()
+                    .apiKey(apiKey)
+                    .addInterceptor(anthropicInterceptor)
+                    .build();
+            ChatModel model = OpenAiChatModel.builder()
+                    .apiKey(apiKey)
+                    .httpClientBuilder(langChain4jClients.builder())
+                    .build();
+            String text = limits.call(
+                    CallSpec.of("bedrock", "claude").withTokens(1200, 400),
+                    () -> converse(),
+                    result -> Reply.success(1200, 90),
+                    error -> isThrottling(error) ? Reply.error(429, error.getMessage()) : null);
+            return List.of(
+                    openAi,
+                    anthropic,
+                    model,
+                    text,
+                    org.springframework.ai.openai.OpenAiChatModel.builder()
+                            .httpClientBuilderCustomizer(http -> http.interceptor(okHttpInterceptor)));
+        }
+
+        Object jobs(Poller poller, WebClient webClient, String id) {
+            Poll<String> poll = poller.start(
+                    PollPlan.until(Instant.now().plus(Duration.ofHours(24))),
+                    webClient.get().uri("/v1/batches/{id}", id).retrieve().bodyToMono(String.class),
+                    status -> status.contains("completed"));
+            poll.onDue(due -> store(id, due));
+            Mono<String> finished = poll.result();
+            PROVIDER.script(Fault.rateLimited(Duration.ofSeconds(1)), Fault.overloaded());
+            assertThat(PROVIDER.refused()).isZero();
+            return finished;
+        }
+    }
+}
