@@ -34,7 +34,7 @@ class ArchitectureTest {
             anthropic   | provider admission call                 | com.anthropic org.springframework.util
             langchain4j | call webclient                          | dev.langchain4j org.springframework.http org.springframework.web org.springframework.core reactor org.reactivestreams
             redis       | budget admission                        | org.springframework.data.redis org.springframework.core org.springframework.context reactor tools.jackson org.slf4j
-            observation | budget admission call                   | io.micrometer org.springframework.boot.actuate.endpoint org.springframework.boot.health.contributor
+            observation | budget admission call                   | io.micrometer org.springframework.boot.actuate.endpoint org.springframework.boot.health.contributor org.springframework.boot.convert org.slf4j
             poll        | provider admission spring               | org.springframework.http org.springframework.web org.springframework.util reactor
             testkit     | ''                                      | com.github.tomakehurst tools.jackson
             """)

@@ -13,9 +13,9 @@ public abstract class Waiter {
     final Priority priority;
     final String tenant;
     final @Nullable String key;
-    final Demand demand;
+    protected final Demand demand;
     final int bytes;
-    final double deadline;
+    protected final double deadline;
 
     /** Order of arrival, which a retry keeps. */
     long sequence;

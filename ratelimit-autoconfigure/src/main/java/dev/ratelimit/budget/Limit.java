@@ -96,10 +96,6 @@ public abstract class Limit extends Part {
         return end - now + window * (Math.ceil(amount / capacity) - 1) + 1e-6;
     }
 
-    public final double waitFor(double cost, boolean urgent, double now) {
-        return timeToGain(needed(cost, urgent, now) - level(now), rate, now);
-    }
-
     /** The least wait for a call behind others that cost {@code ahead}: no reserve and no neighbour. */
     final double leastWait(double ahead, double cost, double now) {
         return timeToGain(ahead + Math.min(capacity, cost) - level(now), Math.max(rate, limit() / window), now);

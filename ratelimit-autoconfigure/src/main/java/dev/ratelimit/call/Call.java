@@ -47,8 +47,7 @@ public final class Call extends Waiter {
     final boolean generation;
     final CallObserver.Trace trace;
     private final ControlHeaders options;
-    private final Demand demand;
-    private final double deadline;
+
     private final Leg own;
     private final Safety safety;
     private final AtomicBoolean ended = new AtomicBoolean();
@@ -72,34 +71,22 @@ public final class Call extends Waiter {
             Leg own,
             Safety safety,
             boolean generation) {
-        this(engine, request, options, demand, own, safety, generation, engine.deadline(options));
-    }
-
-    private Call(
-            Engine engine,
-            CallRequest request,
-            ControlHeaders options,
-            Demand demand,
-            Leg own,
-            Safety safety,
-            boolean generation,
-            double deadline) {
         super(
                 options.priority,
                 options.tenant,
                 options.key,
                 demand,
                 request.body() == null ? 0 : request.body().length,
-                deadline);
+                engine.deadline(options));
         this.engine = engine;
         this.request = request;
         this.options = options;
-        this.demand = demand;
+
         this.own = own;
         this.last = own;
         this.safety = safety;
         this.generation = generation;
-        this.deadline = deadline;
+
         this.trace = engine.observer.started(own.spec.scope(), options.priority, request.parent());
     }
 

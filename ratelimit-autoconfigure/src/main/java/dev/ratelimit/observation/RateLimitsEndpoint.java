@@ -4,9 +4,12 @@ import dev.ratelimit.Scope;
 import dev.ratelimit.admission.Controls;
 import dev.ratelimit.admission.ScopeView;
 import java.time.Duration;
+import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import org.springframework.boot.actuate.endpoint.Access;
 import org.springframework.boot.actuate.endpoint.InvalidEndpointRequestException;
 import org.springframework.boot.actuate.endpoint.OperationResponseBody;
@@ -14,11 +17,13 @@ import org.springframework.boot.actuate.endpoint.annotation.Endpoint;
 import org.springframework.boot.actuate.endpoint.annotation.ReadOperation;
 import org.springframework.boot.actuate.endpoint.annotation.Selector;
 import org.springframework.boot.actuate.endpoint.annotation.WriteOperation;
+import org.springframework.boot.convert.DurationStyle;
 
 /** {@code /actuator/ratelimits}. Read-only until {@code management.endpoint.ratelimits.access=unrestricted}. */
 @Endpoint(id = "ratelimits", defaultAccess = Access.READ_ONLY)
 public final class RateLimitsEndpoint {
 
+    private static final Logger LOG = LoggerFactory.getLogger(RateLimitsEndpoint.class);
     private static final int MOST_SCOPES = 500;
     private static final Duration DEFAULT_PAUSE = Duration.ofMinutes(5);
     private static final Duration LONGEST_PAUSE = Duration.ofDays(1);
@@ -46,18 +51,30 @@ public final class RateLimitsEndpoint {
             @Nullable String provider,
             @Nullable String account,
             @Nullable String model,
-            @Nullable Duration duration) {
+            @Nullable String duration) {
         Predicate<Scope> filter = filter(provider, account, model);
-        if (duration != null && (duration.isNegative() || duration.compareTo(LONGEST_PAUSE) > 0)) {
+        int scopes = switch (action) {
+            case "pause" -> controls.pause(filter, duration == null ? DEFAULT_PAUSE : parse(duration));
+            case "resume" -> controls.resume(filter);
+            case "reset" -> controls.reset(filter);
+            default -> throw invalid("The action must be pause, resume or reset");
+        };
+        LOG.warn("An operator's {} reached {} scopes", action, scopes);
+        return new Changed(scopes);
+    }
+
+    /** In seconds without a unit, as in the properties. */
+    private static Duration parse(String text) {
+        Duration duration;
+        try {
+            duration = DurationStyle.detectAndParse(text, ChronoUnit.SECONDS);
+        } catch (IllegalArgumentException malformed) {
+            throw invalid("The duration must be like 30s or 5m");
+        }
+        if (duration.isNegative() || duration.compareTo(LONGEST_PAUSE) > 0) {
             throw invalid("The duration must be between 0s and 1d");
         }
-        return new Changed(
-                switch (action) {
-                    case "pause" -> controls.pause(filter, duration == null ? DEFAULT_PAUSE : duration);
-                    case "resume" -> controls.resume(filter);
-                    case "reset" -> controls.reset(filter);
-                    default -> throw invalid("The action must be pause, resume or reset");
-                });
+        return duration;
     }
 
     private static InvalidEndpointRequestException invalid(String reason) {

@@ -146,7 +146,7 @@ class RegistriesAndMetersTest {
                         ScopeView.AttemptView::status, ScopeView.AttemptView::code, ScopeView.AttemptView::requestId)
                 .containsExactly(500, "server_error", "req_1");
         assertThat(endpoint.scopes(null, null, "nope").matching()).isZero();
-        endpoint.change("pause", "p", null, null, Duration.ofHours(1));
+        endpoint.change("pause", "p", null, null, "3600");
         SimCall held = sim.call().start();
         sim.time.advance(1800);
         assertThat(held.sentAt).isEmpty();

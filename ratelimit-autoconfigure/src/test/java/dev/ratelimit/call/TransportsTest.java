@@ -289,6 +289,18 @@ class TransportsTest {
                 error -> null));
         assertThat(unknown).isInstanceOf(IOException.class);
         assertThat(Client.outcomeOf(unknown).attempts()).isOne();
+        CallSpec repeatable = CallSpec.of("bedrock", model)
+                .asRepeatable()
+                .withOptions(CallOptions.defaults().account("team"));
+        assertThat(Client.outcomeOf(catchThrowable(() -> limits.call(
+                        repeatable,
+                        () -> {
+                            throw new IOException("reset");
+                        },
+                        text -> Reply.success(),
+                        error -> null))))
+                .extracting(CallOutcome::attempts, outcome -> outcome.scope().account())
+                .containsExactly(5, "team");
     }
 
     @Test

@@ -16,6 +16,7 @@ import java.time.Instant;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -157,5 +158,17 @@ class RedisStoreTest extends StoreContract {
         List<CompletableFuture<Integer>> rest = instance.send(20, PLAIN);
         await().until(() -> rest.stream().allMatch(CompletableFuture::isDone));
         assertThat(provider.requests()).isBetween(12L, 20L);
+    }
+
+    @Test
+    void manyInstancesOnOneHotKeyAllGetTheirTurn() {
+        List<Instance> fleet = Stream.generate(() -> instance("providers.p.per-model.requests=6000"))
+                .limit(6)
+                .toList();
+        List<CompletableFuture<Integer>> calls =
+                fleet.stream().flatMap(each -> each.send(60, PLAIN).stream()).toList();
+        assertThat(calls).extracting(CompletableFuture::join).containsOnly(200);
+        // A decision each, and at most one report each that found no decision to ride on.
+        assertThat(fleet.stream().mapToLong(each -> each.store.trips()).sum()).isLessThan(2L * calls.size());
     }
 }

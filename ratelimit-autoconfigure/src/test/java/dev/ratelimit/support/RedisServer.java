@@ -31,11 +31,13 @@ public final class RedisServer implements AutoCloseable {
     public RedisServer(String... options) {
         try {
             directory = Files.createTempDirectory("redis");
+            // A sentinel needs a file to write its state to.
+            command.addAll(List.of(
+                    PROGRAM, Files.createFile(directory.resolve("redis.conf")).toString()));
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
-        command.addAll(List.of(
-                PROGRAM, "--bind", "127.0.0.1", "--port", "" + port, "--save", "", "--dir", directory.toString()));
+        command.addAll(List.of("--bind", "127.0.0.1", "--port", "" + port, "--dir", directory.toString()));
         command.addAll(List.of(options));
         start();
     }
