@@ -12,6 +12,7 @@ import dev.ratelimit.provider.ProviderTypes;
 import java.net.URI;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** One base URL of a provider, and the way from a request to its scope. */
@@ -27,6 +28,8 @@ public final class Endpoint {
     private final String authority;
     /** Tells apart the public hosts of one provider, whose quotas are separate; empty for its main one. */
     private final String site;
+    /** Most calls carry the key of the one before, and its digest is a tenth of a call's cost. */
+    private volatile Map.@Nullable Entry<String, String> lastKey;
 
     Endpoint(ProviderSettings settings, URI base, String site) {
         this.settings = settings;
@@ -117,7 +120,12 @@ public final class Endpoint {
             String resource = Credentials.resource(settings.type(), host, rawPath, headers);
             return resource == null ? null : Names.cleanPart(resource);
         }
-        String digest = Credentials.digest(credential);
+        Map.Entry<String, String> known = lastKey;
+        if (known == null || !known.getKey().equals(credential)) {
+            known = Map.entry(credential, Credentials.digest(credential));
+            lastKey = known;
+        }
+        String digest = known.getValue();
         for (ProviderSettings.Account account : settings.accounts()) {
             if (account.keyDigests().contains(digest)) {
                 return account.name();

@@ -27,12 +27,10 @@ public record SpringHeaders(HttpHeaders headers) implements HeaderView {
     }
 
     public static boolean hasControl(HttpHeaders headers) {
-        for (String name : headers.headerNames()) {
-            if (ControlHeaders.isControl(name)) {
-                return true;
-            }
-        }
-        return false;
+        // Not headerNames(), which builds a set on every call.
+        boolean[] found = {false};
+        headers.forEach((name, values) -> found[0] |= ControlHeaders.isControl(name));
+        return found[0];
     }
 
     public static void removeControl(HttpHeaders headers) {
