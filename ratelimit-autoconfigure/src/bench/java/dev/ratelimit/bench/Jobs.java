@@ -119,7 +119,7 @@ final class Jobs {
         ExecutorService threads = Executors.newCachedThreadPool();
         CLIENTS.forEach(
                 client -> measure(new Job("warm-up", Dialect.OPENAI, Quota.unlimited(), 200, 60, 0), client, threads));
-        System.out.println("| Job | Client | Lost | 429s, first 5 s | 429s later | Time over ideal | Chat p95 wait |");
+        System.out.println("| Job | Client | Lost | 429s, first 5 s | 429s later | Time over ideal | Chat wait |");
         for (Job job : JOBS) {
             List<CompletableFuture<String>> rows = CLIENTS.stream()
                     .map(client -> CompletableFuture.supplyAsync(() -> measure(job, client, threads), threads))

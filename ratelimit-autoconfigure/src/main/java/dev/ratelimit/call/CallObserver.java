@@ -15,7 +15,7 @@ public interface CallObserver {
 
     /** One logical call. */
     interface Trace {
-        /** A wait has ended; the seconds are by {@link WaitCause}. */
+        /** A wait has ended; the seconds are by {@link dev.ratelimit.WaitCause}. */
         void waited(Scope scope, double[] seconds);
 
         /** {@code requests} is above 1 where the client repeated the attempt by itself. */

@@ -81,7 +81,7 @@ public final class Poll<T> {
     /**
      * Blocks for the final status. An interrupt cancels the poll.
      *
-     * @throws CancellationException if it was cancelled
+     * @throws java.util.concurrent.CancellationException if it was cancelled
      */
     public T await() throws InterruptedException, TimeoutException {
         try {
