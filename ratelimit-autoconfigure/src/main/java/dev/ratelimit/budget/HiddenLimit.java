@@ -21,6 +21,7 @@ final class HiddenLimit extends Limit {
     private static final double GONE_FACTOR = 8;
     private static final double IDLE_SECONDS = 600;
     private static final double MINUTE = 60;
+    private static final double HINTS_PER_GAP = 20;
     private static final double TIMER_SLACK = 0.01;
 
     /** The measured rate, and how many calls the measurement spans; 0 calls for a guess. */
@@ -155,6 +156,10 @@ final class HiddenLimit extends Limit {
 
     private void asBucket(Empty empty) {
         fixed = false;
+        if (empty.hinted) {
+            // A refusal falls anywhere in the gap between two permits, so a hint is seldom a tiny part of that gap.
+            estimate = Math.max(estimate, callCost / (HINTS_PER_GAP * Math.max(1e-3, empty.resumeAt - empty.at)));
+        }
         rate = estimate * (evidence > 0 ? 1 - MARGIN : 1);
         capacity = Math.max(callCost + estimate * TIMER_SLACK, depth - estimate);
         // A measured rate has been filling the bucket during the pause; a guess gets no such credit.

@@ -149,4 +149,16 @@ class LearningTest {
         assertThat(calls.stream().filter(call -> call.accepted > 0)).hasSizeBetween(2, 3);
         assertThat(sim.finish().end()).isLessThan(110);
     }
+
+    @Test
+    void strayRefusalsWithTinyHintsDoNotThrottleAQuietScope() {
+        Sim sim = new Sim();
+        for (int round = 0; round < 4; round++) {
+            sim.script(Fault.rateLimited(Duration.ofMillis(5))).one();
+            sim.time.advance(8);
+        }
+        double start = sim.time.now();
+        sim.batch(10, call -> {});
+        assertThat(sim.finish().end() - start).isLessThan(12);
+    }
 }
