@@ -18,6 +18,8 @@ import dev.ratelimit.testkit.Quota;
 import io.github.resilience4j.bulkhead.Bulkhead;
 import io.github.resilience4j.ratelimiter.RateLimiter;
 import io.micrometer.core.instrument.Timer;
+import io.micrometer.observation.Observation;
+import io.micrometer.observation.ObservationHandler;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -86,6 +88,28 @@ class RegistriesAndMetersTest {
         assertThat(timers)
                 .extracting(timer -> timer.getId().getTag("cause"))
                 .contains("ramp", "concurrency", "request_budget", "server_hint", "local_backoff");
+    }
+
+    @Test
+    void anObservationHasEachSetbackAndWait() {
+        Sim sim = new Sim().script(Fault.serverError());
+        List<String> events = new ArrayList<>();
+        sim.limiter.observations.observationConfig().observationHandler(new ObservationHandler<>() {
+            @Override
+            public boolean supportsContext(Observation.Context context) {
+                return true;
+            }
+
+            @Override
+            public void onEvent(Observation.Event event, Observation.Context context) {
+                events.add(event.getContextualName());
+            }
+        });
+        SimCall call = sim.one();
+        assertThat(events)
+                .containsExactly(
+                        "attempt ended with transient, status 500",
+                        "waited " + Math.round(1000 * (call.gap(1) - 0.04)) + " ms for local_backoff");
     }
 
     @Test

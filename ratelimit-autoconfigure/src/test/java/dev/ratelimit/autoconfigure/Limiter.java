@@ -29,6 +29,7 @@ import org.springframework.boot.context.properties.source.MapConfigurationProper
 public final class Limiter {
 
     public final MeterRegistry meters = new SimpleMeterRegistry();
+    public final ObservationRegistry observations = ObservationRegistry.create();
     public final RateLimiterRegistry rateLimiters = RateLimiterRegistry.ofDefaults();
     public final BulkheadRegistry bulkheads = BulkheadRegistry.ofDefaults();
     public final CircuitBreakerRegistry breakers = CircuitBreakerRegistry.ofDefaults();
@@ -47,7 +48,7 @@ public final class Limiter {
         }
         RateLimitProperties properties = new Binder(new MapConfigurationPropertySource(values))
                 .bindOrCreate("ratelimit", RateLimitProperties.class);
-        CallMetrics metrics = new CallMetrics(meters, ObservationRegistry.NOOP);
+        CallMetrics metrics = new CallMetrics(meters, observations);
         admission = new Admission(
                 Settings.admission(properties),
                 ticker,

@@ -106,9 +106,7 @@ class SecretsTest {
                     .allSatisfy(span -> assertThat(
                                     span.getParentObservation().getContextView().getName())
                             .isEqualTo("http.client.requests"));
-            assertThat(EVENTS)
-                    .anyMatch(event -> event.endsWith("for local_backoff"))
-                    .contains("attempt ended with transient, status 500");
+            assertThat(EVENTS).contains("attempt ended with transient, status 500");
         }
     }
 }

@@ -17,7 +17,10 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Assumptions;
+import org.junit.jupiter.api.MethodOrderer;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -38,6 +41,7 @@ import reactor.core.publisher.Mono;
         webEnvironment = SpringBootTest.WebEnvironment.RANDOM_PORT,
         properties = {"sample.calls=120", "management.prometheus.metrics.export.enabled=true"})
 @ExtendWith(OutputCaptureExtension.class)
+@TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class SampleApplicationTest {
 
     @LocalServerPort
@@ -93,7 +97,9 @@ class SampleApplicationTest {
                 .isSubsetOf(scraped);
     }
 
+    /** Last, because it leaves the provider overloaded. */
     @Test
+    @Order(Integer.MAX_VALUE)
     void theLivePageShowsABatchAndAnswersAChatTurn() throws IOException {
         ChromeOptions options = new ChromeOptions()
                 .setBinary(onPath("chromium"))
