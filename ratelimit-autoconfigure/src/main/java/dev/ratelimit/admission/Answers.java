@@ -1,6 +1,7 @@
 package dev.ratelimit.admission;
 
 import dev.ratelimit.Diagnosis;
+import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.budget.Budget;
 import dev.ratelimit.budget.Learner;
@@ -16,6 +17,7 @@ import org.jspecify.annotations.Nullable;
 final class Answers {
 
     private static final int RECENT_ATTEMPTS = 16;
+    private static final double LONGEST_QUIET_SECONDS = 60;
 
     final Learner learner;
     final ArrayDeque<Recent> recent = new ArrayDeque<>(0);
@@ -25,6 +27,9 @@ final class Answers {
     double progressAt;
     private final Lane lane;
     private @Nullable Permit newest;
+    /** When the newest call that has ended unrefused was sent. */
+    private double acceptedAt = Double.NEGATIVE_INFINITY;
+
     private long sends;
     private int running;
 
@@ -105,6 +110,8 @@ final class Answers {
                 || kind == Diagnosis.Kind.BILLING;
         if (turnedAway) {
             learner.refused(receipt);
+        } else {
+            acceptedAt = Math.max(acceptedAt, receipt.sentAt());
         }
         learner.observe(receipt, feedback.snapshot());
         if (feedback.usage() != null) {
@@ -120,18 +127,10 @@ final class Answers {
             if (lane.room.cause() == WaitCause.CONCURRENCY && lane.room.size() > 0) {
                 learner.saturated(now);
             }
-        } else if (kind == Diagnosis.Kind.CONCURRENCY
-                || (kind == Diagnosis.Kind.RATE
-                        && hint == null
-                        && learner.looksConcurrent(receipt, runningBefore(permit), now))) {
+        } else if (kind == Diagnosis.Kind.CONCURRENCY) {
             learner.tooConcurrent(runningBefore(permit), now);
         } else if (kind.isRate() || feedback.refillsSoon()) {
-            learner.rateLimited(
-                    receipt,
-                    kind == Diagnosis.Kind.TOKEN_RATE ? Unit.TOKENS : Unit.REQUESTS,
-                    hint,
-                    feedback.snapshot(),
-                    now);
+            rateLimited(permit, feedback, hint, now);
         } else if (kind == Diagnosis.Kind.BILLING && blocks) {
             lane.budgets.get(1).pause().start(Pause.Why.BILLING, null, now);
             lane.admission.touchAccount(lane);
@@ -147,6 +146,41 @@ final class Answers {
         } else if (!turnedAway) {
             judge(permit, true, now);
         }
+    }
+
+    private void rateLimited(Permit permit, Feedback feedback, @Nullable Double hint, double now) {
+        Diagnosis.Kind kind = feedback.diagnosis().kind();
+        boolean unexplained = kind == Diagnosis.Kind.RATE && hint == null;
+        Waiter waiter = permit.ticket.waiter;
+        waiter.rateRefusals++;
+        waiter.refusedBeside = unexplained ? runningBefore(permit) : 0;
+        if (unexplained && learner.looksConcurrent(permit.receipt(), waiter.refusedBeside, now)) {
+            learner.tooConcurrent(waiter.refusedBeside, now);
+        } else {
+            Unit unit = kind == Diagnosis.Kind.TOKEN_RATE ? Unit.TOKENS : Unit.REQUESTS;
+            learner.rateLimited(permit.receipt(), unit, hint, feedback.snapshot(), now);
+        }
+    }
+
+    /**
+     * A call that keeps being refused must not spend its last attempts on finding the limit. The scope stands still
+     * before it, twice as long each time, so that there is room even if the limit is lower than it seems.
+     */
+    @Nullable
+    Brake caution(Waiter waiter, double[] cost, double now) {
+        double latest = (waiter.waitingSince + waiter.deadline) / 2;
+        if (waiter.rateRefusals < 2 || now >= latest) {
+            return null;
+        }
+        if (waiter.refusedBeside > 0 && running >= waiter.refusedBeside) {
+            return Brake.of(WaitCause.CONCURRENCY, latest - now, TimeSource.UNKNOWN);
+        }
+        double quiet = Math.scalb(lane.budgets.get(0).refillSeconds(cost), waiter.rateRefusals - 1);
+        double spentAt = newest == null
+                ? acceptedAt
+                : Math.max(acceptedAt, newest.receipt().sentAt());
+        double until = Math.min(latest, spentAt + Math.min(LONGEST_QUIET_SECONDS, quiet));
+        return until > now ? Brake.of(WaitCause.LOCAL_BACKOFF, until - now, TimeSource.LOCAL_SCHEDULE) : null;
     }
 
     private void succeeded(Permit permit, double now) {

@@ -28,6 +28,7 @@ final class Lane {
     private static final double[] HANDICAP = {0, 5, 30};
 
     private static final double LONG_WAIT_SECONDS = 30;
+
     /** Running answers are progress that cannot be seen yet; past this they are taken to hang. */
     private static final double LONGEST_ANSWER_SECONDS = 1800;
 
@@ -191,15 +192,17 @@ final class Lane {
                 claim(next, cost, false, lastLimit, now);
                 continue;
             }
-            boolean isLong = Double.isFinite(found.seconds())
-                    && found.seconds()
-                            > Math.min(next.waiter.deadline - now, admission.settings.patience(next.priority()));
+            boolean isLong = Double.isFinite(found.seconds()) && found.seconds() > longestWait(next.waiter, now);
             Refusal refusal = isLong ? forecast.refusal(next, NOBODY, now) : null;
             if (refusal == null) {
                 return found;
             }
             admission.refuse(next, refusal);
         }
+    }
+
+    private double longestWait(Waiter waiter, double now) {
+        return Math.min(waiter.deadline - now, admission.settings.patience(waiter.priority));
     }
 
     private @Nullable Brake brake(Ticket ticket, double[] cost, double now) {
@@ -209,6 +212,7 @@ final class Lane {
         for (int i = 0; found == null && i < path.length; i++) {
             found = path[i].brake(this, cost, ticket.priority() == Priority.INTERACTIVE, now);
         }
+        found = found != null ? found : answers.caution(ticket.waiter, cost, now);
         if (denied > 0 && (found == null || found.seconds() < denied)) {
             // The store had no room. With budget to spare here, it was the shared slots that ran out.
             return Brake.of(found == null ? WaitCause.CONCURRENCY : found.cause(), denied, TimeSource.UNKNOWN);
@@ -267,8 +271,7 @@ final class Lane {
             Waiter waiter = permit.ticket.waiter;
             boolean wanted = waiter.claimed == permit;
             boolean granted = claim.receipt() != null;
-            boolean tooLate =
-                    claim.dueAt() - now > Math.min(waiter.deadline - now, admission.settings.patience(waiter.priority));
+            boolean tooLate = claim.dueAt() - now > longestWait(waiter, now);
             boolean stopped = granted && !claim.probe() && (tooLate || pauseOrBreaker(now) != null);
             if (!claim.decided() || (granted && wanted && !stopped && claim.dueAt() > now)) {
                 held = claim.delay() == null

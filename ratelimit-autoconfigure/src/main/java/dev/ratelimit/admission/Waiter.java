@@ -20,6 +20,12 @@ public abstract class Waiter {
     /** Order of arrival, which a retry keeps. */
     long sequence;
 
+    /** How often the provider has refused it for a rate. */
+    int rateRefusals;
+
+    /** The calls that ran beside it at its latest refusal, if that gave no reason: they may have been the reason. */
+    int refusedBeside;
+
     boolean sentBefore;
     boolean withdrawn;
     boolean counted;

@@ -45,12 +45,11 @@ final class HiddenLimit extends Limit {
     private double sentAt;
     private boolean rested;
     private boolean windowRuledOut;
-    /** Two rotating checkpoints, for the rate of the last few calls. */
-    private double olderAt;
 
-    private double olderAccepted;
-    private double newerAt;
-    private double newerAccepted;
+    /** Whether the window's capacity is a count that later refusals of the same burst still lower. */
+    private boolean counting;
+    /** How fast the line's rate rose at the latest send, per second. */
+    private double climb;
 
     /**
      * A refusal as the learner sees it.
@@ -69,7 +68,11 @@ final class HiddenLimit extends Limit {
             boolean hinted) {}
 
     HiddenLimit(Unit unit, double used) {
-        super(PREFIX + unit.ordinal(), unit, used);
+        super(keyOf(unit), unit, used);
+    }
+
+    static String keyOf(Unit unit) {
+        return PREFIX + unit.ordinal();
     }
 
     @Override
@@ -86,6 +89,11 @@ final class HiddenLimit extends Limit {
     /** The pace to resume at; 0 while the rate is only a guess. */
     double safePace() {
         return evidence > 0 && !fixed ? estimate / callCost : 0;
+    }
+
+    /** The seconds between two calls at the measured rate. */
+    double gap() {
+        return callCost / estimate;
     }
 
     /** Starts from one refusal, after {@code burst} was accepted in {@code seconds}. */
@@ -111,15 +119,19 @@ final class HiddenLimit extends Limit {
         double seconds = Math.max(1e-3, empty.at - emptyAt);
         if (fixed) {
             double windowEnd = at + MINUTE * Math.max(0, Math.ceil((empty.at - at) / MINUTE));
-            double thisWindow = empty.mark - empty.cost - (credit(empty.at) - capacity);
+            // Calls overtake each other on the way, so all that were sent count until they too are refused.
+            double thisWindow = used - empty.cost - (credit(empty.at) - capacity);
             if (empty.hinted ? empty.minuteEnd != null : thisWindow >= depth / 2) {
                 asWindow(empty, Math.max(depth / 2, thisWindow), empty.minuteEnd == null ? windowEnd : empty.minuteEnd);
+                evidence = capacity / callCost;
+                counting = true;
                 return;
             }
             windowRuledOut = true;
             evidence = 0;
         } else if (empty.minuteEnd != null && !windowRuledOut) {
             asWindow(empty, Math.max(depth, estimate * MINUTE * Math.min(1, evidence / PROBE_CALLS)), empty.minuteEnd);
+            evidence = 0;
             return;
         }
         if (rested) {
@@ -145,13 +157,15 @@ final class HiddenLimit extends Limit {
         evidence = Math.max(1, total / callCost);
     }
 
+    /** The rate that the bucket must have had, even if it was full when the pause ended or the line overtook it. */
     private double lately(Empty empty) {
-        return Math.max(leastRate(empty, olderAt, olderAccepted), leastRate(empty, resumeAt, emptyAccepted));
-    }
-
-    /** The rate that the bucket must have had, even if it was full at that point. */
-    private double leastRate(Empty empty, double since, double acceptedThen) {
-        return empty.at > since ? (empty.accepted - acceptedThen - depth) / (empty.at - since) : 0;
+        double seconds = empty.at - resumeAt;
+        double sincePause = seconds > 0 ? (empty.accepted - emptyAccepted - depth) / seconds : 0;
+        // From where a rising line crosses the true rate, it takes this long to drain the bucket.
+        double draining = Math.sqrt(2 * depth / climb);
+        return climb > 0 && draining * rate < callsSince * callCost
+                ? Math.max(sincePause, rate - climb * draining)
+                : sincePause;
     }
 
     private void asBucket(Empty empty) {
@@ -171,13 +185,17 @@ final class HiddenLimit extends Limit {
 
     private void asWindow(Empty empty, double limit, double end) {
         fixed = true;
+        windowOf(limit);
+        base = used;
+        at = end;
+        mark(empty);
+    }
+
+    private void windowOf(double limit) {
         capacity = Math.max(callCost, limit);
         depth = capacity;
         estimate = capacity / MINUTE;
         rate = estimate;
-        base = used;
-        at = end;
-        mark(empty);
     }
 
     private void mark(Empty empty) {
@@ -186,44 +204,42 @@ final class HiddenLimit extends Limit {
         resumeAt = empty.resumeAt;
         callsSince = 0;
         rested = false;
-        olderAt = newerAt = empty.resumeAt;
-        olderAccepted = newerAccepted = empty.accepted;
+        climb = 0;
+        counting = false;
         changed(empty.at);
     }
 
     /** A later refusal of the same burst: it was not accepted, and the bucket was still empty then. */
     void stillEmpty(double when, double accepted, double cost) {
         base += fixed ? 0 : cost;
+        if (counting) {
+            windowOf(capacity - cost);
+        }
         if (when > emptyAt) {
             if (originAt == emptyAt) {
                 originAt = when;
                 originAccepted = accepted;
             }
             emptyAt = when;
-            emptyAccepted = olderAccepted = newerAccepted = accepted;
+            emptyAccepted = accepted;
         }
         changed(when);
     }
 
     @Override
-    void sent(double cost, boolean braked, double[] totals, double now) {
+    void sent(double cost, boolean braked, double now) {
         rested |= now - Math.max(sentAt, resumeAt) > 1 + Math.max(capacity, 2 * cost) / rate;
         sentAt = now;
         callCost += (Math.max(1, cost) - callCost) / 16;
-        double accepted = Tally.accepted(unit, totals, totals);
-        if (accepted - newerAccepted > 4 * depth + 8 * callCost) {
-            olderAt = newerAt;
-            olderAccepted = newerAccepted;
-            newerAt = now;
-            newerAccepted = accepted;
-        }
         // Only running at the limit shows that there may be more.
         if (fixed) {
             widenWindow(cost, now);
         } else if (braked) {
             callsSince++;
             bend(now);
+            double before = rate;
             rate = estimate * factor(now);
+            climb = (rate - before) * rate / callCost;
             changed(now);
         }
     }
@@ -241,10 +257,12 @@ final class HiddenLimit extends Limit {
 
     private void widenWindow(double cost, double now) {
         callsSince++;
-        boolean spentNow = level(now) < cost;
         boolean triedThisWindow = version >= at + MINUTE * Math.floor((now - at) / MINUTE);
-        if (spentNow && !triedThisWindow && callsSince >= PROBE_CALLS && now >= at) {
-            double step = Math.max(callCost, Math.max(capacity * MARGIN, capacity - depth));
+        // The first window may have been mostly spent before we came, so its count is only a floor.
+        boolean guess = evidence == 0;
+        boolean due = guess ? now >= resumeAt : now >= at && !triedThisWindow && callsSince >= PROBE_CALLS;
+        if (due && level(now) < cost) {
+            double step = guess ? capacity : Math.max(callCost, Math.max(capacity * MARGIN, capacity - depth));
             base = credit(now) + step;
             at += MINUTE * (1 + Math.floor((now - at) / MINUTE));
             capacity += step;
@@ -257,8 +275,6 @@ final class HiddenLimit extends Limit {
         double moved = Tally.accepted(unit, shift, shift);
         originAccepted += moved;
         emptyAccepted += moved;
-        olderAccepted += moved;
-        newerAccepted += moved;
     }
 
     @Override
@@ -276,9 +292,6 @@ final class HiddenLimit extends Limit {
         callsSince = fields.number("callsSince", callsSince);
         sentAt = fields.time("sentAt", sentAt);
         windowRuledOut = fields.flag("windowRuledOut", windowRuledOut);
-        olderAt = fields.time("olderAt", olderAt);
-        olderAccepted = fields.number("olderAccepted", olderAccepted);
-        newerAt = fields.time("newerAt", newerAt);
-        newerAccepted = fields.number("newerAccepted", newerAccepted);
+        climb = fields.number("climb", climb);
     }
 }

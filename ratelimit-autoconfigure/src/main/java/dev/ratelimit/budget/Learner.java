@@ -7,6 +7,7 @@ import org.jspecify.annotations.Nullable;
 public final class Learner {
 
     private static final double IDLE_SECONDS = 10;
+    private static final double SHORTEST_BLIND_PAUSE = 0.25;
     private static final double LONGEST_BLIND_PAUSE = 30;
     /** After this many bursts of refusals with nothing accepted between, a window is likelier than a bucket. */
     private static final int DROUGHT = 3;
@@ -45,7 +46,12 @@ public final class Learner {
         }
         lastSentAt = now;
         for (Limit limit : budget.limits()) {
-            limit.sent(receipt.cost[limit.unit.ordinal()], limit == brake, budget.totals, now);
+            double capacity = limit.capacity;
+            limit.sent(receipt.cost[limit.unit.ordinal()], limit == brake, now);
+            if (limit.fixed && limit.capacity > capacity) {
+                // What a window has just been widened by is untried, so it is not entered at full speed.
+                ramp.restart(0, now);
+            }
         }
     }
 
@@ -53,6 +59,7 @@ public final class Learner {
         if (receipt.generation != budget.generation) {
             return;
         }
+        ramp.blind = !receipt.refused && snapshot.readings().isEmpty() && budget.limits().length == 1;
         for (Reading reading : snapshot.readings()) {
             Double remaining = reading.remaining();
             if (remaining == null || isSum(reading, snapshot)) {
@@ -118,21 +125,24 @@ public final class Learner {
      * calls, where those for a rate come at any.
      */
     public boolean looksConcurrent(Receipt receipt, int running, double now) {
+        boolean same = crowd >= LEAST_CROWD && Math.abs(running - crowd) <= 1;
         if (budget.slots().isLearned(now)) {
-            return crowd >= LEAST_CROWD && running >= crowd - 1;
+            if (!same && crowd >= LEAST_CROWD) {
+                // The earlier ones matched by chance.
+                budget.slots().forget(now);
+                crowd = running;
+            }
+            return same;
         }
-        String key = HiddenLimit.PREFIX + Unit.REQUESTS.ordinal();
-        if (budget.find(key) == null) {
+        if (hidden(Unit.REQUESTS) == null) {
             crowd = running;
             return false;
         }
-        boolean same = crowd >= LEAST_CROWD
-                && Math.abs(running - crowd) <= 1
-                && Tally.accepted(Unit.REQUESTS, receipt.totals, budget.totals) >= acceptedAtBurst + LEAST_CROWD;
-        if (same) {
-            budget.forget(key);
+        if (same && Tally.accepted(Unit.REQUESTS, receipt.totals, budget.totals) >= acceptedAtBurst + LEAST_CROWD) {
+            budget.forget(HiddenLimit.keyOf(Unit.REQUESTS));
+            return true;
         }
-        return same;
+        return false;
     }
 
     /** The provider asked for a wait. */
@@ -170,13 +180,7 @@ public final class Learner {
         if (hint != null) {
             hinted(hint, now);
         } else if (!sameBurst) {
-            budget.pause()
-                    .start(
-                            Pause.Why.BACKOFF,
-                            toMinute != null && untilMinute
-                                    ? toMinute
-                                    : Math.min(LONGEST_BLIND_PAUSE, Math.pow(2, dryBursts)),
-                            now);
+            budget.pause().start(Pause.Why.BACKOFF, toMinute != null && untilMinute ? toMinute : blindPause(unit), now);
         }
         double safePace = 0;
         if (!explained && receipt.generation == budget.generation && (hint == null || hint <= Pause.LONGEST_SECONDS)) {
@@ -186,6 +190,20 @@ public final class Learner {
         if (!sameBurst) {
             ramp.restart(safePace, now);
         }
+    }
+
+    /** Without a hint. It is short while calls get through, because a shallow bucket overflows during a pause. */
+    private double blindPause(Unit unit) {
+        if (dryBursts > 0) {
+            return Math.min(LONGEST_BLIND_PAUSE, Math.pow(2, dryBursts));
+        }
+        return hidden(unit) instanceof HiddenLimit limit
+                ? Math.max(SHORTEST_BLIND_PAUSE, Math.min(1, 2 * limit.gap()))
+                : 2 * SHORTEST_BLIND_PAUSE;
+    }
+
+    private @Nullable Limit hidden(Unit unit) {
+        return budget.find(HiddenLimit.keyOf(unit));
     }
 
     private boolean explained(Receipt receipt, Snapshot snapshot, double now) {
@@ -223,9 +241,8 @@ public final class Learner {
             boolean untilMinute,
             boolean hinted,
             double now) {
-        String key = HiddenLimit.PREFIX + unit.ordinal();
-        boolean known = budget.find(key) != null;
-        if (!(budget.part(key) instanceof HiddenLimit limit)) {
+        boolean known = hidden(unit) != null;
+        if (!(budget.part(HiddenLimit.keyOf(unit)) instanceof HiddenLimit limit)) {
             return 0;
         }
         double cost = receipt.cost[unit.ordinal()];

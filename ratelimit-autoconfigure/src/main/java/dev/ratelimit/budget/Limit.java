@@ -53,7 +53,7 @@ public abstract class Limit extends Part {
     }
 
     /** Called after a send, which this limit had delayed longest if {@code braked}. */
-    void sent(double cost, boolean braked, double[] totals, double now) {}
+    void sent(double cost, boolean braked, double now) {}
 
     /** The totals were moved by these amounts, to match a store's. */
     void totalsMoved(double[] shift) {}

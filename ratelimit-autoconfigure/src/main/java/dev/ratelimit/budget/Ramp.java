@@ -7,10 +7,17 @@ final class Ramp extends Limit {
 
     private static final double START_PER_SECOND = 20;
     private static final double DOUBLING_SECONDS = 0.25;
+
+    /** Where only a refusal can show the limit, a round trip's worth of calls is lost to finding it. */
+    private static final double BLIND_DOUBLING_SECONDS = 2 * DOUBLING_SECONDS;
+
     private static final double PROVEN_SECONDS = 600;
     private static final double URGENT_OVERDRAFT = 8;
     /** Enough slack that a late timer costs no throughput. */
     private static final double BURST_SECONDS = 0.01;
+
+    /** Whether answers have come, and neither they nor anything else gave a limit. */
+    boolean blind;
 
     private double pace;
     private double provenAt;
@@ -36,11 +43,11 @@ final class Ramp extends Limit {
     }
 
     @Override
-    void sent(double cost, boolean braked, double[] totals, double now) {
+    void sent(double cost, boolean braked, double now) {
         sendsSince++;
         if (braked) {
             // A step per send that adds up to smooth doubling: sends come at the pace itself.
-            pace(pace + Math.log(2) / DOUBLING_SECONDS, now);
+            pace(pace + Math.log(2) / (blind ? BLIND_DOUBLING_SECONDS : DOUBLING_SECONDS), now);
         } else if (now - provenAt > PROVEN_SECONDS) {
             pace(Math.min(pace, 2 * sendsSince / (now - provenAt)), now);
         }

@@ -27,6 +27,10 @@ public final class Receipt {
         }
     }
 
+    public double sentAt() {
+        return sentAt;
+    }
+
     double sequence() {
         return totals[Tally.REQUESTS];
     }

@@ -23,8 +23,11 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** Hundreds of seeded mixes of limits, latencies, cancellations and faults, each held to the same invariants. */
 class RandomMixesTest {
 
+    /** The later seeds are rare mixes, in which one call meets refusal after refusal on a small tier. */
     static IntStream seeds() {
-        return IntStream.range(0, Integer.getInteger("mixes", 500));
+        return IntStream.concat(
+                IntStream.range(0, Integer.getInteger("mixes", 500)),
+                IntStream.of(1637, 1705, 4227, 4277, 4573, 5022, 7092, 8103, 9257, 20_818));
     }
 
     @ParameterizedTest

@@ -161,4 +161,28 @@ class LearningTest {
         sim.batch(10, call -> {});
         assertThat(sim.finish().end() - start).isLessThan(12);
     }
+
+    @Test
+    void aLimitThatNoAnswerStatesIsApproachedMoreSlowly() {
+        Sim sim = new Sim().enforce(Dialect.SILENT, Quota.perMinute(200, 0));
+        sim.batch(400, call -> call.latency = 0.2);
+        sim.time.advance(4);
+        // The pace is 1.4 times what was sent so far, and a round trip is 40 ms.
+        assertThat(sim.refused).isBetween(1, 20);
+    }
+
+    @Test
+    void theScopeStandsStillBeforeACallThatKeepsBeingRefused() {
+        Sim sim = new Sim("providers.p.per-model.requests=60", "retry.rate-window=0");
+        Fault refusal = Fault.rateLimited(Duration.ofSeconds(3));
+        sim.provider = call -> call == sim.calls.get(0) && call.sentAt.size() < 5
+                ? SimCall.Answer.of(refusal)
+                : SimCall.Answer.ok(0.1);
+        SimCall unlucky = sim.batch(100, call -> {}).get(0);
+        sim.finish();
+        double last = unlucky.sentAt.get(4);
+        assertThat(sim.lost()).isZero();
+        assertThat(sim.calls.subList(1, 100))
+                .noneMatch(call -> call.sentAt.get(0) < last && call.sentAt.get(0) > last - 8);
+    }
 }

@@ -110,6 +110,18 @@ class PacingTest {
                 hidden("silent, no burst", silent, Quota.perMinute(600, 0).withBurstSeconds(0.3), 2000, 1),
                 hidden("silent tokens", silent, Quota.perMinute(0, 100_000), 2000, 2),
                 hidden("silent clock minute", silent, Quota.perMinute(100, 0).onClockMinute(), 1450, 2),
+                hidden(
+                        "silent clock minute, met nearly spent",
+                        silent,
+                        Quota.perMinute(40, 0).withFilled(0.03).onClockMinute(),
+                        1180,
+                        2),
+                hidden(
+                        "silent, shallow and brief",
+                        silent,
+                        Quota.perMinute(500, 0).withBurstSeconds(0.4),
+                        500,
+                        1),
                 hidden("concurrency", anthropic, Quota.perMinute(0, 0).withConcurrent(12), 1000, 2),
                 hidden("concurrency of two", anthropic, Quota.perMinute(0, 0).withConcurrent(2), 500, 3),
                 hidden("silent concurrency", silent, Quota.perMinute(0, 0).withConcurrent(30), 3000, 2),
