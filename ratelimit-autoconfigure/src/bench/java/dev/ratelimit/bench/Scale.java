@@ -7,6 +7,7 @@ import dev.ratelimit.support.Sim;
 import dev.ratelimit.webclient.RateLimitFilter;
 import java.lang.management.ManagementFactory;
 import java.util.List;
+import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.springframework.http.MediaType;
@@ -19,22 +20,20 @@ import reactor.core.publisher.Mono;
 /** Memory and time per call as the queue, the scopes and the number of calls grow. */
 final class Scale {
 
+    private static final int CALLS = 100_000;
+
     private Scale() {}
 
     static void run() {
         waiting();
-        for (int pass = 0; pass < 2; pass++) {
-            for (int[] size : new int[][] {{10_000, 1}, {100_000, 1}, {100_000, 1000}, {100_000, 10_000}}) {
-                Sim sim = new Sim("providers.p.limits.requests=600000");
-                long start = System.nanoTime();
-                sim.batch(size[0], call -> call.set(each -> each.latency = 0).model = "m" + sim.calls.size() % size[1]);
-                long lost = sim.finish().lost();
-                if (pass == 1) {
-                    System.out.printf(
-                            "%,d queued calls in %,d scopes: %.1f us per call, simulated transport included, %d lost%n",
-                            size[0], size[1], (System.nanoTime() - start) / 1e3 / size[0], lost);
-                }
-            }
+        for (int[] size : new int[][] {{10_000, 1}, {100_000, 1}, {100_000, 1000}, {100_000, 10_000}}) {
+            double[] micros = DoubleStream.generate(() -> microsPerCall(size[0], size[1]))
+                    .limit(9)
+                    .sorted()
+                    .toArray();
+            System.out.printf(
+                    "%,d queued calls in %,d scopes: median %.1f us per call (%.1f to %.1f), simulated transport included%n",
+                    size[0], size[1], micros[4], micros[0], micros[8]);
         }
         WebClient client =
                 client(new RateLimitFilter(new Limiter(new SystemTicker(), BudgetStore.MEMORY, Math::random).engine));
@@ -45,8 +44,22 @@ final class Scale {
         }
     }
 
+    /** Always over 100,000 calls, so that the JIT and the collector weigh the same at every size. */
+    private static double microsPerCall(int queued, int scopes) {
+        System.gc();
+        long start = System.nanoTime();
+        for (int done = 0; done < CALLS; done += queued) {
+            Sim sim = new Sim("providers.p.limits.requests=600000");
+            sim.batch(queued, call -> call.set(each -> each.latency = 0).model = "m" + sim.calls.size() % scopes);
+            if (sim.finish().lost() > 0) {
+                throw new IllegalStateException("Calls were lost");
+            }
+        }
+        return (System.nanoTime() - start) / 1e3 / CALLS;
+    }
+
     private static void waiting() {
-        int calls = 100_000;
+
         Limiter limiter = new Limiter(
                 new SystemTicker(), BudgetStore.MEMORY, Math::random, "providers.openai.limits.concurrent=1");
         byte[] body = Wire.request(1024);
@@ -59,9 +72,9 @@ final class Scale {
             long before = heap();
             int threads = Thread.activeCount();
             List<Disposable> held = Stream.generate(() -> send(client, body).subscribe())
-                    .limit(calls)
+                    .limit(CALLS)
                     .toList();
-            bytes[i] = (heap() - before) / calls;
+            bytes[i] = (heap() - before) / CALLS;
             System.out.printf(
                     "%,d calls held %s: %,d bytes each, %d more threads%n",
                     held.size(),

@@ -174,6 +174,11 @@ public final class Admission {
         });
     }
 
+    /** How many calls of this priority wait, in any scope. */
+    public int waiting(Priority priority) {
+        return backlog.depth(priority);
+    }
+
     public AdmissionSettings settings() {
         return settings;
     }

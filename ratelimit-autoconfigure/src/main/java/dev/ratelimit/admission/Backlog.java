@@ -1,22 +1,30 @@
 package dev.ratelimit.admission;
 
 import dev.ratelimit.Priority;
-import java.util.Comparator;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
-import java.util.TreeSet;
+import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Every call that waits, in any scope: holds the bounds on their number and bytes, and finds them by key. */
 final class Backlog {
 
-    private final List<TreeSet<Waiter>> byPriority = Stream.generate(
-                    () -> new TreeSet<Waiter>(Comparator.comparingLong(waiter -> waiter.sequence)))
-            .limit(Priority.values().length)
-            .toList();
+    /** The calls of one priority in the order in which they began to wait, linked through themselves. */
+    private static final class Line {
+        @Nullable
+        Waiter first;
+
+        @Nullable
+        Waiter last;
+
+        /** Read without the lock too. */
+        volatile int size;
+    }
+
+    private final Line[] lines = {new Line(), new Line(), new Line()};
     private final Map<List<String>, Waiter> byKey = new HashMap<>();
     private final AdmissionSettings settings;
     private int calls;
@@ -33,9 +41,9 @@ final class Backlog {
     /** The newest call of the lowest priority below this one, which gives way when the queue is full. */
     @Nullable
     Waiter lesserThan(Waiter waiter) {
-        for (int i = byPriority.size() - 1; i > waiter.priority.ordinal() && waiter.bytes <= settings.maxBytes(); i--) {
-            if (!byPriority.get(i).isEmpty()) {
-                return byPriority.get(i).last();
+        for (int i = lines.length - 1; i > waiter.priority.ordinal() && waiter.bytes <= settings.maxBytes(); i--) {
+            if (lines[i].last != null) {
+                return lines[i].last;
             }
         }
         return null;
@@ -45,7 +53,15 @@ final class Backlog {
         waiter.counted = true;
         calls++;
         bytes += waiter.bytes;
-        byPriority.get(waiter.priority.ordinal()).add(waiter);
+        Line line = lines[waiter.priority.ordinal()];
+        line.size = line.size + 1;
+        waiter.earlier = line.last;
+        if (line.last == null) {
+            line.first = waiter;
+        } else {
+            line.last.later = waiter;
+        }
+        line.last = waiter;
         if (waiter.key != null) {
             byKey.put(List.of(waiter.tenant, waiter.key), waiter);
         }
@@ -56,11 +72,27 @@ final class Backlog {
             waiter.counted = false;
             calls--;
             bytes -= waiter.bytes;
-            byPriority.get(waiter.priority.ordinal()).remove(waiter);
+            unlink(waiter, lines[waiter.priority.ordinal()]);
             if (waiter.key != null) {
                 byKey.remove(List.of(waiter.tenant, waiter.key), waiter);
             }
         }
+    }
+
+    private static void unlink(Waiter waiter, Line line) {
+        line.size = line.size - 1;
+        if (waiter.earlier == null) {
+            line.first = waiter.later;
+        } else {
+            waiter.earlier.later = waiter.later;
+        }
+        if (waiter.later == null) {
+            line.last = waiter.earlier;
+        } else {
+            waiter.later.earlier = waiter.earlier;
+        }
+        waiter.earlier = null;
+        waiter.later = null;
     }
 
     @Nullable
@@ -69,17 +101,18 @@ final class Backlog {
     }
 
     List<Waiter> all() {
-        return byPriority.stream().flatMap(Set::stream).toList();
+        return Arrays.stream(lines)
+                .flatMap(line -> Stream.iterate(line.first, Objects::nonNull, waiter -> waiter.later))
+                .toList();
     }
 
     int depth(Priority priority) {
-        return byPriority.get(priority.ordinal()).size();
+        return lines[priority.ordinal()].size;
     }
 
     double age(Priority priority, double now) {
-        return depth(priority) == 0
-                ? 0
-                : now - byPriority.get(priority.ordinal()).first().waitingSince;
+        Waiter first = lines[priority.ordinal()].first;
+        return first == null ? 0 : now - first.waitingSince;
     }
 
     double usage() {

@@ -50,7 +50,7 @@ public final class Controls {
     }
 
     public int queueDepth(Priority priority) {
-        return admission.read(() -> admission.backlog.depth(priority));
+        return admission.waiting(priority);
     }
 
     /** Seconds that the oldest call of this priority has been waiting. */

@@ -29,8 +29,9 @@ public final class Ticket {
 
     long round;
     double since;
-    /** The lane's clocks per cause when this ticket was queued. */
-    double @Nullable [] causeMarks;
+    /** The lane's clock when this ticket was queued. */
+    @Nullable
+    CauseClock clock;
 
     /**
      * Creates a ticket.

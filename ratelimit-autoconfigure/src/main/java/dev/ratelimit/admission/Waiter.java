@@ -10,9 +10,9 @@ import org.jspecify.annotations.Nullable;
 /** One logical call as admission sees it. Its callbacks run outside the lock, and each wait ends in at most one. */
 public abstract class Waiter {
 
-    final Priority priority;
-    final String tenant;
-    final @Nullable String key;
+    protected final Priority priority;
+    protected final String tenant;
+    protected final @Nullable String key;
     protected final Demand demand;
     final int bytes;
     protected final double deadline;
@@ -30,6 +30,14 @@ public abstract class Waiter {
     boolean withdrawn;
     boolean counted;
     double waitingSince;
+
+    /** Its neighbours in the backlog. */
+    @Nullable
+    Waiter earlier;
+
+    @Nullable
+    Waiter later;
+
     /** Its places in queues, of which the first to be granted wins. Empty unless it waits. */
     List<Ticket> tickets = List.of();
     /** Budget that a store is deciding on, or has granted for later. */

@@ -22,11 +22,7 @@ final class WaitingRoom {
             .thenComparingLong(Ticket::sequence));
     private final TreeSet<Ticket> byDeadline = new TreeSet<>(by(ticket -> ticket.waiter.deadline));
 
-    /** Seconds spent under each cause, so that a ticket needs only two readings however often the cause changes. */
-    private final double[] clocks = new double[WaitCause.values().length];
-
-    private WaitCause cause = WaitCause.RAMP;
-    private double causeSince;
+    private CauseClock clock = CauseClock.START;
     private double retryCredit = RECENT_SECONDS;
     private double creditAt;
     private final int[] awake = new int[Priority.values().length];
@@ -74,8 +70,7 @@ final class WaitingRoom {
         awake[rank] += (state.compareTo(Ticket.State.ASLEEP) > 0 ? 1 : 0) - (wasAwake ? 1 : 0);
         ticket.state = state;
         ticket.since = now;
-        cause(cause, now);
-        ticket.causeMarks = counts && state == Ticket.State.QUEUED ? clocks.clone() : null;
+        ticket.clock = counts && state == Ticket.State.QUEUED ? clock : null;
         switch (state) {
             case ASLEEP -> asleep.add(ticket);
             case THROTTLED -> throttled.add(ticket);
@@ -85,8 +80,8 @@ final class WaitingRoom {
     }
 
     private void book(Ticket ticket, double now) {
-        double[] marks = ticket.causeMarks;
-        if (marks == null) {
+        CauseClock then = ticket.clock;
+        if (then == null) {
             double hinted = Math.max(0, Math.min(now, ticket.hintUntil) - ticket.since);
             WaitCause rest = holding && ticket.state == Ticket.State.THROTTLED
                     ? WaitCause.OPEN_BREAKER
@@ -95,20 +90,17 @@ final class WaitingRoom {
             ticket.waiter.waited(rest.ordinal(), now - ticket.since - hinted);
             return;
         }
-        cause(cause, now);
-        for (int i = 0; i < clocks.length; i++) {
-            ticket.waiter.waited(i, clocks[i] - marks[i]);
+        for (int i = 0; i < clock.before().length; i++) {
+            ticket.waiter.waited(i, clock.read(i, now) - then.read(i, ticket.since));
         }
     }
 
     void cause(WaitCause next, double now) {
-        clocks[cause.ordinal()] += now - causeSince;
-        causeSince = now;
-        cause = next;
+        clock = clock.under(next, now);
     }
 
     WaitCause cause() {
-        return cause;
+        return clock.cause();
     }
 
     /**

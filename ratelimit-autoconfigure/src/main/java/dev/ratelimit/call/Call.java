@@ -23,10 +23,7 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
-import java.util.Map;
-import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.MDC;
 
 /**
  * The attempt loop of one logical call: wait for admission, send, read the answer, then return or go round again.
@@ -46,16 +43,16 @@ public final class Call extends Waiter {
     final CallRequest request;
     final boolean generation;
     final CallObserver.Trace trace;
-    private final ControlHeaders options;
 
     private final Leg own;
     private final Safety safety;
-    private final AtomicBoolean ended = new AtomicBoolean();
+
     private @Nullable Transport transport;
     private @Nullable Retries retries;
-    private @Nullable Map<String, String> mdc;
+    private final LogContext log = LogContext.current();
     private volatile @Nullable Attempt current;
     private volatile boolean cancelled;
+    private boolean ended;
     private Leg last;
     private @Nullable Diagnosis diagnosis;
     private @Nullable Refusal refusal;
@@ -80,24 +77,21 @@ public final class Call extends Waiter {
                 engine.deadline(options));
         this.engine = engine;
         this.request = request;
-        this.options = options;
 
         this.own = own;
         this.last = own;
         this.safety = safety;
         this.generation = generation;
 
-        this.trace = engine.observer.started(own.spec.scope(), options.priority, request.parent());
+        this.trace = engine.observer.started(own.spec.scope(), priority, request.parent());
     }
 
     public Priority priority() {
-        return options.priority;
+        return priority;
     }
 
     public void start(Transport client) {
         transport = client;
-        Map<String, String> context = MDC.getCopyOfContextMap();
-        mdc = context == null || context.isEmpty() ? null : context;
         enqueue();
     }
 
@@ -129,7 +123,7 @@ public final class Call extends Waiter {
     private List<Ticket> tickets() {
         List<Ticket> tickets = new ArrayList<>(1);
         collect(own, 0, tickets);
-        return tickets;
+        return List.copyOf(tickets);
     }
 
     /** A call stands in the queue of every leg that is open to it, so each is kept busy whatever its quota. */
@@ -153,7 +147,7 @@ public final class Call extends Waiter {
             double expected = Math.max(
                     leg.notBefore - now,
                     Ticker.seconds(engine.admission
-                            .estimate(leg.spec, options.priority, options.tenant, demand)
+                            .estimate(leg.spec, priority, tenant, demand)
                             .duration()));
             opensAt = expected > rule.waitAbove() ? from : Math.max(from, now) + rule.waitAbove();
         }
@@ -216,7 +210,7 @@ public final class Call extends Waiter {
     @Override
     protected void queued(Ticket ticket, WaitCause cause, @Nullable Double stated) {
         engine.tell(listener -> listener.onWait(new RateLimitListener.Wait(
-                ticket.spec().scope(), options.priority, options.key, cause, stated == null ? null : in(stated))));
+                ticket.spec().scope(), priority, key, cause, stated == null ? null : in(stated))));
     }
 
     @Override
@@ -285,7 +279,7 @@ public final class Call extends Waiter {
         double delay = policy.delay(answer, now - firstSentAt);
         double least = answer.hint() == null ? delay : Ticker.seconds(answer.hint());
         boolean late = now + least >= deadline;
-        if (late || least > engine.admission.settings().patience(options.priority)) {
+        if (late || least > engine.admission.settings().patience(priority)) {
             refusal = new Refusal(
                     late ? Refusal.Reason.DEADLINE : Refusal.Reason.NO_PROGRESS,
                     in(least),
@@ -307,17 +301,7 @@ public final class Call extends Waiter {
 
     /** Runs a send with the caller's MDC and this call's observation, on whatever thread admission chose. */
     void inContext(Runnable send) {
-        Map<String, String> before = MDC.getCopyOfContextMap();
-        if (mdc == null && (before == null || before.isEmpty())) {
-            trace.within(send);
-            return;
-        }
-        MDC.setContextMap(mdc == null ? Map.of() : mdc);
-        try {
-            trace.within(send);
-        } finally {
-            MDC.setContextMap(before == null ? Map.of() : before);
-        }
+        log.run(() -> trace.within(send));
     }
 
     int attempts() {
@@ -338,11 +322,14 @@ public final class Call extends Waiter {
 
     /** Reports the outcome, unless one has been. */
     boolean end(CallOutcome outcome) {
-        if (!ended.compareAndSet(false, true)) {
-            return false;
+        synchronized (this) {
+            if (ended) {
+                return false;
+            }
+            ended = true;
         }
         trace.ended(outcome);
-        engine.tell(listener -> listener.onOutcome(outcome, options.key));
+        engine.tell(listener -> listener.onOutcome(outcome, key));
         return true;
     }
 }

@@ -37,9 +37,12 @@ public final class ControlHeaders implements BiConsumer<String, String> {
 
     boolean fallback = true;
 
-    static ControlHeaders of(HeaderView headers) {
+    private ControlHeaders() {}
+
+    /** The request's headers outrank the options around it. */
+    public static ControlHeaders of(HeaderView headers, CallOptions around) {
         ControlHeaders options = new ControlHeaders();
-        CallOptions.current().headers().forEach(options);
+        around.headers().forEach(options);
         headers.forEach(options);
         return options;
     }

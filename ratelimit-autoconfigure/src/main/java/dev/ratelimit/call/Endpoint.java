@@ -13,6 +13,7 @@ import java.net.URI;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** One base URL of a provider, and the way from a request to its scope. */
@@ -31,13 +32,19 @@ public final class Endpoint {
     /** Most calls carry the key of the one before, and its digest is a tenth of a call's cost. */
     private volatile Map.@Nullable Entry<String, String> lastKey;
 
+    /** The latest lane for each hash of account and model, so that a batch's calls share one. Races are harmless. */
+    private final @Nullable KnownLane[] lanes = new KnownLane[64];
+
+    private record KnownLane(
+            @Nullable String account, @Nullable String model, LaneSpec spec) {}
+
     Endpoint(ProviderSettings settings, URI base, String site) {
         this.settings = settings;
         this.scheme = base.getScheme().toLowerCase(Locale.ROOT);
         this.host = hostOf(base);
         this.port = portOf(base);
         this.authority = host + ":" + port;
-        this.pathPrefix = requireNonNullElse(base.getRawPath(), "").replaceAll("/+$", "");
+        this.pathPrefix = prefixOf(base);
         this.baseUrl = normalised(base);
         this.limits = new LimitReader(settings.type());
         this.site = site;
@@ -48,7 +55,11 @@ public final class Endpoint {
         String scheme = base.getScheme().toLowerCase(Locale.ROOT);
         int port = portOf(base);
         return scheme + "://" + hostOf(base) + (port == (scheme.equals("https") ? 443 : 80) ? "" : ":" + port)
-                + requireNonNullElse(base.getRawPath(), "").replaceAll("/+$", "");
+                + prefixOf(base);
+    }
+
+    private static String prefixOf(URI base) {
+        return requireNonNullElse(base.getRawPath(), "").replaceAll("/+$", "");
     }
 
     /** Empty without a host. {@link URI} finds none in a name with an underscore, which containers often have. */
@@ -82,13 +93,24 @@ public final class Endpoint {
                 && (path.length() == pathPrefix.length() || path.charAt(pathPrefix.length()) == '/');
     }
 
-    LaneSpec lane(
+    Leg leg(
             @Nullable String namedAccount,
             @Nullable String credential,
             String rawPath,
             HeaderView headers,
-            @Nullable String model) {
+            @Nullable String model,
+            FallbackRule.@Nullable Alternative alternative) {
         String account = namedAccount != null ? namedAccount : account(credential, rawPath, headers);
+        int place = (31 * Objects.hashCode(account) + Objects.hashCode(model)) & (lanes.length - 1);
+        KnownLane known = lanes[place];
+        if (known == null || !Objects.equals(known.account, account) || !Objects.equals(known.model, model)) {
+            known = new KnownLane(account, model, lane(account, model));
+            lanes[place] = model == null || model.length() <= Names.LONGEST ? known : null;
+        }
+        return new Leg(this, known.spec, known.model, alternative);
+    }
+
+    private LaneSpec lane(@Nullable String account, @Nullable String model) {
         ProviderSettings.Account rule = null;
         for (ProviderSettings.Account candidate : settings.accounts()) {
             rule = candidate.name().equals(account) ? candidate : rule;

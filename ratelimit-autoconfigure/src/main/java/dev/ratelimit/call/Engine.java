@@ -2,6 +2,7 @@ package dev.ratelimit.call;
 
 import static java.util.Objects.requireNonNullElse;
 
+import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.admission.Admission;
@@ -59,18 +60,22 @@ public final class Engine {
     }
 
     public Call call(Endpoint endpoint, CallRequest request) {
+        return call(endpoint, request, ControlHeaders.of(request.headers(), CallOptions.current()));
+    }
+
+    /** For a transport that reads the options on the caller's thread, and may have the body only on another. */
+    public Call call(Endpoint endpoint, CallRequest request, ControlHeaders options) {
         String path = requireNonNullElse(request.uri().getRawPath(), "");
         Route route = Route.of(request.method(), path);
         byte[] body = request.body();
         // Other routes (files, batches, status checks) have limits of their own, and cost no tokens.
         Inspection inspection = route.generation() && body != null ? Inspection.of(body) : Inspection.NOTHING;
         String model = route.model() != null ? Names.decode(route.model()) : inspection.model();
-        ControlHeaders options = ControlHeaders.of(request.headers());
+
         ProviderType type = endpoint.settings.type();
         String credential =
                 Credentials.find(type, request.headers(), request.uri().getRawQuery());
-        Leg own = new Leg(
-                endpoint, endpoint.lane(options.account, credential, path, request.headers(), model), model, null);
+        Leg own = endpoint.leg(options.account, credential, path, request.headers(), model, null);
         // A credential that is attached after this point could not be kept from an alternative.
         if (route.generation()
                 && body != null
@@ -83,6 +88,13 @@ public final class Engine {
                 ? Safety.REPEATABLE
                 : route.generation() ? Safety.GENERATION : Safety.UNSAFE;
         return new Call(this, request, options, inspection.demand(), own, safety, route.generation());
+    }
+
+    /** Whether a call joins a batch that already waits. One with a key does not: it must be found by that at once. */
+    public boolean joinsBatch(ControlHeaders options) {
+        return options.priority == Priority.BACKGROUND
+                && options.key == null
+                && admission.waiting(Priority.BACKGROUND) > 0;
     }
 
     double deadline(ControlHeaders options) {

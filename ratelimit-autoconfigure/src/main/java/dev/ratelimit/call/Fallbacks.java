@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
-import dev.ratelimit.admission.LaneSpec;
 import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.provider.Inspection;
 import dev.ratelimit.provider.RequestNeeds;
@@ -24,7 +23,6 @@ import org.jspecify.annotations.Nullable;
 final class Fallbacks {
 
     private static final Set<String> PORTABLE_PARAMETERS = Set.of("api-version", "alt", "beta");
-    private static final HeaderView NO_HEADERS = HeaderView.of(Map.of());
 
     private final List<FallbackRule> rules;
     private final Endpoints endpoints;
@@ -54,11 +52,12 @@ final class Fallbacks {
         for (FallbackRule.Alternative alternative : rule.alternatives()) {
             Endpoint endpoint = requireNonNull(endpoints.named(alternative.provider()));
             String model = alternative.model() != null ? alternative.model() : leg.model;
-            LaneSpec spec = endpoint.lane(null, alternative.apiKey(), endpoint.pathPrefix + "/", NO_HEADERS, model);
+            Leg next = endpoint.leg(
+                    null, alternative.apiKey(), endpoint.pathPrefix + "/", HeaderView.NONE, model, alternative);
             if ((alternative.tools() || !needs.tools())
                     && (alternative.attachments() || !needs.attachments())
-                    && root.find(spec) == null) {
-                alternatives.add(new Leg(endpoint, spec, model, alternative));
+                    && root.find(next.spec) == null) {
+                alternatives.add(next);
             }
         }
         alternatives.forEach(next -> attach(root, next, needs));
@@ -97,9 +96,7 @@ final class Fallbacks {
             String header = to.endpoint.settings.type().credentialHeader();
             headers.put(header, List.of(header.equalsIgnoreCase("Authorization") ? "Bearer " + key : key));
         }
-        byte[] rewritten = to.model == null || to.model.equals(own.model)
-                ? body
-                : Inspection.of(body).withModel(body, to.model);
+        byte[] rewritten = to.model == null || to.model.equals(own.model) ? body : Inspection.withModel(body, to.model);
         return new Reroute(
                 URI.create(to.endpoint.baseUrl + rest + (query.isEmpty() ? "" : "?" + query)), headers, rewritten);
     }

@@ -8,7 +8,7 @@ import java.net.URLDecoder;
 /** Makes text from a request safe for logs, tags, headers and store keys. */
 public final class Names {
 
-    private static final int LONGEST = 160;
+    static final int LONGEST = 160;
 
     private Names() {}
 

@@ -53,7 +53,7 @@ public final class ProgrammaticCalls implements RateLimits {
             Function<Exception, @Nullable Reply> onError)
             throws Exception {
         HeaderView headers = HeaderView.ofSingle(spec.options().headers());
-        ControlHeaders options = ControlHeaders.of(headers);
+        ControlHeaders options = ControlHeaders.of(headers, CallOptions.current());
         Leg leg = leg(spec, options);
         CallRequest request =
                 new CallRequest("POST", URI.create(leg.endpoint.baseUrl), headers, null, () -> true, null, false);
@@ -78,13 +78,13 @@ public final class ProgrammaticCalls implements RateLimits {
     @Override
     public WaitEstimate estimate(CallSpec spec) {
         ControlHeaders options =
-                ControlHeaders.of(HeaderView.ofSingle(spec.options().headers()));
+                ControlHeaders.of(HeaderView.ofSingle(spec.options().headers()), CallOptions.current());
         return engine.admission.estimate(leg(spec, options).spec, options.priority, options.tenant, demand(spec));
     }
 
     @Override
     public boolean cancel(CallOptions callOptions) {
-        ControlHeaders options = ControlHeaders.of(HeaderView.ofSingle(callOptions.headers()));
+        ControlHeaders options = ControlHeaders.of(HeaderView.ofSingle(callOptions.headers()), CallOptions.current());
         return options.key != null && engine.admission.cancel(options.tenant, options.key);
     }
 
@@ -99,11 +99,7 @@ public final class ProgrammaticCalls implements RateLimits {
                     "'" + Names.clean(spec.provider()) + "' is neither a built-in type nor under ratelimit.providers");
         }
         String model = spec.model().equals(Scope.NONE) ? null : spec.model();
-        return new Leg(
-                endpoint,
-                endpoint.lane(options.account, spec.apiKey(), "", HeaderView.of(Map.of()), model),
-                model,
-                null);
+        return endpoint.leg(options.account, spec.apiKey(), "", HeaderView.NONE, model, null);
     }
 
     private static final class Run<T> extends BlockingCall<Answer<T>> {

@@ -157,23 +157,23 @@ final class OkHttpCall extends BlockingCall<Response> {
             throw new IOException("Canceled");
         }
         rerouted = null;
-        Request original = chain.request();
-        Request.Builder request = withoutControl(original).tag(OkHttpCall.class, this);
-        Body content = body;
         if (reroute != null) {
             return elsewhere(reroute);
         }
-        Response response =
-                chain.proceed(request.method(original.method(), content).build());
-        if (content != null
-                && content.replayable()
+        Request request = withoutControl(chain.request())
+                .tag(OkHttpCall.class, this)
+                .method(chain.request().method(), body)
+                .build();
+        Response response = chain.proceed(request);
+        if (body != null
+                && body.replayable()
                 && (response.code() == 307 || response.code() == 308)
                 && chain.call() instanceof RealCall real
                 && real.getClient().followRedirects()) {
             // OkHttp follows these only with a body that it may repeat, and nothing was carried out.
             response.close();
-            content.oneShot = false;
-            return chain.proceed(request.build());
+            body.oneShot = false;
+            return chain.proceed(request);
         }
         return response;
     }

@@ -9,6 +9,8 @@ import org.jspecify.annotations.Nullable;
 /** Any client's headers, read-only. Names are case-insensitive. */
 public interface HeaderView {
 
+    HeaderView NONE = of(Map.of());
+
     @Nullable
     String first(String name);
 

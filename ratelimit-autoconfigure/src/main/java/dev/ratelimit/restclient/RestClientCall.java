@@ -51,8 +51,7 @@ final class RestClientCall extends BlockingCall<ClientHttpResponse> {
     /** Each attempt gets its own headers, since later interceptors add to them on every pass. */
     @Override
     protected ClientHttpResponse exchange(@Nullable Reroute reroute) throws IOException {
-        HttpHeaders headers = reroute == null ? HttpHeaders.copyOf(request.getHeaders()) : sealed(reroute);
-        SpringHeaders.removeControl(headers);
+        HttpHeaders headers = reroute == null ? SpringHeaders.copy(request.getHeaders()) : sealed(reroute);
         HttpRequest attempt = new HttpRequestWrapper(request) {
             @Override
             public URI getURI() {

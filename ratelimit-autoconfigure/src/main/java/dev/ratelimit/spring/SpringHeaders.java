@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.call.ControlHeaders;
 import dev.ratelimit.provider.HeaderView;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
@@ -31,6 +32,17 @@ public record SpringHeaders(HttpHeaders headers) implements HeaderView {
         boolean[] found = {false};
         headers.forEach((name, values) -> found[0] |= ControlHeaders.isControl(name));
         return found[0];
+    }
+
+    /** A copy without the control headers. */
+    public static HttpHeaders copy(HttpHeaders headers) {
+        HttpHeaders copy = new HttpHeaders();
+        headers.forEach((name, values) -> {
+            if (!ControlHeaders.isControl(name)) {
+                copy.put(name, new ArrayList<>(values));
+            }
+        });
+        return copy;
     }
 
     public static void removeControl(HttpHeaders headers) {

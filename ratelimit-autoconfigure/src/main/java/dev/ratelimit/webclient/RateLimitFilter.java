@@ -4,8 +4,6 @@ import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
 import dev.ratelimit.spring.SpringHeaders;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
-import org.springframework.http.codec.HttpMessageWriter;
 import org.springframework.web.reactive.function.BodyInserters;
 import org.springframework.web.reactive.function.client.ClientRequest;
 import org.springframework.web.reactive.function.client.ClientResponse;
@@ -42,19 +40,10 @@ public final class RateLimitFilter implements ExchangeFilterFunction {
         }
         ExchangeStrategies codecs = ClientCodecs.of(next);
         if (codecs != null || request.body().equals(BodyInserters.empty())) {
-            return limited(endpoint, request, next, codecs == null ? List.of() : codecs.messageWriters());
+            return WebClientCall.of(
+                    engine, endpoint, request, codecs == null ? List.of() : codecs.messageWriters(), next);
         }
-        return Mono.defer(
-                () -> ClientCodecs.probe(request, next, writers -> limited(endpoint, request, next, writers)));
-    }
-
-    private Mono<ClientResponse> limited(
-            Endpoint endpoint,
-            ClientRequest request,
-            ExchangeFunction next,
-            @Nullable List<HttpMessageWriter<?>> writers) {
-        Mono<RequestBytes> bytes =
-                writers == null ? Mono.just(RequestBytes.opaque(request)) : RequestBytes.of(request, writers);
-        return bytes.flatMap(written -> WebClientCall.of(engine, endpoint, written, next));
+        return Mono.defer(() -> ClientCodecs.probe(
+                request, next, writers -> WebClientCall.of(engine, endpoint, request, writers, next)));
     }
 }

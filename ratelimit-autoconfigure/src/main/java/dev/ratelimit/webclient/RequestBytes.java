@@ -1,5 +1,6 @@
 package dev.ratelimit.webclient;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.call.Reroute;
@@ -9,11 +10,10 @@ import java.io.ByteArrayOutputStream;
 import java.net.URI;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -52,84 +52,74 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
     private static final int MOST_OTHER = 1024 * 1024;
 
     private final ClientRequest original;
-    private final List<HttpMessageWriter<?>> writers;
+
+    /** Null if the client's are unknown: then the inserter runs when the request is sent. */
+    private final @Nullable List<HttpMessageWriter<?>> writers;
+
     /** A copy for the writers to change, dropped once they are done so that a waiting call does not hold it. */
     private @Nullable HttpHeaders headers;
 
-    private final Map<String, List<String>> written = new LinkedHashMap<>(4);
+    /** The headers that the writers set, less a length that {@link #sized} stands for. */
+    private Map<String, List<String>> written = Map.of();
+
     private @Nullable MultiValueMap<String, HttpCookie> cookies;
     private @Nullable List<Supplier<? extends Mono<Void>>> commitActions;
-    private @Nullable MonoSink<RequestBytes> ready;
+    private @Nullable Runnable ready;
     private byte @Nullable [] bytes;
     private boolean single;
-    private boolean opaque;
+    private boolean sized;
     private @Nullable Function<ClientHttpRequest, Mono<Void>> stream;
     private @Nullable Runnable abandon;
     private volatile boolean streamed;
 
-    private RequestBytes(ClientRequest original, List<HttpMessageWriter<?>> writers) {
+    RequestBytes(ClientRequest original, @Nullable List<HttpMessageWriter<?>> writers) {
         this.original = original;
         this.writers = writers;
     }
 
-    static Mono<RequestBytes> of(ClientRequest request, List<HttpMessageWriter<?>> writers) {
-        return Mono.create(sink -> {
-            RequestBytes capture = new RequestBytes(request, writers);
-            capture.ready = sink;
-            Disposable writing = request.body()
-                    .insert(capture, capture)
-                    .subscribe(null, sink::error, capture::signal, Context.of(sink.contextView()));
-            sink.onCancel(writing);
-        });
-    }
-
-    /** For a client whose writers are unknown: the inserter runs when the request is sent. */
-    static RequestBytes opaque(ClientRequest request) {
-        RequestBytes unread = new RequestBytes(request, List.of());
-        unread.opaque = true;
-        return unread;
+    /** Runs {@code then} as soon as the request can be sent; what that throws also goes to {@code failed}. */
+    Disposable write(Context context, Runnable then, Consumer<Throwable> failed) {
+        ready = () -> {
+            try {
+                then.run();
+            } catch (RuntimeException e) {
+                failed.accept(e);
+            }
+        };
+        return Mono.defer(() -> writers == null ? Mono.empty() : original.body().insert(this, this))
+                .subscribe(null, failed, this::signal, context);
     }
 
     private void signal() {
-        MonoSink<RequestBytes> sink = ready;
+        Runnable then = ready;
         ready = null;
-        if (sink != null) {
+        if (then != null) {
             if (headers != null) {
-                headers.forEach((name, values) -> {
-                    if (!values.equals(original.headers().get(name))) {
-                        written.put(name, values);
-                    }
-                });
+                keepChanges(headers);
                 headers = null;
             }
-            sink.success(this);
+            then.run();
         }
+    }
+
+    private void keepChanges(HttpHeaders after) {
+        sized = bytes != null && after.getContentLength() == bytes.length;
+        Map<String, List<String>> changed = new HashMap<>(2);
+        after.forEach((name, values) -> {
+            if (!(sized && name.equalsIgnoreCase(HttpHeaders.CONTENT_LENGTH))
+                    && !values.equals(original.headers().get(name))) {
+                changed.put(name, values);
+            }
+        });
+        written = changed.isEmpty() ? Map.of() : changed;
     }
 
     byte @Nullable [] bytes() {
         return bytes;
     }
 
-    /** The caller's own headers, and the type that a writer chose, which an alternative needs too. */
     HeaderView view() {
-        List<String> type = written.get(HttpHeaders.CONTENT_TYPE);
-        HeaderView own = new SpringHeaders(original.headers());
-        return type == null
-                ? own
-                : new HeaderView() {
-                    @Override
-                    public @Nullable String first(String name) {
-                        return own.first(name);
-                    }
-
-                    @Override
-                    public void forEach(BiConsumer<String, String> action) {
-                        own.forEach(action);
-                        if (own.first(HttpHeaders.CONTENT_TYPE) == null) {
-                            action.accept(HttpHeaders.CONTENT_TYPE, type.get(0));
-                        }
-                    }
-                };
+        return new SpringHeaders(original.headers());
     }
 
     boolean replayable() {
@@ -164,17 +154,21 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
                 .build();
     }
 
-    private static void replace(HttpHeaders target, Reroute reroute) {
+    private void replace(HttpHeaders target, Reroute reroute) {
         List.copyOf(target.headerNames()).stream()
                 .filter(name -> !Reroute.isPortable(name) && !name.equalsIgnoreCase(HttpHeaders.HOST))
                 .forEach(target::remove);
         reroute.headers().forEach(target::put);
+        List<String> type = written.get(HttpHeaders.CONTENT_TYPE);
+        if (type != null) {
+            target.putIfAbsent(HttpHeaders.CONTENT_TYPE, type);
+        }
     }
 
     private Mono<Void> insert(ClientHttpRequest message, BodyInserter.Context context) {
         HttpHeaders target = message.getHeaders();
         SpringHeaders.removeControl(target);
-        if (opaque) {
+        if (writers == null) {
             streamed = true;
             return original.body().insert(message, context);
         }
@@ -199,6 +193,9 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
         byte[] body = bytes;
         if (body == null) {
             return message.setComplete();
+        }
+        if (sized) {
+            target.setContentLength(body.length);
         }
         // A connector sends a Mono with its length and a Flux in chunks.
         Mono<DataBuffer> buffer =
@@ -288,7 +285,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
 
     @Override
     public HttpHeaders getHeaders() {
-        headers = headers != null ? headers : HttpHeaders.copyOf(original.headers());
+        headers = headers != null ? headers : SpringHeaders.copy(original.headers());
         return headers;
     }
 
@@ -328,7 +325,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
 
     @Override
     public List<HttpMessageWriter<?>> messageWriters() {
-        return writers;
+        return requireNonNull(writers);
     }
 
     @Override

@@ -6,15 +6,20 @@ import dev.ratelimit.RateLimitException;
 import dev.ratelimit.call.Attempt;
 import dev.ratelimit.call.Call;
 import dev.ratelimit.call.CallRequest;
+import dev.ratelimit.call.ControlHeaders;
 import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
+import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.spring.SpringHeaders;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.io.buffer.DataBuffer;
 import org.springframework.core.io.buffer.DefaultDataBufferFactory;
+import org.springframework.http.codec.HttpMessageWriter;
+import org.springframework.web.reactive.function.client.ClientRequest;
 import org.springframework.web.reactive.function.client.ClientResponse;
 import org.springframework.web.reactive.function.client.ExchangeFunction;
 import reactor.core.Disposable;
@@ -35,65 +40,111 @@ final class WebClientCall implements Call.Transport {
     private final ExchangeFunction next;
     private final MonoSink<ClientResponse> sink;
     private final Context context;
-    private final Call call;
+
+    /** Null until the request has been written. */
+    private volatile @Nullable Call call;
+
+    private volatile @Nullable Disposable writing;
     private volatile @Nullable Disposable exchange;
     private volatile @Nullable Reader reader;
     private volatile boolean cancelled;
+
     /** Hands over the last answer, in case waiting for a retry comes to nothing. */
     private @Nullable Consumer<CallOutcome> kept;
 
-    private WebClientCall(
-            Engine engine,
-            Endpoint endpoint,
-            RequestBytes request,
-            ExchangeFunction next,
-            MonoSink<ClientResponse> sink) {
+    private WebClientCall(Engine engine, RequestBytes request, ExchangeFunction next, MonoSink<ClientResponse> sink) {
         this.engine = engine;
         this.request = request;
         this.next = next;
         this.sink = sink;
         this.context = Context.of(sink.contextView());
+    }
+
+    /** {@code writers} are the client's own, or null if they are unknown. */
+    static Mono<ClientResponse> of(
+            Engine engine,
+            Endpoint endpoint,
+            ClientRequest request,
+            @Nullable List<HttpMessageWriter<?>> writers,
+            ExchangeFunction next) {
+        return Mono.defer(() -> {
+            AtomicReference<@Nullable WebClientCall> started = new AtomicReference<>();
+            return Mono.<ClientResponse>create(sink -> {
+                        WebClientCall run = new WebClientCall(engine, new RequestBytes(request, writers), next, sink);
+                        started.set(run);
+                        run.begin(endpoint);
+                    })
+                    .doOnCancel(() -> releaseUnread(started.get()));
+        });
+    }
+
+    /** As without the starter: a cancel after the response releases a body that nobody has begun to read. */
+    private static void releaseUnread(@Nullable WebClientCall run) {
+        Reader reader = run == null ? null : run.reader;
+        if (reader != null && !reader.isSubscribed()) {
+            reader.cancel();
+        }
+    }
+
+    private void begin(Endpoint endpoint) {
+        sink.onCancel(this::cancel);
+        HeaderView headers = request.view();
+        ControlHeaders options = ControlHeaders.of(
+                headers, context.hasKey(CallOptions.class) ? context.get(CallOptions.class) : CallOptions.current());
+        if (context.getOrDefault(RateLimitFilter.DISPOSED, null) instanceof Mono<?> disposed) {
+            disposed.subscribe(null, null, () -> {
+                cancel();
+                sink.success();
+            });
+        }
+        Runnable queue = () -> queue(endpoint, headers, options);
+        if (engine.joinsBatch(options)) {
+            Intake.later(() -> write(queue));
+        } else {
+            write(queue);
+        }
+    }
+
+    private void write(Runnable then) {
+        if (cancelled) {
+            return;
+        }
+        Disposable subscription = request.write(context, then, sink::error);
+        if (call == null) {
+            writing = subscription;
+            if (cancelled) {
+                subscription.dispose();
+            }
+        }
+    }
+
+    private void queue(Endpoint endpoint, HeaderView headers, ControlHeaders options) {
         CallRequest neutral = new CallRequest(
                 request.getMethod().name(),
                 request.getURI(),
-                request.view(),
+                headers,
                 request.bytes(),
                 request::replayable,
                 context.getOrDefault(OBSERVATION, null),
                 true);
-        CallOptions options = context.getOrDefault(CallOptions.class, null);
-        this.call =
-                options == null ? engine.call(endpoint, neutral) : options.apply(() -> engine.call(endpoint, neutral));
-    }
-
-    static Mono<ClientResponse> of(Engine engine, Endpoint endpoint, RequestBytes request, ExchangeFunction next) {
-        AtomicReference<@Nullable WebClientCall> started = new AtomicReference<>();
-        return Mono.<ClientResponse>create(sink -> {
-                    WebClientCall run = new WebClientCall(engine, endpoint, request, next, sink);
-                    started.set(run);
-                    sink.onCancel(run::cancel);
-                    run.call.start(run);
-                    if (sink.contextView().getOrDefault(RateLimitFilter.DISPOSED, null) instanceof Mono<?> disposed) {
-                        disposed.subscribe(null, null, () -> {
-                            run.cancel();
-                            sink.success();
-                        });
-                    }
-                })
-                .doOnCancel(() -> {
-                    // As without the starter: a cancel after the response releases a body that nobody has begun to
-                    // read.
-                    WebClientCall run = started.get();
-                    Reader reader = run == null ? null : run.reader;
-                    if (reader != null && !reader.isSubscribed()) {
-                        reader.cancel();
-                    }
-                });
+        Call queued = engine.call(endpoint, neutral, options);
+        call = queued;
+        if (cancelled) {
+            cancel();
+        } else {
+            queued.start(this);
+        }
     }
 
     private void cancel() {
         cancelled = true;
-        call.cancel();
+        Call queued = call;
+        Disposable unwritten = writing;
+        if (queued != null) {
+            queued.cancel();
+        } else if (unwritten != null) {
+            unwritten.dispose();
+        }
         stop();
         request.discard();
     }

@@ -2,8 +2,13 @@ package dev.ratelimit.provider;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.util.Arrays;
 import java.util.Base64;
+import java.util.List;
 import java.util.Random;
+import java.util.function.ToIntFunction;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -42,8 +47,7 @@ class InspectionTest {
     @Test
     void replacesTheModelAndNoOtherByte() {
         byte[] body = Responses.json("{ 'n' : 1.50, 'model' : 'a\\u0062' ,'é':1}");
-        assertThat(Inspection.of(body).withModel(body, "c"))
-                .isEqualTo(Responses.json("{ 'n' : 1.50, 'model' : 'c' ,'é':1}"));
+        assertThat(Inspection.withModel(body, "c")).isEqualTo(Responses.json("{ 'n' : 1.50, 'model' : 'c' ,'é':1}"));
     }
 
     @ParameterizedTest
@@ -61,5 +65,44 @@ class InspectionTest {
         assertThat(Route.of(method, path))
                 .extracting(Route::generation, Route::model)
                 .containsExactly(generation, model);
+    }
+
+    @Test
+    void theOutlineIsWhatTheParserSeesWithTheLongStringsEmptied() {
+        Random random = new Random(7);
+        List<String> pieces = List.of("\"", "\\", "\\\"", " ", "é", "\n", "word ", "#", "{", ":");
+        for (int round = 0; round < 2000; round++) {
+            List<String> texts = Stream.generate(() -> " "
+                            + random.ints(random.nextInt(random.nextBoolean() ? 9 : 400), 0, pieces.size())
+                                    .mapToObj(pieces::get)
+                                    .collect(Collectors.joining()))
+                    .limit(random.nextInt(6))
+                    .toList();
+            ToIntFunction<String> size = text -> Json.MAPPER.writeValueAsBytes(text).length - 2;
+            byte[] body = Json.MAPPER.writeValueAsBytes(texts);
+            Outline outline = Outline.of(body);
+            assertThat(outline.json())
+                    .isEqualTo(Json.MAPPER.writeValueAsBytes(texts.stream()
+                            .map(text -> size.applyAsInt(text) < 256 ? text : "")
+                            .toList()));
+            assertThat(outline.tokens())
+                    .isEqualTo(texts.stream()
+                                    .mapToInt(size)
+                                    .filter(bytes -> bytes >= 256)
+                                    .sum()
+                            / 4.0);
+            byte[] cut = Arrays.copyOf(body, random.nextInt(body.length));
+            assertThat(Inspection.of(cut).demand().input()).isBetween(1.0, 1 + cut.length / 4.0);
+        }
+    }
+
+    @Test
+    void aLinkCostsOneImageHoweverLongItIs() {
+        for (int length : new int[] {10, 2000}) {
+            assertThat(Inspection.of(Responses.json("{'url':'https://a.test/?sig=" + "x".repeat(length) + "'}"))
+                            .demand()
+                            .input())
+                    .isEqualTo(1000);
+        }
     }
 }

@@ -4,8 +4,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
+import static org.awaitility.Awaitility.await;
 
 import com.github.tomakehurst.wiremock.verification.LoggedRequest;
+import dev.ratelimit.CallOptions;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitListener;
@@ -394,5 +396,61 @@ class RateLimitFilterTest {
         assertThat(outcomes.get(1))
                 .extracting(CallOutcome::result, CallOutcome::attempts)
                 .containsExactly(CallOutcome.Result.CANCELLED, 0);
+    }
+
+    @Test
+    void aBatchIsWrittenOffTheCallersThreadInOrderAndWithItsOptionsAndMdc() {
+        List<String> seen = new CopyOnWriteArrayList<>();
+        WebClient stub = stubbed(200, "application/json", Flux.just("{}"))
+                .mutate()
+                .filter((request, next) -> {
+                    seen.add(MDC.get("call"));
+                    return next.exchange(request);
+                })
+                .build();
+        stub.post().uri(chat).bodyValue("{}").retrieve().toBodilessEntity().block();
+        limiter.controls.pause(scope -> true, Duration.ofMinutes(1));
+        List<Thread> writers = new CopyOnWriteArrayList<>();
+        Mono<String> body = Mono.just("{}").doOnNext(text -> writers.add(Thread.currentThread()));
+        List<Disposable> batch = new ArrayList<>();
+        for (int i = 0; i < 5; i++) {
+            try (MDC.MDCCloseable unused = MDC.putCloseable("call", "c" + i)) {
+                batch.add(CallOptions.of(Priority.BACKGROUND)
+                        .apply(() -> stub.post()
+                                .uri(chat)
+                                .body(body, String.class)
+                                .retrieve()
+                                .toBodilessEntity()
+                                .subscribe()));
+            }
+        }
+        await().until(() -> limiter.controls.queueDepth(Priority.BACKGROUND) == 5);
+        batch.get(3).dispose();
+        await().until(() -> limiter.controls.queueDepth(Priority.BACKGROUND) == 4);
+        seen.clear();
+        time.advance(120);
+        assertThat(seen).containsExactly("c0", "c1", "c2", "c4");
+        assertThat(writers.subList(1, 5)).doesNotContain(Thread.currentThread());
+    }
+
+    @Test
+    void aBodyThatFailsOrIsCancelledWhileItIsWrittenIsNeverQueued() {
+        Sinks.One<String> late = Sinks.one();
+        client.post()
+                .uri(chat)
+                .body(late.asMono(), String.class)
+                .retrieve()
+                .toBodilessEntity()
+                .subscribe()
+                .dispose();
+        assertThat(late.currentSubscriberCount()).isZero();
+        assertThatThrownBy(() -> client.post()
+                        .uri(chat)
+                        .body(Mono.error(new IllegalStateException("no body")), String.class)
+                        .retrieve()
+                        .toBodilessEntity()
+                        .block())
+                .hasMessage("no body");
+        assertThat(limiter.scopes()).isEmpty();
     }
 }

@@ -1,0 +1,50 @@
+package dev.ratelimit.webclient;
+
+import dev.ratelimit.call.LogContext;
+import java.util.concurrent.Executor;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * Writes and queues the requests of a background batch off the caller's thread, which may be an event loop that
+ * also serves chat. A body must be encoded before it can be queued, and that is most of what submitting costs.
+ */
+final class Intake {
+
+    private static final String THREAD = "ratelimit-intake";
+
+    /** Past this many, the caller's thread does the work again, and so is slowed to our pace. */
+    private static final int MOST_PENDING = 10_000;
+
+    /** One thread, so that calls keep their order. It ends when it has had nothing to do for a second. */
+    private static final Executor WRITER = new ThreadPoolExecutor(
+            0,
+            1,
+            1,
+            TimeUnit.SECONDS,
+            new LinkedBlockingQueue<>(MOST_PENDING),
+            task -> {
+                Thread thread = new Thread(null, task, THREAD, 0, false);
+                thread.setDaemon(true);
+                return thread;
+            },
+            new ThreadPoolExecutor.CallerRunsPolicy());
+
+    private Intake() {}
+
+    @SuppressWarnings("ThreadPriorityCheck") // Nothing depends on the yield being honoured.
+    static void later(Runnable write) {
+        if (Thread.currentThread().getName().equals(THREAD)) {
+            // A filter on this thread that waits for a call of its own would otherwise wait for ever.
+            write.run();
+        } else {
+            LogContext caller = LogContext.current();
+            WRITER.execute(() -> {
+                caller.run(write);
+                // On a busy machine, the threads that serve callers go first.
+                Thread.yield();
+            });
+        }
+    }
+}
