@@ -252,6 +252,22 @@
             <configuration>
               <doclint>all,-missing</doclint>
               <notimestamp>true</notimestamp>
+              <!-- The API, as docs/architecture.md lists it. -->
+              <sourceFileIncludes>
+                <include>dev/ratelimit/*.java</include>
+                <include>dev/ratelimit/*/RateLimitFilter.java</include>
+                <include>dev/ratelimit/*/RateLimit*Interceptor.java</include>
+                <include>dev/ratelimit/*/RateLimitAdvisor.java</include>
+                <include>dev/ratelimit/*/LangChain4jClients.java</include>
+                <include>dev/ratelimit/provider/ProviderType.java</include>
+                <include>dev/ratelimit/provider/LimitHeaders.java</include>
+                <include>dev/ratelimit/provider/ResetFormat.java</include>
+                <include>dev/ratelimit/budget/Unit.java</include>
+                <include>dev/ratelimit/budget/Reading.java</include>
+                <include>dev/ratelimit/budget/ChargingRule.java</include>
+                <include>dev/ratelimit/poll/*.java</include>
+                <include>dev/ratelimit/testkit/*.java</include>
+              </sourceFileIncludes>
             </configuration>
             <executions>
               <execution>

@@ -6,13 +6,18 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.NullMarked;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.springframework.boot.autoconfigure.AutoConfiguration;
 
 /** Holds the import table of docs/architecture.md. */
 class ArchitectureTest {
@@ -55,6 +60,24 @@ class ArchitectureTest {
                 .onlyDependOnClassesThat()
                 .resideInAnyPackage(allowed)
                 .check(MAIN);
+    }
+
+    @Test
+    void aTypeIsPublicOnlyForTheDocsOrForAnotherPackage() throws IOException {
+        String api = Files.readString(Path.of("../docs/architecture.md"));
+        assertThat(MAIN.stream()
+                        .filter(type ->
+                                type.isTopLevelClass() && type.getModifiers().contains(JavaModifier.PUBLIC))
+                        .filter(type -> !type.getPackageName().equals("dev.ratelimit")
+                                && !type.isAnnotatedWith(AutoConfiguration.class))
+                        .filter(type -> type.getDirectDependenciesToSelf().stream()
+                                .allMatch(
+                                        use -> use.getOriginClass().getPackage().equals(type.getPackage())))
+                        .map(JavaClass::getSimpleName))
+                // Its constants are inlined where they are used.
+                .filteredOn(name -> !name.equals("Tally"))
+                .isNotEmpty()
+                .allMatch(name -> api.contains("`" + name + "`"));
     }
 
     @Test

@@ -6,8 +6,8 @@ import dev.ratelimit.admission.SystemTicker;
 import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.autoconfigure.Limiter;
 import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.testkit.BareEnforcer;
 import dev.ratelimit.testkit.Dialect;
-import dev.ratelimit.testkit.Enforcer;
 import dev.ratelimit.testkit.FakeProvider;
 import dev.ratelimit.testkit.Quota;
 import dev.ratelimit.webclient.RateLimitFilter;
@@ -54,7 +54,7 @@ final class Jobs {
 
         /** The batch, with the chat turns after it, for a client that sees the provider's state. */
         double ideal() {
-            Enforcer enforcer = new Enforcer(dialect, quota, 0);
+            BareEnforcer enforcer = new BareEnforcer(dialect, quota, 0);
             double now = 0;
             for (int call = 0; call < calls + CHAT_TURNS; call++) {
                 for (double wait = 1; wait > 0; now += wait > 0 ? wait + 1e-5 : 0) {

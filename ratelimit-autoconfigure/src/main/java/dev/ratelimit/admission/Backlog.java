@@ -6,6 +6,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -21,7 +22,7 @@ final class Backlog {
         Waiter last;
 
         /** Read without the lock too. */
-        volatile int size;
+        final AtomicInteger size = new AtomicInteger();
     }
 
     private final Line[] lines = {new Line(), new Line(), new Line()};
@@ -54,7 +55,7 @@ final class Backlog {
         calls++;
         bytes += waiter.bytes;
         Line line = lines[waiter.priority.ordinal()];
-        line.size = line.size + 1;
+        line.size.incrementAndGet();
         waiter.earlier = line.last;
         if (line.last == null) {
             line.first = waiter;
@@ -80,7 +81,7 @@ final class Backlog {
     }
 
     private static void unlink(Waiter waiter, Line line) {
-        line.size = line.size - 1;
+        line.size.decrementAndGet();
         if (waiter.earlier == null) {
             line.first = waiter.later;
         } else {
@@ -107,7 +108,7 @@ final class Backlog {
     }
 
     int depth(Priority priority) {
-        return lines[priority.ordinal()].size;
+        return lines[priority.ordinal()].size.get();
     }
 
     double age(Priority priority, double now) {

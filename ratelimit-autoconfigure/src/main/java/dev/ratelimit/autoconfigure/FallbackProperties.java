@@ -18,7 +18,7 @@ import org.springframework.boot.convert.DurationUnit;
  * @param waitAbove The expected wait beyond which "wait" applies.
  * @param alternatives Where they may go, in order of preference.
  */
-public record FallbackProperties(
+record FallbackProperties(
         @Nullable String provider,
         @Nullable String model,
         @DefaultValue Set<CallOutcome.FallbackCause> when,
@@ -29,7 +29,7 @@ public record FallbackProperties(
         @DefaultValue List<Alternative> alternatives) {
 
     /** What an alternative can do besides plain text. */
-    public enum Capability {
+    enum Capability {
         TOOLS,
         ATTACHMENTS
     }
@@ -43,7 +43,7 @@ public record FallbackProperties(
      * @param capabilities What it can do besides plain text: tools, attachments.
      * @param crossProvider Consent to send prompts to another company.
      */
-    public record Alternative(
+    record Alternative(
             @Nullable String provider,
             @Nullable String apiKey,
             @Nullable String model,

@@ -27,7 +27,7 @@ import org.springframework.boot.convert.DurationUnit;
  * @param headers Response headers that report limits, if they are none of the usual ones.
  * @param errorCodes Error codes, error types or statuses, and what they mean.
  */
-public record ProviderProperties(
+record ProviderProperties(
         @Nullable String baseUrl,
         @Nullable String type,
         @DefaultValue Limits limits,
@@ -49,7 +49,7 @@ public record ProviderProperties(
      * @param burst How much of an evenly paced rate may go at once.
      * @param concurrent Calls that may run at once.
      */
-    public record Limits(
+    record Limits(
             @Nullable Long requests,
             @Nullable Long tokens,
             @DefaultValue("1m") @DurationUnit(SECONDS) Duration period,
@@ -63,7 +63,7 @@ public record ProviderProperties(
      * @param apiKeys Keys that share its quota.
      * @param models Rules that outrank the provider's for this account.
      */
-    public record Account(
+    record Account(
             @Nullable String name,
             @DefaultValue List<String> apiKeys,
             @DefaultValue Limits limits,
@@ -80,7 +80,7 @@ public record ProviderProperties(
      * @param name The model's name as requests give it, or the pool's.
      * @param members Models that share this quota.
      */
-    public record Model(
+    record Model(
             @Nullable String name,
             @DefaultValue List<String> members,
             @DefaultValue Limits limits) {}
@@ -96,7 +96,7 @@ public record ProviderProperties(
      * @param refill How spent budget comes back.
      * @param resetFormat How the reset header is written.
      */
-    public record Headers(
+    record Headers(
             @Nullable String limit,
             @Nullable String remaining,
             @Nullable String reset,
@@ -111,5 +111,5 @@ public record ProviderProperties(
      * @param code A code or type in the error's body, or an HTTP status.
      * @param kind Its class.
      */
-    public record ErrorCode(@Nullable String code, Diagnosis.@Nullable Kind kind) {}
+    record ErrorCode(@Nullable String code, Diagnosis.@Nullable Kind kind) {}
 }

@@ -22,7 +22,7 @@ import org.springframework.util.unit.DataSize;
  * @param fallbacks Rules that allow a call to go to another provider entry.
  */
 @ConfigurationProperties(prefix = "ratelimit", ignoreUnknownFields = false)
-public record RateLimitProperties(
+record RateLimitProperties(
         @DefaultValue("true") boolean enabled,
         @DefaultValue("memory") Store store,
         @DefaultValue("true") boolean restClient,
@@ -37,7 +37,7 @@ public record RateLimitProperties(
         @DefaultValue List<FallbackProperties> fallbacks) {
 
     /** Where budgets are kept. */
-    public enum Store {
+    enum Store {
         MEMORY,
         REDIS
     }
@@ -51,7 +51,7 @@ public record RateLimitProperties(
      * @param maxBackoff Longest wait between attempts when the provider gives no hint.
      * @param rateWindow After rate refusals with no hint, the last attempt comes at least this long after the first.
      */
-    public record Retry(
+    record Retry(
             @DefaultValue("5") int maxAttempts,
             @DefaultValue("1s") @DurationUnit(SECONDS) Duration initialBackoff,
             @DefaultValue("2") double multiplier,
@@ -66,7 +66,7 @@ public record RateLimitProperties(
      * @param normalStall A normal call gives up when its scope makes no progress for this long.
      * @param backgroundStall A background call gives up when its scope makes no progress for this long.
      */
-    public record Deadline(
+    record Deadline(
             @DefaultValue("30s") @DurationUnit(SECONDS) Duration interactive,
             @DefaultValue("24h") @DurationUnit(SECONDS) Duration other,
             @DefaultValue("5m") @DurationUnit(SECONDS) Duration normalStall,
@@ -82,7 +82,7 @@ public record RateLimitProperties(
      * @param idleTimeout How long an idle scope, with its limiters and meters, is kept.
      * @param backgroundShare Share of each rate and of the slots that background calls may take, above 0 and up to 1.
      */
-    public record Queue(
+    record Queue(
             @DefaultValue("250000") int maxCalls,
             @Nullable DataSize maxBytes,
             @DefaultValue("50000") int maxScopes,
@@ -96,7 +96,7 @@ public record RateLimitProperties(
      * @param holdTime Longest time that opening events are held; 0 holds none.
      * @param holdBytes Most bytes of an answer that are held.
      */
-    public record Streams(
+    record Streams(
             @DefaultValue("5s") @DurationUnit(SECONDS) Duration holdTime,
             @DefaultValue("64KB") DataSize holdBytes) {}
 
@@ -105,7 +105,7 @@ public record RateLimitProperties(
      *
      * @param maxScopes Scopes with their own tags and Resilience4j instances. The rest are counted as "other".
      */
-    public record Metrics(@DefaultValue("100") int maxScopes) {}
+    record Metrics(@DefaultValue("100") int maxScopes) {}
 
     /**
      * The shared store. The connection is Boot's own, from spring.data.redis.
@@ -115,7 +115,7 @@ public record RateLimitProperties(
      * @param lease How long the slots of an instance outlive it.
      * @param expectedInstances Instances to divide each budget by while Redis has never been reached.
      */
-    public record Redis(
+    record Redis(
             @DefaultValue("ratelimit") String prefix,
             @DefaultValue("500ms") @DurationUnit(SECONDS) Duration timeout,
             @DefaultValue("15s") @DurationUnit(SECONDS) Duration lease,

@@ -108,7 +108,7 @@ public final class Budget {
         }
     }
 
-    public Receipt receipt(double[] cost) {
+    Receipt receipt(double[] cost) {
         return new Receipt(cost, totals, limits, generation);
     }
 

@@ -108,7 +108,7 @@ public abstract class Limit extends Part {
         return drained;
     }
 
-    public final void take(double cost, double now) {
+    final void take(double cost, double now) {
         owed = floor(now) > used ? 0 : owed;
         used = Math.max(used, floor(now)) + cost;
     }

@@ -26,7 +26,7 @@ public final class SlotCap extends Part {
         this.ceiling = configured == null ? Integer.MAX_VALUE : configured;
     }
 
-    public int cap(double now) {
+    int cap(double now) {
         return isLearned(now) ? (int) learned : ceiling;
     }
 

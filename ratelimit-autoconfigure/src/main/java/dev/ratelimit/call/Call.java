@@ -86,7 +86,7 @@ public final class Call extends Waiter {
         this.trace = engine.observer.started(own.spec.scope(), priority, request.parent());
     }
 
-    public Priority priority() {
+    Priority priority() {
         return priority;
     }
 

@@ -31,6 +31,7 @@ public final class Engine {
     final DoubleSupplier random;
     private final Endpoints endpoints;
     private final Fallbacks fallbacks;
+    private final Watches watches = new Watches();
     private final Supplier<List<RateLimitListener>> listeners;
 
     public Engine(
@@ -53,6 +54,10 @@ public final class Engine {
 
     public Endpoints endpoints() {
         return endpoints;
+    }
+
+    public Watches watches() {
+        return watches;
     }
 
     public Ticker ticker() {

@@ -4,9 +4,11 @@ import dev.ratelimit.call.CallRequest;
 import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
 import dev.ratelimit.call.SdkRetries;
+import dev.ratelimit.call.Watches;
 import java.io.IOException;
 import java.net.URI;
 import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
 import okhttp3.HttpUrl;
 import okhttp3.Interceptor;
 import okhttp3.Request;
@@ -22,15 +24,11 @@ public final class RateLimitOkHttpInterceptor implements Interceptor {
 
     private final Engine engine;
     private final SdkRetries sdkRetries = new SdkRetries();
-    private final Watches watches = new Watches();
+
     private volatile Map.@Nullable Entry<HttpUrl, URI> last;
 
     public RateLimitOkHttpInterceptor(Engine engine) {
         this.engine = engine;
-    }
-
-    public Watches watches() {
-        return watches;
     }
 
     @Override
@@ -43,7 +41,17 @@ public final class RateLimitOkHttpInterceptor implements Interceptor {
         if (endpoint == null) {
             return chain.proceed(OkHttpCall.withoutControl(request).build());
         }
-        watches.bind(request.header(Watches.HEADER), chain.call());
+        String watch = request.header(Watches.ID);
+        if (watch != null) {
+            Thread waiter = Thread.currentThread();
+            engine.watches().bind(watch, () -> {
+                chain.call().cancel();
+                LockSupport.unpark(waiter);
+            });
+        }
+        if (chain.call().isCanceled()) {
+            throw new IOException("Canceled");
+        }
         RequestBody body = request.body();
         byte[] bytes = null;
         // Uploads are left to stream.

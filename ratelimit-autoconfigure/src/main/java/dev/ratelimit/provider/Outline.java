@@ -52,7 +52,7 @@ record Outline(byte[] json, double tokens) {
         int at = from;
         for (; at <= words.limit() - Long.BYTES; at += Long.BYTES) {
             long word = words.getLong(at) ^ ('"' * EACH_BYTE);
-            long zeros = (word - EACH_BYTE) & ~word & (0x80 * EACH_BYTE);
+            long zeros = (word - EACH_BYTE) & ~word & (EACH_BYTE << 7);
             if (zeros != 0) {
                 return at + Long.numberOfTrailingZeros(zeros) / Byte.SIZE;
             }

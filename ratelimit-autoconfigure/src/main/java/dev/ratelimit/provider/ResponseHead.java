@@ -32,7 +32,7 @@ public final class ResponseHead {
         this.clock = clock;
     }
 
-    public int status() {
+    int status() {
         return status;
     }
 
@@ -54,7 +54,8 @@ public final class ResponseHead {
     }
 
     /** Seconds that the headers ask to wait: a positive {@code retry-after-ms}, else {@code Retry-After}. */
-    public @Nullable Double hint() {
+    @Nullable
+    Double hint() {
         Double millis = millis("retry-after-ms");
         if (millis != null) {
             return millis;

@@ -8,9 +8,8 @@ import com.openai.client.OpenAIClientAsync;
 import com.openai.core.http.AsyncStreamResponse;
 import com.openai.models.chat.completions.ChatCompletionCreateParams;
 import dev.ratelimit.CallOptions;
-import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
-import dev.ratelimit.okhttp.Watches;
-import dev.ratelimit.webclient.RateLimitFilter;
+import dev.ratelimit.call.Engine;
+import dev.ratelimit.call.Watches;
 import java.lang.reflect.Proxy;
 import java.util.HashMap;
 import java.util.Map;
@@ -29,7 +28,7 @@ import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.util.function.SingletonSupplier;
 import reactor.core.publisher.Flux;
-import reactor.core.publisher.Sinks;
+import reactor.core.publisher.SignalType;
 
 /**
  * Makes the streams of Spring AI's model beans cancellable while they wait.
@@ -45,8 +44,7 @@ public final class StreamHooks implements BeanPostProcessor {
     private final Supplier<Watches> watches;
 
     public StreamHooks(BeanFactory beans) {
-        this.watches = SingletonSupplier.of(
-                () -> beans.getBean(RateLimitOkHttpInterceptor.class).watches());
+        this.watches = SingletonSupplier.of(() -> beans.getBean(Engine.class).watches());
     }
 
     @Override
@@ -73,7 +71,7 @@ public final class StreamHooks implements BeanPostProcessor {
     }
 
     /** Ollama's stream loses a cancellation between its operators, so it goes round them in the Reactor context. */
-    private static Object signalling(Object model) {
+    private Object signalling(Object model) {
         ProxyFactory proxy = new ProxyFactory(model);
         proxy.setProxyTargetClass(true);
         proxy.addAdvice((org.aopalliance.intercept.MethodInterceptor) invocation -> {
@@ -81,9 +79,9 @@ public final class StreamHooks implements BeanPostProcessor {
             return !(result instanceof Flux<?> stream)
                     ? result
                     : Flux.defer(() -> {
-                        Sinks.Empty<Void> disposed = Sinks.empty();
-                        return stream.doOnCancel(disposed::tryEmitEmpty)
-                                .contextWrite(context -> context.put(RateLimitFilter.DISPOSED, disposed.asMono()));
+                        String id = watches.get().open();
+                        return stream.contextWrite(context -> context.put(Watches.ID, id))
+                                .doFinally(signal -> watches.get().close(id, signal == SignalType.CANCEL));
                     });
         });
         return proxy.getProxy(model.getClass().getClassLoader());
@@ -113,7 +111,7 @@ public final class StreamHooks implements BeanPostProcessor {
             }
             String id = watches.get().open();
             Map<String, String> headers = new HashMap<>(CallOptions.current().headers());
-            headers.put(Watches.HEADER, id);
+            headers.put(Watches.ID, id);
             arguments[0] = sdk.withHeaders(arguments[0], headers);
             try {
                 return sdk.watched(

@@ -9,7 +9,7 @@ import java.util.PriorityQueue;
 import org.jspecify.annotations.Nullable;
 
 /** The provider's side of one quota. It has no clock of its own, so it also serves tests on a virtual one. */
-public final class Enforcer {
+class Enforcer {
 
     /**
      * A decision.
@@ -29,7 +29,7 @@ public final class Enforcer {
     private double at;
 
     /** Times are seconds since the epoch. */
-    public Enforcer(Dialect dialect, Quota quota, double now) {
+    Enforcer(Dialect dialect, Quota quota, double now) {
         this.dialect = dialect;
         this.quota = quota;
         this.requests = (double) quota.requestsPerMinute() * quota.filled();

@@ -15,9 +15,6 @@ import reactor.core.publisher.Mono;
 /** Paces and retries a {@code WebClient}'s calls. Boot's builder has it; add this bean first to one built by hand. */
 public final class RateLimitFilter implements ExchangeFilterFunction {
 
-    /** A Reactor context key for a {@code Mono} that ends when the caller has left, for chains that do not say so. */
-    public static final String DISPOSED = "dev.ratelimit.disposed";
-
     private final Engine engine;
 
     public RateLimitFilter(Engine engine) {

@@ -9,6 +9,7 @@ import dev.ratelimit.call.CallRequest;
 import dev.ratelimit.call.ControlHeaders;
 import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
+import dev.ratelimit.call.Watches;
 import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.spring.SpringHeaders;
 import java.util.List;
@@ -91,8 +92,8 @@ final class WebClientCall implements Call.Transport {
         HeaderView headers = request.view();
         ControlHeaders options = ControlHeaders.of(
                 headers, context.hasKey(CallOptions.class) ? context.get(CallOptions.class) : CallOptions.current());
-        if (context.getOrDefault(RateLimitFilter.DISPOSED, null) instanceof Mono<?> disposed) {
-            disposed.subscribe(null, null, () -> {
+        if (context.getOrDefault(Watches.ID, null) instanceof String watch) {
+            engine.watches().bind(watch, () -> {
                 cancel();
                 sink.success();
             });

@@ -2,8 +2,8 @@ package dev.ratelimit.support;
 
 import dev.ratelimit.autoconfigure.Limiter;
 import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.testkit.BareEnforcer;
 import dev.ratelimit.testkit.Dialect;
-import dev.ratelimit.testkit.Enforcer;
 import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
 import java.util.ArrayDeque;
@@ -27,7 +27,7 @@ public final class Sim {
     public final Random random;
     public final Limiter limiter;
     public final List<SimCall> calls = new ArrayList<>();
-    public final Map<String, Enforcer> enforcers = new HashMap<>();
+    public final Map<String, BareEnforcer> enforcers = new HashMap<>();
     public Function<SimCall, SimCall.Answer> provider = call -> SimCall.Answer.ok(call.latency);
     public DoubleSupplier oneWay = () -> 0.02;
     /** The share of each prompt that the provider really charges. */
@@ -67,10 +67,10 @@ public final class Sim {
                 ? call.headers.get("Authorization") + call.model
                 : call.reroute().uri().getHost();
         long input = Math.round(call.tokens * charged);
-        Enforcer.Ruling ruling = enforcers
+        BareEnforcer.Ruling ruling = enforcers
                 .computeIfAbsent(
                         key,
-                        name -> new Enforcer(dialect, quota, VirtualTicker.START.getEpochSecond() + call.startedAt))
+                        name -> new BareEnforcer(dialect, quota, VirtualTicker.START.getEpochSecond() + call.startedAt))
                 .admit(input, call.outputCap, call.latency, time.epochSeconds());
         Map<String, String> headers = new HashMap<>(ruling.headers());
         headers.put("content-type", "application/json");
@@ -133,7 +133,7 @@ public final class Sim {
 
     /** When these calls end for a client that sees the provider's state, and sends each in order once it fits. */
     public double ideal(Quota quota) {
-        Enforcer enforcer = new Enforcer(Dialect.SILENT, quota, VirtualTicker.START.getEpochSecond());
+        BareEnforcer enforcer = new BareEnforcer(Dialect.SILENT, quota, VirtualTicker.START.getEpochSecond());
         double now = 0;
         double end = 0;
         for (SimCall call : calls) {

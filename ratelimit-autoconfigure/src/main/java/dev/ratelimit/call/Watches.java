@@ -1,27 +1,24 @@
-package dev.ratelimit.okhttp;
+package dev.ratelimit.call;
 
 import dev.ratelimit.CallOptions;
-import java.io.IOException;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.locks.LockSupport;
-import org.jspecify.annotations.Nullable;
 
 /**
- * Lets whoever started a request cancel it by an id in a header, for SDKs that keep their OkHttp call to themselves.
+ * Lets whoever started a request cancel it by an id, for libraries that lose a cancellation on its way to the client.
  * An entry lives as long as its stream.
  */
 public final class Watches {
 
-    public static final String HEADER = CallOptions.PREFIX + "Watch";
+    /** The request header, or the key in a Reactor context, that carries the id. */
+    public static final String ID = CallOptions.PREFIX + "Watch";
 
     private final Map<String, Runnable> open = new ConcurrentHashMap<>();
     private final AtomicLong ids = new AtomicLong();
 
     Watches() {}
 
-    /** Returns the value for {@link #HEADER}. */
     public String open() {
         String id = Long.toString(ids.incrementAndGet());
         open.put(id, () -> {});
@@ -36,14 +33,10 @@ public final class Watches {
         }
     }
 
-    void bind(@Nullable String id, okhttp3.Call call) throws IOException {
-        Thread waiter = Thread.currentThread();
-        Runnable stop = () -> {
-            call.cancel();
-            LockSupport.unpark(waiter);
-        };
-        if (id != null && open.replace(id, stop) == null) {
-            throw new IOException("Canceled");
+    /** Says how to stop the watch's request; runs that at once if the watch has ended. */
+    public void bind(String id, Runnable stop) {
+        if (open.replace(id, stop) == null) {
+            stop.run();
         }
     }
 }
