@@ -34,7 +34,7 @@ class ArchitectureTest {
             call        | budget provider admission retry         | org.slf4j
             spring      | provider call                           | org.springframework.http org.springframework.web org.springframework.core
             webclient   | provider admission call spring          | org.springframework.http org.springframework.web org.springframework.core org.springframework.util reactor org.reactivestreams
-            restclient  | provider admission call spring          | org.springframework.http org.springframework.web org.springframework.util org.apache.hc
+            restclient  | provider admission call spring          | org.springframework.http org.springframework.web org.springframework.util org.springframework.beans org.springframework.aop org.slf4j org.apache.hc
             okhttp      | provider admission call                 | okhttp3 okio
             anthropic   | provider admission call                 | com.anthropic org.springframework.util
             langchain4j | call webclient                          | dev.langchain4j org.springframework.http org.springframework.web org.springframework.core reactor org.reactivestreams

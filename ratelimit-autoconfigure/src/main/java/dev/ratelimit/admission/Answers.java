@@ -1,6 +1,7 @@
 package dev.ratelimit.admission;
 
 import dev.ratelimit.Diagnosis;
+import dev.ratelimit.Priority;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.budget.Budget;
@@ -167,12 +168,19 @@ final class Answers {
      * before it, twice as long each time, so that there is room even if the limit is lower than it seems.
      */
     @Nullable
-    Brake caution(Waiter waiter, double[] cost, double now) {
-        double latest = (waiter.waitingSince + waiter.deadline) / 2;
-        if (waiter.rateRefusals < 2 || now >= latest) {
+    Brake caution(Ticket ticket, double[] cost, double now) {
+        Waiter waiter = ticket.waiter;
+        double latest = Math.min(
+                Math.max(waiter.waitingSince, ticket.notBefore) + LONGEST_QUIET_SECONDS,
+                (waiter.waitingSince + waiter.deadline) / 2);
+        // Chat is never held up for it, nor is any call that outranks it.
+        if (waiter.rateRefusals < 2
+                || now >= latest
+                || waiter.priority == Priority.INTERACTIVE
+                || lane.room.queue.next(waiter.priority.ordinal()) != null) {
             return null;
         }
-        if (waiter.refusedBeside > 0 && running >= waiter.refusedBeside) {
+        if (waiter.refusedBeside > 0 && running + lane.ledger.runningElsewhere() >= waiter.refusedBeside) {
             return Brake.of(WaitCause.CONCURRENCY, latest - now, TimeSource.UNKNOWN);
         }
         double quiet = Math.scalb(lane.budgets.get(0).refillSeconds(cost), waiter.rateRefusals - 1);
@@ -187,6 +195,7 @@ final class Answers {
         if (permit.judged) {
             return;
         }
+        learner.succeeded();
         failing = false;
         progressAt = now;
         if (permit.claim.probe()) {

@@ -43,8 +43,13 @@ final class Backlog {
     @Nullable
     Waiter lesserThan(Waiter waiter) {
         for (int i = lines.length - 1; i > waiter.priority.ordinal() && waiter.bytes <= settings.maxBytes(); i--) {
-            if (lines[i].last != null) {
-                return lines[i].last;
+            Waiter newest = lines[i].last;
+            // A retry joins the line anew, but keeps its place.
+            while (newest != null && newest.sentBefore && newest.earlier != null) {
+                newest = newest.earlier;
+            }
+            if (newest != null) {
+                return newest;
             }
         }
         return null;

@@ -212,7 +212,7 @@ final class Lane {
         for (int i = 0; found == null && i < path.length; i++) {
             found = path[i].brake(this, cost, ticket.priority() == Priority.INTERACTIVE, now);
         }
-        found = found != null ? found : answers.caution(ticket.waiter, cost, now);
+        found = found != null ? found : answers.caution(ticket, cost, now);
         if (denied > 0 && (found == null || found.seconds() < denied)) {
             // The store had no room. With budget to spare here, it was the shared slots that ran out.
             return Brake.of(found == null ? WaitCause.CONCURRENCY : found.cause(), denied, TimeSource.UNKNOWN);

@@ -32,7 +32,7 @@ import java.time.Clock;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
-import java.util.function.Supplier;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.ClassUtils;
@@ -135,16 +135,19 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
         if (repeated != null) {
             throw natural(repeated);
         }
-        HttpRequest outgoing = (body == null
-                        ? withoutControl(request)
-                        : withoutControl(request).body(new OneShot(body)))
-                .build();
+        HttpRequest repeatable = withoutControl(request).build();
+        HttpRequest outgoing = body == null
+                ? repeatable
+                : repeatable.toBuilder().body(new OneShot(body)).build();
         return new Run(
                 engine.call(endpoint, neutral),
                 neutral,
-                async
-                        ? () -> next.executeAsync(outgoing, options)
-                        : () -> CompletableFuture.completedFuture(next.execute(outgoing, options)),
+                redirected -> {
+                    HttpRequest sent = redirected ? repeatable : outgoing;
+                    return async
+                            ? next.executeAsync(sent, options)
+                            : CompletableFuture.completedFuture(next.execute(sent, options));
+                },
                 engine.ticker().clock());
     }
 
@@ -166,11 +169,11 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
 
     private static final class Run extends BlockingCall<HttpResponse> {
         final CallRequest neutral;
-        private final Supplier<CompletableFuture<HttpResponse>> send;
+        private final Function<Boolean, CompletableFuture<HttpResponse>> send;
         private final Clock clock;
         private volatile @Nullable CompletableFuture<HttpResponse> running;
 
-        Run(Call call, CallRequest neutral, Supplier<CompletableFuture<HttpResponse>> send, Clock clock) {
+        Run(Call call, CallRequest neutral, Function<Boolean, CompletableFuture<HttpResponse>> send, Clock clock) {
             super(call);
             this.neutral = neutral;
             this.send = send;
@@ -179,7 +182,16 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
 
         @Override
         protected HttpResponse exchange(@Nullable Reroute reroute) {
-            CompletableFuture<HttpResponse> response = send.get();
+            HttpResponse response = sent(false);
+            if (neutral.body() == null || !keepsBody(response.statusCode())) {
+                return response;
+            }
+            response.close();
+            return sent(true);
+        }
+
+        private HttpResponse sent(boolean redirected) {
+            CompletableFuture<HttpResponse> response = send.apply(redirected);
             running = response;
             try {
                 return response.join();

@@ -3,6 +3,9 @@ package dev.ratelimit.autoconfigure;
 import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.call.Names;
 import java.time.Duration;
+import java.util.List;
+import java.util.function.BiFunction;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Stops start-up on an impossible value, naming the property. The value is left out: it may be a secret. */
@@ -49,5 +52,12 @@ final class Checks {
     static double secondsOrZero(Duration value, String property) {
         require(!value.isNegative() && value.compareTo(LONGEST) <= 0, property, "it must be between 0 and a year");
         return Ticker.seconds(value);
+    }
+
+    /** Converts a list, giving each item its own property name. */
+    static <T, R> List<R> each(List<T> items, String property, BiFunction<T, String, R> convert) {
+        return IntStream.range(0, items.size())
+                .mapToObj(i -> convert.apply(items.get(i), property + "[" + i + "]"))
+                .toList();
     }
 }

@@ -1,6 +1,5 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.admission.Admission;
 import dev.ratelimit.call.Endpoints;
 import java.util.ArrayList;
 import java.util.List;
@@ -9,11 +8,11 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import org.springframework.context.SmartLifecycle;
+import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.util.ClassUtils;
 
-/** Says at start-up what is covered and what is not, and refuses waiting calls first thing at shutdown. */
-final class Coverage implements SmartLifecycle {
+/** Says at start-up what is covered and what is not. */
+final class Coverage implements SmartInitializingSingleton {
 
     private static final Logger LOG = LoggerFactory.getLogger("dev.ratelimit");
 
@@ -41,23 +40,19 @@ final class Coverage implements SmartLifecycle {
                     "software.amazon.awssdk.services.bedrockruntime.BedrockRuntimeClient"),
             new Client("Azure OpenAI SDK (use RateLimits.call)", "com.azure.ai.openai.OpenAIClient"));
 
-    private final Admission admission;
     private final Endpoints endpoints;
     private final boolean restClient;
     private final @Nullable ClassLoader classLoader;
-    private volatile boolean running;
 
-    Coverage(Admission admission, Endpoints endpoints, boolean restClient, @Nullable ClassLoader classLoader) {
-        this.admission = admission;
+    Coverage(Endpoints endpoints, boolean restClient, @Nullable ClassLoader classLoader) {
+
         this.endpoints = endpoints;
         this.restClient = restClient;
         this.classLoader = classLoader;
     }
 
     @Override
-    public void start() {
-        running = true;
-        admission.closed(false);
+    public void afterSingletonsInstantiated() {
         List<String> providers = new ArrayList<>(endpoints.describe());
         providers.add("the public hosts of all built-in types");
         LOG.info(
@@ -76,17 +71,5 @@ final class Coverage implements SmartLifecycle {
         return clients.stream()
                 .filter(client -> ClassUtils.isPresent(client.type, classLoader))
                 .map(Client::name);
-    }
-
-    /** Its phase is the highest, so a graceful web shutdown is not kept waiting for calls that have not begun. */
-    @Override
-    public void stop() {
-        running = false;
-        admission.closed(true);
-    }
-
-    @Override
-    public boolean isRunning() {
-        return running;
     }
 }

@@ -1,5 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
+import static dev.ratelimit.autoconfigure.Checks.each;
 import static dev.ratelimit.autoconfigure.Checks.invalid;
 import static dev.ratelimit.autoconfigure.Checks.require;
 import static dev.ratelimit.autoconfigure.Checks.text;
@@ -21,7 +22,7 @@ final class FallbackRules {
     private FallbackRules() {}
 
     static List<FallbackRule> of(List<FallbackProperties> properties, Providers providers) {
-        List<FallbackRule> rules = Providers.each(properties, "fallbacks", (rule, at) -> {
+        List<FallbackRule> rules = each(properties, "fallbacks", (rule, at) -> {
             ProviderSettings from = provider(providers, rule.provider(), at + ".provider");
             require(!rule.when().isEmpty(), at + ".when", "it must list some of wait, overload, open-breaker, quota");
             require(!rule.alternatives().isEmpty(), at + ".alternatives", "it must list at least one");
@@ -30,7 +31,7 @@ final class FallbackRules {
                     rule.model() == null ? null : text(rule.model(), at + ".model"),
                     rule.when(),
                     Checks.secondsOrZero(rule.waitAbove(), at + ".wait-above"),
-                    Providers.each(
+                    each(
                             rule.alternatives(),
                             at + ".alternatives",
                             (alternative, where) -> alternative(from, alternative, where, providers)));

@@ -1,5 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
+import static dev.ratelimit.autoconfigure.Checks.each;
 import static dev.ratelimit.autoconfigure.Checks.invalid;
 import static dev.ratelimit.autoconfigure.Checks.name;
 import static dev.ratelimit.autoconfigure.Checks.positive;
@@ -28,27 +29,11 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.BiFunction;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.springframework.core.env.Environment;
-import org.springframework.util.ClassUtils;
 
-/** Checks {@code ratelimit.providers}, and joins it with the built-in types and the base URLs that Spring AI was given. */
+/** Checks {@code ratelimit.providers}, and joins it with the built-in types . */
 final class Providers {
-
-    private record SpringAiModel(
-            String name,
-            String type,
-            String model,
-            @Nullable String defaultUrl) {}
-
-    /** What stands behind a base URL of Spring AI's OpenAI model is seldom OpenAI. */
-    private static final List<SpringAiModel> SPRING_AI = List.of(
-            new SpringAiModel("openai", "auto", "openai.OpenAiChatModel", null),
-            new SpringAiModel("anthropic", "anthropic", "anthropic.AnthropicChatModel", null),
-            new SpringAiModel("ollama", "ollama", "ollama.OllamaChatModel", "http://localhost:11434"));
 
     final List<ProviderType> types;
     final List<ProviderSettings> entries = new ArrayList<>();
@@ -69,20 +54,11 @@ final class Providers {
         });
     }
 
-    /** Added after the user's, which therefore win. */
-    void addSpringAi(Environment environment, @Nullable ClassLoader classLoader) {
-        for (SpringAiModel model : SPRING_AI) {
-            if (!ClassUtils.isPresent("org.springframework.ai." + model.model, classLoader)) {
-                continue;
-            }
-            for (String part : List.of("", "chat.", "embedding.")) {
-                String text = environment.getProperty("spring.ai." + model.name + "." + part + "base-url");
-                URI url = url(text == null && part.isEmpty() ? model.defaultUrl : text);
-                if (url != null && endpoints().find(url) == null) {
-                    String name = "spring-ai-" + model.name + (part.isEmpty() ? "" : "-" + part.replace(".", ""));
-                    entries.add(ProviderSettings.of(name, requireNonNull(type(model.type)), url));
-                }
-            }
+    /** For a base URL from another library's settings, which the user's own entries outrank. */
+    void addUnlessCovered(String name, String type, @Nullable String baseUrl) {
+        URI url = url(baseUrl);
+        if (url != null && endpoints().find(url) == null) {
+            entries.add(ProviderSettings.of(name, requireNonNull(type(type)), url));
         }
     }
 
@@ -241,11 +217,5 @@ final class Providers {
 
     private static void distinct(Stream<String> values, String property, String what) {
         require(values.allMatch(new HashSet<String>()::add), property, what + " appears twice");
-    }
-
-    static <T, R> List<R> each(List<T> items, String property, BiFunction<T, String, R> convert) {
-        return IntStream.range(0, items.size())
-                .mapToObj(i -> convert.apply(items.get(i), property + "[" + i + "]"))
-                .toList();
     }
 }

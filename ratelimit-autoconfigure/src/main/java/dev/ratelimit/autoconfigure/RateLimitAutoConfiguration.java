@@ -38,7 +38,7 @@ import org.springframework.core.env.Environment;
 import org.springframework.core.io.ResourceLoader;
 import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
 
-/** Wires the limiter itself. Every bean backs off for the application's own. */
+/** Wires the limiter itself. Every bean of a public type backs off for the application's own. */
 @AutoConfiguration(
         afterName = {
             "io.github.resilience4j.springboot.ratelimiter.autoconfigure.RateLimiterAutoConfiguration",
@@ -124,7 +124,7 @@ public final class RateLimitAutoConfiguration {
             ResourceLoader resources) {
         Providers providers =
                 new Providers(properties.providers(), types.orderedStream().toList());
-        providers.addSpringAi(environment, resources.getClassLoader());
+        SpringAiUrls.addTo(providers, environment, resources.getClassLoader());
         return new Engine(
                 providers.endpoints(),
                 admission,
@@ -153,9 +153,13 @@ public final class RateLimitAutoConfiguration {
     }
 
     @Bean
-    Coverage rateLimitCoverage(
-            Admission admission, Engine engine, RateLimitProperties properties, ResourceLoader resources) {
-        return new Coverage(admission, engine.endpoints(), properties.restClient(), resources.getClassLoader());
+    Coverage rateLimitCoverage(Engine engine, RateLimitProperties properties, ResourceLoader resources) {
+        return new Coverage(engine.endpoints(), properties.restClient(), resources.getClassLoader());
+    }
+
+    @Bean
+    Shutdown rateLimitShutdown(Admission admission) {
+        return new Shutdown(admission);
     }
 
     /** Looks the listeners up once all beans exist, since one may well depend on a client that depends on the engine. */

@@ -5,6 +5,7 @@ import dev.ratelimit.call.Engine;
 import dev.ratelimit.langchain4j.LangChain4jClients;
 import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
 import dev.ratelimit.restclient.ApacheRetries;
+import dev.ratelimit.restclient.OtherHosts;
 import dev.ratelimit.restclient.RateLimitInterceptor;
 import dev.ratelimit.springai.RetryHooks;
 import dev.ratelimit.springai.StreamHooks;
@@ -65,6 +66,13 @@ public final class RateLimitClientsAutoConfiguration {
         @ConditionalOnBooleanProperty(name = "ratelimit.rest-client", matchIfMissing = true)
         RestClientCustomizer rateLimitRestClientCustomizer(RateLimitInterceptor interceptor) {
             return builder -> builder.requestInterceptors(interceptors -> interceptors.add(0, interceptor));
+        }
+
+        @Bean
+        @ConditionalOnMissingBean
+        @ConditionalOnBooleanProperty(name = "ratelimit.rest-client", matchIfMissing = true)
+        static OtherHosts rateLimitOtherHosts() {
+            return new OtherHosts();
         }
     }
 

@@ -16,7 +16,7 @@ import org.springframework.util.unit.DataSize;
  *
  * @param enabled Whether calls are paced and retried at all.
  * @param store Where budgets are kept: in this process, or in Redis for several instances.
- * @param restClient Whether Boot's RestClient builder is covered. Spring buffers the request bodies of a RestClient that has any interceptor.
+ * @param restClient Whether Boot's RestClient builder is covered.
  * @param problemDetails Whether a controller that fails on a local refusal answers with a 429 or 503 ProblemDetail.
  * @param providers Providers by name. Public hosts need no entry.
  * @param fallbacks Rules that allow a call to go to another provider entry.

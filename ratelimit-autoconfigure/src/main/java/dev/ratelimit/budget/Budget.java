@@ -75,10 +75,7 @@ public final class Budget {
             double wait = (firm && !stated) || cost[unit] == 0
                     ? 0
                     : limit.leastWait(guessed ? 0 : ahead[unit], guessed ? cost[unit] / 2 : cost[unit], now);
-            if (limit instanceof Ramp) {
-                // The pace doubles as it goes.
-                wait = Math.log1p(wait * 4 * Math.log(2)) / (4 * Math.log(2));
-            }
+            wait = limit instanceof Ramp ramp ? ramp.whileDoubling(wait) : wait;
             if (wait > (longest == null ? 0 : longest.seconds)) {
                 longest = new Delay(limit, wait);
             }

@@ -292,6 +292,7 @@ final class HiddenLimit extends Limit {
         callsSince = fields.number("callsSince", callsSince);
         sentAt = fields.time("sentAt", sentAt);
         windowRuledOut = fields.flag("windowRuledOut", windowRuledOut);
+        counting = fields.flag("counting", counting);
         climb = fields.number("climb", climb);
     }
 }

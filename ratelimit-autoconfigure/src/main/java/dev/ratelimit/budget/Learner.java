@@ -25,6 +25,7 @@ public final class Learner {
     private double burstSeenAt = Double.NEGATIVE_INFINITY;
     private double acceptedAtBurst = Double.NaN;
     private int dryBursts;
+    private boolean answered;
     /** The calls that ran at the first refusal that gave no reason; 0 before it. */
     private int crowd;
 
@@ -45,6 +46,7 @@ public final class Learner {
             busyTokens = Tally.accepted(Unit.TOKENS, receipt.totals, receipt.totals) - receipt.cost[Tally.TOKENS];
         }
         lastSentAt = now;
+        ramp.blind = answered && budget.limits().length == 1;
         for (Limit limit : budget.limits()) {
             double capacity = limit.capacity;
             limit.sent(receipt.cost[limit.unit.ordinal()], limit == brake, now);
@@ -59,7 +61,7 @@ public final class Learner {
         if (receipt.generation != budget.generation) {
             return;
         }
-        ramp.blind = !receipt.refused && snapshot.readings().isEmpty() && budget.limits().length == 1;
+
         for (Reading reading : snapshot.readings()) {
             Double remaining = reading.remaining();
             if (remaining == null || isSum(reading, snapshot)) {
@@ -95,6 +97,11 @@ public final class Learner {
     /** Returns how far the real tokens exceed the estimate. */
     public double used(Receipt receipt, Demand demand, Usage usage) {
         return budget.charges.learn(demand, usage) - receipt.cost[Tally.TOKENS];
+    }
+
+    /** A call succeeded, so the provider has had its chance to state its limits. */
+    public void succeeded() {
+        answered = true;
     }
 
     /** A call succeeded while others waited for its slot. */

@@ -47,10 +47,19 @@ final class Ramp extends Limit {
         sendsSince++;
         if (braked) {
             // A step per send that adds up to smooth doubling: sends come at the pace itself.
-            pace(pace + Math.log(2) / (blind ? BLIND_DOUBLING_SECONDS : DOUBLING_SECONDS), now);
+            pace(pace + growth(), now);
         } else if (now - provenAt > PROVEN_SECONDS) {
             pace(Math.min(pace, 2 * sendsSince / (now - provenAt)), now);
         }
+    }
+
+    /** What a wait at today's pace shrinks to, since the pace doubles as it goes. */
+    double whileDoubling(double seconds) {
+        return Math.log1p(seconds * growth()) / growth();
+    }
+
+    private double growth() {
+        return Math.log(2) / (blind ? BLIND_DOUBLING_SECONDS : DOUBLING_SECONDS);
     }
 
     /** Goes back to a pace that is known to be safe, or to the start. */

@@ -88,6 +88,11 @@ public abstract class BlockingCall<R> implements Call.Transport {
         });
     }
 
+    /** OkHttp follows these redirects only with a body that it may repeat. Nothing was carried out, so it may. */
+    protected static boolean keepsBody(int status) {
+        return status == 307 || status == 308;
+    }
+
     protected final Priority priority() {
         return call.priority();
     }

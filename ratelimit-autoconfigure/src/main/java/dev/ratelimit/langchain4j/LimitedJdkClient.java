@@ -41,6 +41,7 @@ import org.springframework.web.reactive.function.client.ExchangeStrategies;
 import org.springframework.web.reactive.function.client.WebClientRequestException;
 import reactor.adapter.JdkFlowAdapter;
 import reactor.core.publisher.Mono;
+import reactor.core.publisher.Sinks;
 import reactor.core.scheduler.Schedulers;
 
 /** The JDK client under LangChain4j's, which is the last place where an error's headers can still be seen. */
@@ -146,17 +147,18 @@ final class LimitedJdkClient extends HttpClient {
         Info info =
                 new Info(response.statusCode().value(), HttpHeaders.of(all, (name, value) -> true), Version.HTTP_1_1);
         HttpResponse.BodySubscriber<T> subscriber = handler.apply(info);
-        JdkFlowAdapter.publisherToFlowPublisher(
-                        response.body((message, context) -> message.getBody()).map(buffer -> {
+        Sinks.Empty<Void> left = Sinks.empty();
+        JdkFlowAdapter.publisherToFlowPublisher(response.body((message, context) -> message.getBody())
+                        .map(buffer -> {
                             ByteBuffer bytes = ByteBuffer.allocate(buffer.readableByteCount());
                             buffer.toByteBuffer(bytes);
                             DataBufferUtils.release(buffer);
                             return List.of(bytes);
-                        }))
+                        })
+                        .takeUntilOther(left.asMono()))
                 .subscribe(subscriber);
-        return Mono.fromCompletionStage(subscriber
-                .getBody()
-                .thenApply(body -> new Answer<>(
+        CompletableFuture<T> read = subscriber.getBody().toCompletableFuture();
+        return Mono.<HttpResponse<T>>fromCompletionStage(read.thenApply(body -> new Answer<>(
                         info.statusCode,
                         request,
                         info.headers,
@@ -164,7 +166,13 @@ final class LimitedJdkClient extends HttpClient {
                         request.uri(),
                         info.version,
                         Optional.empty(),
-                        Optional.empty())));
+                        Optional.empty())))
+                .doOnCancel(() -> {
+                    // A body that has been handed over is its reader's to close.
+                    if (!read.isDone()) {
+                        left.tryEmitEmpty();
+                    }
+                });
     }
 
     private record Info(int statusCode, HttpHeaders headers, Version version) implements HttpResponse.ResponseInfo {}

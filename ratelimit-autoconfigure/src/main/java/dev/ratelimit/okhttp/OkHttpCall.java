@@ -167,10 +167,10 @@ final class OkHttpCall extends BlockingCall<Response> {
         Response response = chain.proceed(request);
         if (body != null
                 && body.replayable()
-                && (response.code() == 307 || response.code() == 308)
+                && keepsBody(response.code())
                 && chain.call() instanceof RealCall real
                 && real.getClient().followRedirects()) {
-            // OkHttp follows these only with a body that it may repeat, and nothing was carried out.
+
             response.close();
             body.oneShot = false;
             return chain.proceed(request);

@@ -52,24 +52,29 @@ public record Inspection(@Nullable String model, Demand demand) {
 
     /** The body with another model's name, and every other byte as it was. */
     public static byte[] withModel(byte[] body, String other) {
+        int from = 0;
+        int to = 0;
         try (JsonParser parser = Json.tokens(body, 0, body.length)) {
             while (parser.nextToken() != null) {
                 if (isModel(parser)) {
-                    int from = (int) parser.currentTokenLocation().getByteOffset();
+                    int start = (int) parser.currentTokenLocation().getByteOffset();
                     parser.finishToken();
-                    int to = (int) parser.currentLocation().getByteOffset();
-                    byte[] name = Json.MAPPER.writeValueAsBytes(other);
-                    return ByteBuffer.allocate(body.length - (to - from) + name.length)
-                            .put(body, 0, from)
-                            .put(name)
-                            .put(body, to, body.length - to)
-                            .array();
+                    from = start;
+                    to = (int) parser.currentLocation().getByteOffset();
                 }
             }
         } catch (JacksonException malformed) {
-            // It goes as it is, and the alternative will say what is wrong with it.
+            // The alternative will say what is wrong with it.
         }
-        return body;
+        if (to == 0) {
+            return body;
+        }
+        byte[] name = Json.MAPPER.writeValueAsBytes(other);
+        return ByteBuffer.allocate(body.length - (to - from) + name.length)
+                .put(body, 0, from)
+                .put(name)
+                .put(body, to, body.length - to)
+                .array();
     }
 
     private static boolean isModel(JsonParser parser) {

@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.util.stream.Stream;
 
 /**
  * A JSON request with its long strings measured and emptied. They are nearly all of its bytes and only their size
@@ -24,6 +23,9 @@ record Outline(byte[] json, double tokens) {
     private static final long EACH_BYTE = 0x0101010101010101L;
 
     static Outline of(byte[] body) {
+        if (!isJson(body)) {
+            return new Outline(body, 0);
+        }
         ByteBuffer words = ByteBuffer.wrap(body).order(ByteOrder.LITTLE_ENDIAN);
         ByteArrayOutputStream kept = new ByteArrayOutputStream(LONG_STRING);
         double tokens = 0;
@@ -34,7 +36,7 @@ record Outline(byte[] json, double tokens) {
                 close = nextQuote(words, close + 1);
             }
             if (close - open > LONG_STRING) {
-                tokens += isMedia(body, open + 1) ? MEDIA_TOKENS : (close - open - 1) / BYTES_PER_TOKEN;
+                tokens += isMedia(body, open + 1, close) ? MEDIA_TOKENS : (close - open - 1) / BYTES_PER_TOKEN;
                 kept.write(body, copied, open + 1 - copied);
                 copied = close;
             }
@@ -45,6 +47,15 @@ record Outline(byte[] json, double tokens) {
         }
         kept.write(body, copied, body.length - copied);
         return new Outline(kept.toByteArray(), tokens);
+    }
+
+    /** Audio and other uploads reach here too. */
+    private static boolean isJson(byte[] body) {
+        int first = 0;
+        while (first < body.length && Character.isWhitespace(body[first])) {
+            first++;
+        }
+        return first < body.length && (body[first] == '{' || body[first] == '[');
     }
 
     /** The body's length if there is none. It tests eight bytes at a time for one that the quote turns to zero. */
@@ -72,7 +83,7 @@ record Outline(byte[] json, double tokens) {
     }
 
     /** Whether a long string is a URL or base64: prose does not run for long without a space or a sign. */
-    private static boolean isMedia(byte[] body, int from) {
+    private static boolean isMedia(byte[] body, int from, int to) {
         boolean plain = true;
         boolean upper = false;
         boolean other = false;
@@ -87,6 +98,7 @@ record Outline(byte[] json, double tokens) {
         }
         String start = new String(body, from, 6, ISO_8859_1);
         return (plain && upper && other)
-                || Stream.of("data:", "http:", "https:").anyMatch(start::startsWith);
+                || start.startsWith("data:")
+                || (start.matches("https?:.?") && to - from < MEDIA_TOKENS * BYTES_PER_TOKEN);
     }
 }

@@ -47,6 +47,7 @@ final class Link {
     private final AtomicBoolean calling = new AtomicBoolean();
     private volatile @Nullable ReactiveRedisConnection connection;
     private volatile boolean up;
+    private volatile boolean closed;
     private volatile boolean warned;
     private volatile int instances;
     /** Redis's time minus ours. */
@@ -69,7 +70,7 @@ final class Link {
     }
 
     boolean isUp() {
-        return up;
+        return up && !closed;
     }
 
     /** The instances that were there when Redis last answered. */
@@ -109,7 +110,12 @@ final class Link {
                 })
                 .doOnError(this::down)
                 .onErrorComplete()
-                .doFinally(signal -> calling.set(false))
+                .doFinally(signal -> {
+                    calling.set(false);
+                    if (closed) {
+                        close();
+                    }
+                })
                 .then();
     }
 
@@ -188,7 +194,12 @@ final class Link {
         }
     }
 
+    void open() {
+        closed = false;
+    }
+
     void close() {
+        closed = true;
         up = false;
         ReactiveRedisConnection open = connection;
         if (open != null) {

@@ -72,6 +72,7 @@ public final class RedisStore implements BudgetStore, SmartLifecycle {
     @Override
     public void start() {
         running = true;
+        link.open();
         CompletableFuture<Void> contact = link.rollCall(FIRST_CONTACT_SECONDS).toFuture();
         contact.copy()
                 .completeOnTimeout(null, (long) FIRST_CONTACT_SECONDS, TimeUnit.SECONDS)

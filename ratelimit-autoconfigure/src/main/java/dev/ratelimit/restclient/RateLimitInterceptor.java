@@ -6,6 +6,7 @@ import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
 import dev.ratelimit.spring.SpringHeaders;
 import java.io.IOException;
+import java.net.URI;
 import org.springframework.http.HttpRequest;
 import org.springframework.http.client.ClientHttpRequestExecution;
 import org.springframework.http.client.ClientHttpRequestInterceptor;
@@ -20,6 +21,10 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
 
     public RateLimitInterceptor(Engine engine) {
         this.engine = engine;
+    }
+
+    boolean covers(URI uri) {
+        return engine.endpoints().find(uri) != null;
     }
 
     @Override

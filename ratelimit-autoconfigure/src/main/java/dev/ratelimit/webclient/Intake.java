@@ -5,6 +5,7 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 
 /**
  * Writes and queues the requests of a background batch off the caller's thread, which may be an event loop that
@@ -17,7 +18,7 @@ final class Intake {
     /** Past this many, the caller's thread does the work again, and so is slowed to our pace. */
     private static final int MOST_PENDING = 10_000;
 
-    /** One thread, so that calls keep their order. It ends when it has had nothing to do for a second. */
+    /** One thread, so that the calls given to it keep their order. It ends when it has had nothing to do for a second. */
     private static final Executor WRITER = new ThreadPoolExecutor(
             0,
             1,
@@ -34,14 +35,18 @@ final class Intake {
     private Intake() {}
 
     @SuppressWarnings("ThreadPriorityCheck") // Nothing depends on the yield being honoured.
-    static void later(Runnable write) {
+    static void later(Runnable write, Consumer<Throwable> failed) {
         if (Thread.currentThread().getName().equals(THREAD)) {
             // A filter on this thread that waits for a call of its own would otherwise wait for ever.
             write.run();
         } else {
             LogContext caller = LogContext.current();
             WRITER.execute(() -> {
-                caller.run(write);
+                try {
+                    caller.run(write);
+                } catch (RuntimeException | Error e) {
+                    failed.accept(e);
+                }
                 // On a busy machine, the threads that serve callers go first.
                 Thread.yield();
             });

@@ -31,6 +31,7 @@ import org.springframework.http.codec.HttpMessageWriter;
 import org.springframework.util.LinkedMultiValueMap;
 import org.springframework.util.MultiValueMap;
 import org.springframework.web.reactive.function.BodyInserter;
+import org.springframework.web.reactive.function.BodyInserters;
 import org.springframework.web.reactive.function.client.ClientRequest;
 import reactor.core.Disposable;
 import reactor.core.publisher.Flux;
@@ -50,6 +51,8 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
     private static final int MOST_JSON = 32 * 1024 * 1024;
 
     private static final int MOST_OTHER = 1024 * 1024;
+
+    private static final Class<?> VALUE = BodyInserters.fromValue("").getClass();
 
     private final ClientRequest original;
 
@@ -75,6 +78,11 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
     RequestBytes(ClientRequest original, @Nullable List<HttpMessageWriter<?>> writers) {
         this.original = original;
         this.writers = writers;
+    }
+
+    /** Whether the body is a plain value, whose writing waits for nothing. */
+    boolean isValue() {
+        return original.body().getClass() == VALUE;
     }
 
     /** Runs {@code then} as soon as the request can be sent; what that throws also goes to {@code failed}. */
@@ -103,7 +111,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
     }
 
     private void keepChanges(HttpHeaders after) {
-        sized = bytes != null && after.getContentLength() == bytes.length;
+        sized = bytes != null && Integer.toString(bytes.length).equals(after.getFirst(HttpHeaders.CONTENT_LENGTH));
         Map<String, List<String>> changed = new HashMap<>(2);
         after.forEach((name, values) -> {
             if (!(sized && name.equalsIgnoreCase(HttpHeaders.CONTENT_LENGTH))

@@ -99,8 +99,8 @@ final class WebClientCall implements Call.Transport {
             });
         }
         Runnable queue = () -> queue(endpoint, headers, options);
-        if (engine.joinsBatch(options)) {
-            Intake.later(() -> write(queue));
+        if (engine.joinsBatch(options) && request.isValue()) {
+            Intake.later(() -> write(queue), this::fail);
         } else {
             write(queue);
         }
@@ -110,7 +110,7 @@ final class WebClientCall implements Call.Transport {
         if (cancelled) {
             return;
         }
-        Disposable subscription = request.write(context, then, sink::error);
+        Disposable subscription = request.write(context, then, this::fail);
         if (call == null) {
             writing = subscription;
             if (cancelled) {
@@ -134,6 +134,14 @@ final class WebClientCall implements Call.Transport {
             cancel();
         } else {
             queued.start(this);
+        }
+    }
+
+    /** The request could not be written. Until it has been sent, that ends the call; after that the exchange fails. */
+    private void fail(Throwable error) {
+        if (request.replayable()) {
+            cancel();
+            sink.error(error);
         }
     }
 

@@ -258,4 +258,14 @@ class SchedulerTest {
         }
         assertThat(sim.finish().end()).isLessThan(55);
     }
+
+    @Test
+    void aFullQueueGivesUpItsNewestCallAndNotARetry() {
+        Sim sim = new Sim("queue.max-calls=3", "providers.p.per-model.concurrent=1")
+                .script(Fault.rateLimited(Duration.ofSeconds(5)));
+        List<SimCall> batch = sim.batch(3, call -> call.with(CallOptions.of(Priority.BACKGROUND)));
+        sim.time.advance(1);
+        sim.one();
+        assertThat(batch).extracting(SimCall::reason).containsExactly(null, null, Refusal.Reason.QUEUE_FULL);
+    }
 }

@@ -3,6 +3,8 @@ package dev.ratelimit.budget;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
+import dev.ratelimit.CallOptions;
+import dev.ratelimit.Priority;
 import dev.ratelimit.support.Sim;
 import dev.ratelimit.support.SimCall;
 import dev.ratelimit.testkit.Dialect;
@@ -184,5 +186,21 @@ class LearningTest {
         assertThat(sim.lost()).isZero();
         assertThat(sim.calls.subList(1, 100))
                 .noneMatch(call -> call.sentAt.get(0) < last && call.sentAt.get(0) > last - 8);
+    }
+
+    @Test
+    void cautionWithARefusedCallNeverHoldsUpChatAndEndsWithinAMinute() {
+        Sim sim = new Sim();
+        sim.call().set(call -> call.latency = 600).start();
+        sim.time.advance(1);
+        SimCall unlucky =
+                sim.script(Fault.of(429, ""), Fault.of(429, "")).call().start();
+        sim.time.advance(10);
+        for (int i = 0; i < 40; i++) {
+            sim.call().with(CallOptions.of(Priority.INTERACTIVE)).start();
+            sim.time.advance(3);
+        }
+        assertThat(sim.finish().lost()).isZero();
+        assertThat(unlucky.gap(2)).isLessThan(65);
     }
 }

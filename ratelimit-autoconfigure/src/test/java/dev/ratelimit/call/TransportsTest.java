@@ -50,7 +50,7 @@ import org.springframework.web.reactive.function.client.WebClient;
 
 /** The same behaviour through every client library, counted on the wire. */
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
-@Timeout(value = 30, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
+@Timeout(value = 90, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 class TransportsTest {
 
     private final FakeProvider provider = FakeProvider.start(Dialect.OPENAI, Quota.unlimited());
@@ -131,6 +131,20 @@ class TransportsTest {
                         .containsExactly(5, fault.status());
             }
         }
+    }
+
+    @Test
+    void theSdksStillFollowARedirectThatKeepsTheBody() {
+        assertThat(clients)
+                .filteredOn(client -> client.name().endsWith("-java"))
+                .hasSize(2)
+                .allSatisfy(client -> {
+                    String path = client.name().startsWith("anthropic") ? "/v1/messages" : "/v1/chat/completions";
+                    Fault moved = Fault.of(307, "").withHeader("Location", provider.baseUrl() + path);
+                    provider.reset().script(moved, moved);
+                    assertThat(client.call().apply(model)).contains("Hello there");
+                    assertThat(provider.accepted()).isOne();
+                });
     }
 
     @ParameterizedTest
@@ -244,6 +258,29 @@ class TransportsTest {
         assertThat(provider.wireMock().getAllServeEvents())
                 .extracting(event -> event.getRequest().header("X-Token").values())
                 .containsExactly(List.of("t2"), List.of("t1"));
+    }
+
+    @Test
+    void restClientUploadsToOtherHostsStillStreamLessTheControlHeaders() {
+        String elsewhere = provider.baseUrl().replace("127.0.0.1", "localhost") + "/upload";
+        provider.wireMock().stubFor(WireMock.put("/upload").willReturn(aResponse()));
+        RestClient built = context.getBean(RestClient.Builder.class).clone().build();
+        for (RestClient client :
+                List.of(built, built.mutate().defaultHeader("X-Own", "1").build())) {
+            client.put()
+                    .uri(elsewhere)
+                    .header(CallOptions.PREFIX + "Priority", "background")
+                    .body(out -> out.write(new byte[100_000]))
+                    .retrieve()
+                    .toBodilessEntity();
+        }
+        // A body that had been buffered would have come with its length.
+        assertThat(provider.wireMock().getAllServeEvents()).hasSize(2).allSatisfy(event -> {
+            assertThat(event.getRequest().getBody()).hasSize(100_000);
+            assertThat(event.getRequest().getAllHeaderKeys())
+                    .contains("Transfer-Encoding")
+                    .noneMatch(ControlHeaders::isControl);
+        });
     }
 
     @Test

@@ -2,6 +2,7 @@ package dev.ratelimit.observation;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
+import static org.awaitility.Awaitility.await;
 
 import ch.qos.logback.classic.Level;
 import ch.qos.logback.classic.spi.ILoggingEvent;
@@ -79,6 +80,10 @@ class SecretsTest {
             recorded.append(call.block().getHeaders().getFirst(CallOutcome.HEADER));
             RateLimitException refused = (RateLimitException) catchThrowable(call::block);
             recorded.append(refused).append(refused.outcome());
+            await().until(() -> SPANS.stream()
+                            .filter(span -> "ratelimit.call".equals(span.getName()))
+                            .count()
+                    == 3);
             ours.setLevel(Level.INFO);
             ours.detachAppender(log);
 

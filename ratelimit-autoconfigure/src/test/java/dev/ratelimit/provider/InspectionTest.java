@@ -105,4 +105,16 @@ class InspectionTest {
                     .isEqualTo(1000);
         }
     }
+
+    @Test
+    void textThatBeginsWithALinkIsTextAndAnUploadIsNot() {
+        assertThat(Inspection.of(Responses.json("{'input':'" + "https://a.test/page\\n".repeat(4000) + "'}"))
+                        .demand()
+                        .input())
+                .isEqualTo(21_000);
+        byte[] upload = new byte[1_000_000];
+        new Random(1).nextBytes(upload);
+        upload[0] = '-';
+        assertThat(Inspection.of(upload).demand().input()).isOne();
+    }
 }

@@ -30,8 +30,8 @@ final class Instance implements AutoCloseable {
     private final String url;
 
     /** On memory if there is no connection factory. */
-    Instance(ReactiveRedisConnectionFactory redis, String prefix, FakeProvider provider, String... settings) {
-        store = redis == null ? null : new RedisStore(redis, new RedisSettings(prefix, 1, 2, 4), ticker, Math::random);
+    Instance(ReactiveRedisConnectionFactory redis, RedisSettings sharing, FakeProvider provider, String... settings) {
+        store = redis == null ? null : new RedisStore(redis, sharing, ticker, Math::random);
         if (store != null) {
             store.start();
             await().until(() -> !store.degraded());
@@ -63,7 +63,11 @@ final class Instance implements AutoCloseable {
 
     /** Why a call that cannot wait for long is refused; null if it is sent. */
     Refusal refusal() {
-        Throwable failure = catchThrowable(send(CallOptions.defaults().deadline(Duration.ofSeconds(3)))::join);
+        return refusal(Duration.ofSeconds(10));
+    }
+
+    Refusal refusal(Duration deadline) {
+        Throwable failure = catchThrowable(send(CallOptions.defaults().deadline(deadline))::join);
         return failure == null ? null : CallOutcome.from(failure).orElseThrow().refusal();
     }
 

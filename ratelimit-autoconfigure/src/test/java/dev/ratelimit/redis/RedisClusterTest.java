@@ -3,7 +3,6 @@ package dev.ratelimit.redis;
 import static org.awaitility.Awaitility.await;
 
 import dev.ratelimit.support.RedisServer;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.AfterAll;
@@ -27,9 +26,8 @@ class RedisClusterTest extends StoreContract {
             node.send("CLUSTER ADDSLOTSRANGE " + i * 5462 + " " + Math.min(16_383, i * 5462 + 5461));
             node.send("CLUSTER MEET 127.0.0.1 " + nodes.get(0).port + " " + firstBus);
         }
-        await().atMost(Duration.ofSeconds(30))
-                .until(() -> nodes.stream()
-                        .allMatch(node -> node.send("CLUSTER INFO").contains("cluster_state:ok")));
+        await().until(() ->
+                nodes.stream().allMatch(node -> node.send("CLUSTER INFO").contains("cluster_state:ok")));
         factory = RedisServer.started(new LettuceConnectionFactory(new RedisClusterConfiguration(
                 nodes.stream().map(node -> "127.0.0.1:" + node.port).toList())));
     }

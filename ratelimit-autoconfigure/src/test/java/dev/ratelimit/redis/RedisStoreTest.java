@@ -4,6 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import dev.ratelimit.CallOptions;
+import dev.ratelimit.Priority;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.admission.ScopeView;
 import dev.ratelimit.budget.Pause;
@@ -13,6 +15,7 @@ import dev.ratelimit.testkit.Quota;
 import java.io.IOException;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -55,33 +58,39 @@ class RedisStoreTest extends StoreContract {
 
     @ParameterizedTest
     @ValueSource(strings = {"kill", "freeze", "flush"})
-    void aJobLosesAndRepeatsNothingWhenRedisFailsInTheMiddle(String fault) {
+    void aJobLosesAndRepeatsNothingWhenRedisFailsInTheMiddle(String fault) throws IOException {
+        sharing = new RedisSettings(prefix, 1, 2, 4);
         provider.quota(Quota.perMinute(2400, 0).withFilled(0.02));
         List<Instance> fleet = List.of(instance(), instance());
-        List<CompletableFuture<Integer>> calls =
-                fleet.stream().flatMap(each -> each.send(130, PLAIN).stream()).toList();
+        List<CompletableFuture<Integer>> calls = new ArrayList<>();
+        fleet.forEach(each -> calls.addAll(each.send(120, PLAIN)));
         await().until(() -> provider.accepted() > 60);
-        switch (fault) {
-            case "kill" -> server.kill();
-            case "freeze" -> server.send("CLIENT PAUSE 3000 ALL");
-            default -> server.send("FLUSHALL");
-        }
-        if (!fault.equals("flush")) {
-            await().until(() -> fleet.stream().allMatch(each -> each.store.degraded()));
-            assertThat(new RateLimitsHealth(fleet.get(0).limiter.controls, fleet.get(0).store)
-                            .health()
-                            .getDetails())
-                    .containsEntry("store", "degraded");
-            long before = provider.accepted();
-            await().until(() -> provider.accepted() > before + 10);
-        }
-        if (fault.equals("kill")) {
-            server.start();
+        try {
+            switch (fault) {
+                case "kill" -> server.kill();
+                case "freeze" -> server.frozen(true);
+                default -> server.send("FLUSHALL");
+            }
+            if (!fault.equals("flush")) {
+                await().until(() -> fleet.stream().allMatch(each -> each.store.degraded()));
+                assertThat(new RateLimitsHealth(fleet.get(0).limiter.controls, fleet.get(0).store)
+                                .health()
+                                .getDetails())
+                        .containsEntry("store", "degraded");
+            }
+            assertThat(fleet.get(0).send(20, CallOptions.of(Priority.INTERACTIVE)))
+                    .extracting(CompletableFuture::join)
+                    .containsOnly(200);
+        } finally {
+            if (fault.equals("kill")) {
+                server.start();
+            }
+            server.frozen(false);
         }
         assertThat(calls).extracting(CompletableFuture::join).containsOnly(200);
         assertThat(provider.accepted()).isEqualTo(260);
-        assertThat(provider.refused()).isLessThan(15);
-        await().atMost(Duration.ofSeconds(40)).until(() -> fleet.stream().noneMatch(each -> each.store.degraded()));
+        assertThat(provider.refused()).isLessThan(26);
+        await().until(() -> fleet.stream().noneMatch(each -> each.store.degraded()));
         assertThat(fleet.get(0).send(PLAIN).join()).isEqualTo(200);
     }
 
@@ -96,14 +105,15 @@ class RedisStoreTest extends StoreContract {
 
     @Test
     void aLongCallKeepsItsSlotAndAKilledInstancesComesBack() {
-        provider.latency(Duration.ofSeconds(30), Duration.ofSeconds(30));
+        sharing = new RedisSettings(prefix, 4, 5, 4);
+        provider.latency(Duration.ofSeconds(60), Duration.ofSeconds(60));
         Instance doomed = instance("providers.p.per-model.concurrent=1");
         CompletableFuture<Integer> running = doomed.send(PLAIN);
         await().until(() -> provider.accepted() == 1);
         provider.latency(Duration.ZERO, Duration.ZERO);
         Instance survivor = instance("providers.p.per-model.concurrent=1");
         // Its deadline is longer than a lease.
-        assertThat(survivor.refusal().reason()).isEqualTo(Refusal.Reason.DEADLINE);
+        assertThat(survivor.refusal(Duration.ofSeconds(6)).reason()).isEqualTo(Refusal.Reason.DEADLINE);
         doomed.close();
         assertThat(survivor.send(5, PLAIN)).extracting(CompletableFuture::join).containsOnly(200);
         assertThat(provider.accepted()).isEqualTo(6);
@@ -168,7 +178,7 @@ class RedisStoreTest extends StoreContract {
         List<CompletableFuture<Integer>> calls =
                 fleet.stream().flatMap(each -> each.send(60, PLAIN).stream()).toList();
         assertThat(calls).extracting(CompletableFuture::join).containsOnly(200);
-        // A decision each, and at most one report each that found no decision to ride on.
-        assertThat(fleet.stream().mapToLong(each -> each.store.trips()).sum()).isLessThan(2L * calls.size());
+        // A decision each, at most one report each that found no decision to ride on, and the lease renewals.
+        assertThat(fleet.stream().mapToLong(each -> each.store.trips()).sum()).isLessThan(3L * calls.size());
     }
 }

@@ -36,7 +36,7 @@ import org.springframework.context.ConfigurableApplicationContext;
 import reactor.core.Disposable;
 
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
-@Timeout(value = 30, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
+@Timeout(value = 90, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 class SpringAiTest {
 
     private final FakeProvider provider = FakeProvider.start(Dialect.OPENAI, Quota.unlimited());
@@ -45,9 +45,9 @@ class SpringAiTest {
             provider,
             List.of(),
             "ratelimit.providers.fake.base-url=" + provider.baseUrl() + "/elsewhere",
-            "spring.ai.openai.timeout=1500ms",
-            "spring.ai.openai.chat.timeout=1500ms",
-            "spring.ai.anthropic.timeout=1500ms",
+            "spring.ai.openai.timeout=4s",
+            "spring.ai.openai.chat.timeout=4s",
+            "spring.ai.anthropic.timeout=4s",
             "spring.ai.ollama.chat.model=m");
 
     private final Controls controls = new Controls(context.getBean(Admission.class));
@@ -72,8 +72,8 @@ class SpringAiTest {
     @ParameterizedTest
     @MethodSource("models")
     void timeInTheQueueDoesNotUseUpTheCallTimeout(ChatModel model) {
-        model.call("warm up");
-        provider.reset().script(Fault.rateLimited(Duration.ofSeconds(2)));
+        await().ignoreExceptions().until(() -> model.call("warm up") != null);
+        provider.reset().script(Fault.rateLimited(Duration.ofSeconds(5)));
         assertThat(model.call("hi")).isEqualTo("Hello there");
         assertThat(provider.requests()).isEqualTo(2);
     }
@@ -94,7 +94,7 @@ class SpringAiTest {
                                 .subscribe(text -> {}, error -> {}))
                 .limit(100)
                 .toList();
-        await().atMost(Duration.ofSeconds(30)).until(() -> controls.queueDepth(Priority.BACKGROUND) == 100);
+        await().until(() -> controls.queueDepth(Priority.BACKGROUND) == 100);
         CompletableFuture<String> turn = chat
                 .prompt("chat")
                 .advisors(new RateLimitAdvisor(

@@ -88,6 +88,14 @@ public final class RedisServer implements AutoCloseable {
         return factory;
     }
 
+    /** Stops the process where it stands, with its connections open, or lets it go on. */
+    public void frozen(boolean frozen) throws IOException {
+        new ProcessBuilder("sh", "-c", "kill -" + (frozen ? "STOP " : "CONT ") + process.pid())
+                .start()
+                .onExit()
+                .join();
+    }
+
     public void kill() {
         process.destroyForcibly().onExit().join();
     }

@@ -32,6 +32,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -85,6 +86,21 @@ class RateLimitFilterTest {
     private final List<CallOutcome> outcomes = new CopyOnWriteArrayList<>();
 
     public record Ask(String model, int maxTokens) {}
+
+    /** A body that tells when it is encoded. */
+    public static final class Spy {
+        private final Runnable encoded;
+
+        Spy(Runnable encoded) {
+            this.encoded = encoded;
+        }
+
+        @com.fasterxml.jackson.annotation.JsonValue
+        public Map<String, String> value() {
+            encoded.run();
+            return Map.of();
+        }
+    }
 
     @BeforeEach
     void reset() {
@@ -411,14 +427,14 @@ class RateLimitFilterTest {
         stub.post().uri(chat).bodyValue("{}").retrieve().toBodilessEntity().block();
         limiter.controls.pause(scope -> true, Duration.ofMinutes(1));
         List<Thread> writers = new CopyOnWriteArrayList<>();
-        Mono<String> body = Mono.just("{}").doOnNext(text -> writers.add(Thread.currentThread()));
+        Object body = new Spy(() -> writers.add(Thread.currentThread()));
         List<Disposable> batch = new ArrayList<>();
         for (int i = 0; i < 5; i++) {
             try (MDC.MDCCloseable unused = MDC.putCloseable("call", "c" + i)) {
                 batch.add(CallOptions.of(Priority.BACKGROUND)
                         .apply(() -> stub.post()
                                 .uri(chat)
-                                .body(body, String.class)
+                                .bodyValue(body)
                                 .retrieve()
                                 .toBodilessEntity()
                                 .subscribe()));
@@ -427,6 +443,17 @@ class RateLimitFilterTest {
         await().until(() -> limiter.controls.queueDepth(Priority.BACKGROUND) == 5);
         batch.get(3).dispose();
         await().until(() -> limiter.controls.queueDepth(Priority.BACKGROUND) == 4);
+        assertThat(CallOptions.of(Priority.BACKGROUND)
+                        .apply(() -> stub.post()
+                                .uri(chat)
+                                .bodyValue(new Spy(() -> {
+                                    throw new NoClassDefFoundError("gone");
+                                }))
+                                .retrieve()
+                                .toBodilessEntity()
+                                .toFuture()))
+                .failsWithin(Duration.ofSeconds(30))
+                .withThrowableOfType(ExecutionException.class);
         seen.clear();
         time.advance(120);
         assertThat(seen).containsExactly("c0", "c1", "c2", "c4");

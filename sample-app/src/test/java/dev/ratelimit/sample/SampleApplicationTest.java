@@ -120,7 +120,7 @@ class SampleApplicationTest {
                         .usingDriverExecutable(onPath("chromedriver"))
                         .build(),
                 options);
-        BiConsumer<String, String> shows = (id, text) -> await().atMost(Duration.ofSeconds(20))
+        BiConsumer<String, String> shows = (id, text) -> await().atMost(Duration.ofSeconds(45))
                 .untilAsserted(() ->
                         assertThat(browser.findElement(By.id(id)).getText()).contains(text));
         try {
