@@ -48,9 +48,9 @@ public final class RateLimitOkHttpInterceptor implements Interceptor {
                 chain.call().cancel();
                 LockSupport.unpark(waiter);
             });
-        }
-        if (chain.call().isCanceled()) {
-            throw new IOException("Canceled");
+            if (chain.call().isCanceled()) {
+                throw new IOException("Canceled");
+            }
         }
         RequestBody body = request.body();
         byte[] bytes = null;
