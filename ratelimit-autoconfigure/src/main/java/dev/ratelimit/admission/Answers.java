@@ -1,8 +1,6 @@
 package dev.ratelimit.admission;
 
 import dev.ratelimit.Diagnosis;
-import dev.ratelimit.Priority;
-import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.budget.Budget;
 import dev.ratelimit.budget.Learner;
@@ -18,7 +16,6 @@ import org.jspecify.annotations.Nullable;
 final class Answers {
 
     private static final int RECENT_ATTEMPTS = 16;
-    private static final double LONGEST_QUIET_SECONDS = 60;
 
     final Learner learner;
     final ArrayDeque<Recent> recent = new ArrayDeque<>(0);
@@ -48,6 +45,13 @@ final class Answers {
 
     int running() {
         return running;
+    }
+
+    /** When the newest call was sent that has not been refused. */
+    double spentAt() {
+        return newest == null
+                ? acceptedAt
+                : Math.max(acceptedAt, newest.receipt().sentAt());
     }
 
     void sent(Permit permit, @Nullable Limit brake, double now) {
@@ -163,39 +167,11 @@ final class Answers {
         }
     }
 
-    /**
-     * A call that keeps being refused must not spend its last attempts on finding the limit. The scope stands still
-     * before it, twice as long each time, so that there is room even if the limit is lower than it seems.
-     */
-    @Nullable
-    Brake caution(Ticket ticket, double[] cost, double now) {
-        Waiter waiter = ticket.waiter;
-        double latest = Math.min(
-                Math.max(waiter.waitingSince, ticket.notBefore) + LONGEST_QUIET_SECONDS,
-                (waiter.waitingSince + waiter.deadline) / 2);
-        // Chat is never held up for it, nor is any call that outranks it.
-        if (waiter.rateRefusals < 2
-                || now >= latest
-                || waiter.priority == Priority.INTERACTIVE
-                || lane.room.queue.next(waiter.priority.ordinal()) != null) {
-            return null;
-        }
-        if (waiter.refusedBeside > 0 && running + lane.ledger.runningElsewhere() >= waiter.refusedBeside) {
-            return Brake.of(WaitCause.CONCURRENCY, latest - now, TimeSource.UNKNOWN);
-        }
-        double quiet = Math.scalb(lane.budgets.get(0).refillSeconds(cost), waiter.rateRefusals - 1);
-        double spentAt = newest == null
-                ? acceptedAt
-                : Math.max(acceptedAt, newest.receipt().sentAt());
-        double until = Math.min(latest, spentAt + Math.min(LONGEST_QUIET_SECONDS, quiet));
-        return until > now ? Brake.of(WaitCause.LOCAL_BACKOFF, until - now, TimeSource.LOCAL_SCHEDULE) : null;
-    }
-
     private void succeeded(Permit permit, double now) {
         if (permit.judged) {
             return;
         }
-        learner.succeeded();
+        learner.succeeded(permit.receipt());
         failing = false;
         progressAt = now;
         if (permit.claim.probe()) {

@@ -181,7 +181,7 @@ final class Lane {
             }
             Brake share =
                     open == PRIORITIES.length && room.queue.size(Priority.BACKGROUND) > 0 ? shareBrake(now) : null;
-            Ticket next = room.queue.next(share != null ? open - 1 : open);
+            Ticket next = next(share != null ? open - 1 : open, now);
             if (next == null) {
                 return held != null ? held : share;
             }
@@ -201,6 +201,13 @@ final class Lane {
         }
     }
 
+    /** The next ticket among the first {@code priorities} ranks. One that is held back for caution lets chat pass. */
+    private @Nullable Ticket next(int priorities, double now) {
+        Ticket next = room.queue.next(priorities);
+        Ticket chat = room.queue.head(Priority.INTERACTIVE);
+        return next != null && chat != null && Caution.before(next, this, now) != null ? chat : next;
+    }
+
     private double longestWait(Waiter waiter, double now) {
         return Math.min(waiter.deadline - now, admission.settings.patience(waiter.priority));
     }
@@ -212,7 +219,7 @@ final class Lane {
         for (int i = 0; found == null && i < path.length; i++) {
             found = path[i].brake(this, cost, ticket.priority() == Priority.INTERACTIVE, now);
         }
-        found = found != null ? found : answers.caution(ticket, cost, now);
+        found = found != null ? found : Caution.before(ticket, this, now);
         if (denied > 0 && (found == null || found.seconds() < denied)) {
             // The store had no room. With budget to spare here, it was the shared slots that ran out.
             return Brake.of(found == null ? WaitCause.CONCURRENCY : found.cause(), denied, TimeSource.UNKNOWN);

@@ -32,7 +32,7 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Checks {@code ratelimit.providers}, and joins it with the built-in types . */
+/** Checks {@code ratelimit.providers}, and joins it with the built-in types. */
 final class Providers {
 
     final List<ProviderType> types;

@@ -12,11 +12,9 @@ public final class Learner {
     /** After this many bursts of refusals with nothing accepted between, a window is likelier than a bucket. */
     private static final int DROUGHT = 3;
 
-    /** Fewer running calls than this match by chance too often. */
-    private static final int LEAST_CROWD = 4;
-
     private final Budget budget;
     private final Ramp ramp;
+    private final Crowd crowd = new Crowd();
     private double lastSentAt = Double.NEGATIVE_INFINITY;
     private double busySince;
     private double busyRequests;
@@ -26,8 +24,6 @@ public final class Learner {
     private double acceptedAtBurst = Double.NaN;
     private int dryBursts;
     private boolean answered;
-    /** The calls that ran at the first refusal that gave no reason; 0 before it. */
-    private int crowd;
 
     public Learner(Budget budget, double now) {
         this.budget = budget;
@@ -100,8 +96,9 @@ public final class Learner {
     }
 
     /** A call succeeded, so the provider has had its chance to state its limits. */
-    public void succeeded() {
+    public void succeeded(Receipt receipt) {
         answered = true;
+        crowd.accepted(receipt.running);
     }
 
     /** A call succeeded while others waited for its slot. */
@@ -127,29 +124,26 @@ public final class Learner {
         ramp.restart(ramp.rate / 2, now);
     }
 
-    /**
-     * Whether a refusal that gives no reason is for concurrency. Such refusals keep coming at one number of running
-     * calls, where those for a rate come at any.
-     */
+    /** Whether a refusal that gives no reason, with this many earlier calls running, is for concurrency. */
     public boolean looksConcurrent(Receipt receipt, int running, double now) {
-        boolean same = crowd >= LEAST_CROWD && Math.abs(running - crowd) <= 1;
         if (budget.slots().isLearned(now)) {
-            if (!same && crowd >= LEAST_CROWD) {
+            if (crowd.isBelieved() && !crowd.isNear(running)) {
                 // The earlier ones matched by chance.
                 budget.slots().forget(now);
-                crowd = running;
+                crowd.restart(running);
             }
-            return same;
+            return crowd.isBelieved();
         }
         if (hidden(Unit.REQUESTS) == null) {
-            crowd = running;
+            crowd.restart(running);
             return false;
         }
-        if (same && Tally.accepted(Unit.REQUESTS, receipt.totals, budget.totals) >= acceptedAtBurst + LEAST_CROWD) {
+        boolean capped = crowd.pointsAtCap(
+                running, Tally.accepted(Unit.REQUESTS, receipt.totals, budget.totals) - acceptedAtBurst);
+        if (capped) {
             budget.forget(HiddenLimit.keyOf(Unit.REQUESTS));
-            return true;
         }
-        return false;
+        return capped;
     }
 
     /** The provider asked for a wait. */

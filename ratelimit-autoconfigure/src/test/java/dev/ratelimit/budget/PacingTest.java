@@ -124,6 +124,12 @@ class PacingTest {
                         1),
                 hidden("concurrency", anthropic, Quota.perMinute(0, 0).withConcurrent(12), 1000, 2),
                 hidden("concurrency of two", anthropic, Quota.perMinute(0, 0).withConcurrent(2), 500, 3),
+                hidden(
+                        "silent concurrency of two",
+                        silent,
+                        Quota.perMinute(0, 0).withConcurrent(2),
+                        600,
+                        3),
                 hidden("silent concurrency", silent, Quota.perMinute(0, 0).withConcurrent(30), 3000, 2),
                 new Job(
                         "three instances",
