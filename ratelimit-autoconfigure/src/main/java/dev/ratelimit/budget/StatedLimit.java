@@ -200,7 +200,9 @@ final class StatedLimit extends Limit {
         // Rounding, jitter on the way there, and estimates that missed.
         double noise =
                 1 + 2 * rounding + nominal * 0.05 + (unit == Unit.REQUESTS ? 0 : charges.relativeError() * spent / 2);
-        double missing = from.level + refill - spent - sample.level;
+        // What overflowed a full bucket was taken by nobody.
+        double expected = Math.min(from.level + refill - spent, capacity - sample.receipt.cost[unit.ordinal()]);
+        double missing = expected - sample.level;
         boolean ripe = elapsed >= MEASURE_SECONDS && refill >= 4 * noise;
         if (elapsed <= 0 || !(ripe || missing > 2 * noise)) {
             return;
