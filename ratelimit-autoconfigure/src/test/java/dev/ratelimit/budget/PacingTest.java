@@ -45,10 +45,10 @@ class PacingTest {
         return new Job(name, dialect, quota, calls, latency, 200, 1, 1, 1.1, 0.03);
     }
 
-    static Stream<Job> jobs() {
+    static Stream<Job> statedJobs() {
         Dialect openAi = Dialect.OPENAI;
         Dialect anthropic = Dialect.ANTHROPIC;
-        Dialect silent = Dialect.SILENT;
+
         return Stream.of(
                 stated("requests", openAi, Quota.perMinute(5000, 0).withFilled(0.01), 3000, 1, 50, 1),
                 stated("full bucket", openAi, Quota.perMinute(500, 0), 1500, 2, 50, 1),
@@ -99,7 +99,14 @@ class PacingTest {
                         800,
                         2,
                         1000,
-                        1),
+                        1));
+    }
+
+    static Stream<Job> hiddenJobs() {
+        Dialect openAi = Dialect.OPENAI;
+        Dialect anthropic = Dialect.ANTHROPIC;
+        Dialect silent = Dialect.SILENT;
+        return Stream.of(
                 hidden("per second", anthropic, Quota.perMinute(3600, 0).withBurstSeconds(1), 2000, 1),
                 hidden("one a second", anthropic, Quota.perMinute(60, 0).withBurstSeconds(1), 400, 3),
                 hidden("ten-second slices", openAi, Quota.perMinute(600, 0).withBurstSeconds(10), 1200, 2),
@@ -156,7 +163,7 @@ class PacingTest {
     }
 
     @ParameterizedTest
-    @MethodSource("jobs")
+    @MethodSource({"statedJobs", "hiddenJobs"})
     void finishesNearTheIdealWithFewRefusals(Job job) {
         for (int seed = 1; seed <= 3; seed++) {
             Sim sim = new Sim(seed, "providers.p.type=" + (job.dialect == Dialect.SILENT ? "auto" : job.dialect.name()))
