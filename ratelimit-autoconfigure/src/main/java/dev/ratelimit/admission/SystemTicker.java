@@ -31,7 +31,8 @@ public final class SystemTicker implements Ticker, AutoCloseable {
             daemons("ratelimit-worker"),
             new ThreadPoolExecutor.CallerRunsPolicy());
 
-    private static ThreadFactory daemons(String name) {
+    /** Makes threads that inherit no thread-local from whichever caller happens to start them. */
+    public static ThreadFactory daemons(String name) {
         return task -> {
             Thread thread = new Thread(null, task, name, 0, false);
             thread.setDaemon(true);

@@ -52,11 +52,10 @@ public final class ProgrammaticCalls implements RateLimits {
             Function<? super T, Reply> onResult,
             Function<Exception, @Nullable Reply> onError)
             throws Exception {
-        HeaderView headers = HeaderView.ofSingle(spec.options().headers());
-        ControlHeaders options = ControlHeaders.of(headers, CallOptions.current());
+        ControlHeaders options = controls(spec.options());
         Leg leg = leg(spec, options);
-        CallRequest request =
-                new CallRequest("POST", URI.create(leg.endpoint.baseUrl), headers, null, () -> true, null, false);
+        CallRequest request = new CallRequest(
+                "POST", URI.create(leg.endpoint.baseUrl), HeaderView.NONE, null, () -> true, null, false);
         Call call = new Call(
                 engine,
                 request,
@@ -77,15 +76,18 @@ public final class ProgrammaticCalls implements RateLimits {
 
     @Override
     public WaitEstimate estimate(CallSpec spec) {
-        ControlHeaders options =
-                ControlHeaders.of(HeaderView.ofSingle(spec.options().headers()), CallOptions.current());
+        ControlHeaders options = controls(spec.options());
         return engine.admission.estimate(leg(spec, options).spec, options.priority, options.tenant, demand(spec));
     }
 
     @Override
     public boolean cancel(CallOptions callOptions) {
-        ControlHeaders options = ControlHeaders.of(HeaderView.ofSingle(callOptions.headers()), CallOptions.current());
+        ControlHeaders options = controls(callOptions);
         return options.key != null && engine.admission.cancel(options.tenant, options.key);
+    }
+
+    private static ControlHeaders controls(CallOptions options) {
+        return ControlHeaders.of(HeaderView.ofSingle(options.headers()), CallOptions.current());
     }
 
     private static Demand demand(CallSpec spec) {

@@ -99,6 +99,7 @@ record Outline(byte[] json, double tokens) {
         String start = new String(body, from, 6, ISO_8859_1);
         return (plain && upper && other)
                 || start.startsWith("data:")
-                || (start.matches("https?:.?") && to - from < MEDIA_TOKENS * BYTES_PER_TOKEN);
+                || ((start.startsWith("http:") || start.startsWith("https:"))
+                        && to - from < MEDIA_TOKENS * BYTES_PER_TOKEN);
     }
 }

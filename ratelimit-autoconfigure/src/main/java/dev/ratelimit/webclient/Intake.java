@@ -1,5 +1,6 @@
 package dev.ratelimit.webclient;
 
+import dev.ratelimit.admission.SystemTicker;
 import dev.ratelimit.call.LogContext;
 import java.util.concurrent.Executor;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -25,11 +26,7 @@ final class Intake {
             1,
             TimeUnit.SECONDS,
             new LinkedBlockingQueue<>(MOST_PENDING),
-            task -> {
-                Thread thread = new Thread(null, task, THREAD, 0, false);
-                thread.setDaemon(true);
-                return thread;
-            },
+            SystemTicker.daemons(THREAD),
             new ThreadPoolExecutor.CallerRunsPolicy());
 
     private Intake() {}
