@@ -16,6 +16,7 @@ import org.jspecify.annotations.Nullable;
  * @param diagnosis the last answer, absent when nothing was sent
  * @param refusal why the starter stopped waiting, if it did
  * @param fallback why an alternative answered, if one did
+ * @param clientMayRetry whether the starter leaves this failure to the client's own retry policy
  */
 public record CallOutcome(
         Result result,
@@ -25,7 +26,8 @@ public record CallOutcome(
         Duration waited,
         @Nullable Diagnosis diagnosis,
         @Nullable Refusal refusal,
-        @Nullable FallbackCause fallback)
+        @Nullable FallbackCause fallback,
+        boolean clientMayRetry)
         implements Serializable {
 
     /** The response header that carries the outcome, on every response but a first attempt's success. */

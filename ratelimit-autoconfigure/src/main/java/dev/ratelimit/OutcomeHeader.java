@@ -36,6 +36,7 @@ final class OutcomeHeader {
         put.accept("attempts", outcome.attempts());
         put.accept("waited", outcome.waited());
         put.accept("fallback", outcome.fallback());
+        put.accept("client-may-retry", outcome.clientMayRetry() ? true : null);
         Diagnosis diagnosis = outcome.diagnosis();
         if (diagnosis != null) {
             put.accept("kind", diagnosis.kind());
@@ -94,7 +95,8 @@ final class OutcomeHeader {
                 Duration.parse(text.apply("waited")),
                 diagnosis,
                 refusal,
-                optional(values.get("fallback"), CallOutcome.FallbackCause::valueOf));
+                optional(values.get("fallback"), CallOutcome.FallbackCause::valueOf),
+                values.containsKey("client-may-retry"));
     }
 
     private static <T> @Nullable T optional(@Nullable String value, Function<String, T> parse) {

@@ -165,7 +165,8 @@ public final class Admission {
     }
 
     /** While closed, waiting and new calls are refused; running ones finish. */
-    public void closed(boolean value) {
+    public void closeIn(double seconds) {
+        boolean value = seconds == 0;
         locked(() -> {
             closed = value;
             if (closed) {

@@ -10,6 +10,7 @@ import dev.ratelimit.Priority;
 public record AdmissionSettings(
         int maxCalls,
         long maxBytes,
+        long maxHeap,
         int maxScopes,
         int maxTagged,
         int maxPerHost,

@@ -19,6 +19,7 @@ public final class SystemTicker implements Ticker, AutoCloseable {
     private static final int MOST_WORKERS = 64;
     private static final Logger LOG = LoggerFactory.getLogger(SystemTicker.class);
 
+    private final Dispatcher dispatcher = new Dispatcher(this);
     private final long origin = System.nanoTime();
     private final ScheduledThreadPoolExecutor timers =
             new ScheduledThreadPoolExecutor(1, daemons("ratelimit-timer"), new ThreadPoolExecutor.DiscardPolicy());
@@ -69,6 +70,11 @@ public final class SystemTicker implements Ticker, AutoCloseable {
                 TimeUnit.NANOSECONDS);
         // Taking it out of the queue may wait for a lock, which an event loop must not.
         return () -> timers.execute(() -> timer.cancel(false));
+    }
+
+    @Override
+    public void dispatch(Runnable task) {
+        dispatcher.execute(task);
     }
 
     @Override

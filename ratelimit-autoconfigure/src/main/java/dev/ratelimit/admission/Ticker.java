@@ -14,6 +14,9 @@ public interface Ticker {
     /** Runs a short task after a delay, never in the calling thread; running the result cancels it. */
     Runnable schedule(double seconds, Runnable task);
 
+    /** Runs a step of a call, which may end in the application's code, on a thread that is no caller's. */
+    void dispatch(Runnable task);
+
     static Duration duration(double seconds) {
         return Duration.ofNanos((long) (seconds * 1e9));
     }

@@ -1,5 +1,6 @@
 package dev.ratelimit.anthropic;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import com.anthropic.core.RequestOptions;
@@ -18,21 +19,23 @@ import dev.ratelimit.call.CallRequest;
 import dev.ratelimit.call.ControlHeaders;
 import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
+import dev.ratelimit.call.ExactBytes;
 import dev.ratelimit.call.Reroute;
 import dev.ratelimit.call.SdkRetries;
 import dev.ratelimit.call.SyntheticRefusal;
 import dev.ratelimit.provider.HeaderView;
+import dev.ratelimit.retry.Safety;
 import java.io.ByteArrayInputStream;
-import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.OutputStream;
+import java.lang.reflect.Method;
 import java.net.URI;
+import java.nio.ByteBuffer;
 import java.time.Clock;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
-import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.ClassUtils;
@@ -41,13 +44,16 @@ import org.springframework.util.ReflectionUtils;
 /** Paces and retries an anthropic-java client's calls. Give this bean to its builder's {@code addInterceptor}. */
 public final class RateLimitAnthropicInterceptor implements Interceptor {
 
-    private static final java.lang.reflect.Method BODY = ClassUtils.getMethod(HttpRequest.class, "body");
+    private static final @Nullable Method BODY = ClassUtils.getMethodIfAvailable(HttpRequest.class, "body");
 
     private final Engine engine;
-    private final SdkRetries sdkRetries = new SdkRetries();
+
+    private final SdkRetries sdkRetries;
 
     public RateLimitAnthropicInterceptor(Engine engine) {
         this.engine = engine;
+
+        this.sdkRetries = new SdkRetries(engine.ticker());
     }
 
     @Override
@@ -91,6 +97,11 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
         };
     }
 
+    /** Whether this version of the SDK can be paced. */
+    public static boolean isSupported() {
+        return BODY != null;
+    }
+
     private AnthropicIoException failed(@Nullable Run run, Exception failure) {
         if (run != null) {
             sdkRetries.remember(run.neutral, failure);
@@ -109,18 +120,18 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
                 ? request
                 : request.toBuilder().baseUrl("https://api.anthropic.com").build();
         URI uri = URI.create(located.url());
-        Endpoint endpoint = engine.endpoints().find(uri);
+        Endpoint endpoint = isSupported() ? engine.endpoints().find(uri) : null;
         if (endpoint == null) {
             return null;
         }
         HttpRequestBody body = bodyOf(request);
-        byte[] bytes = null;
+        ByteBuffer bytes = null;
         if (body != null
                 && body.repeatable()
                 && requireNonNullElse(body.contentType(), "").contains("json")) {
-            ByteArrayOutputStream out = new ByteArrayOutputStream();
+            ExactBytes out = new ExactBytes(body.contentLength());
             body.writeTo(out);
-            bytes = out.toByteArray();
+            bytes = ByteBuffer.wrap(out.array());
         }
         // The key is attached later and out of sight, so it could not be kept from an alternative.
         CallRequest neutral = new CallRequest(
@@ -130,30 +141,33 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
                 bytes,
                 () -> body == null || body.repeatable(),
                 null,
-                false);
+                false,
+                null);
         Exception repeated = sdkRetries.repeated(neutral);
         if (repeated != null) {
             throw natural(repeated);
         }
-        HttpRequest repeatable = withoutControl(request).build();
-        HttpRequest outgoing = body == null
-                ? repeatable
-                : repeatable.toBuilder().body(new OneShot(body)).build();
+        HttpRequest plain = withoutControl(request).build();
+        Call call = engine.call(endpoint, neutral);
+        // On a route that we do not know, OkHttp recovers as it sees fit.
+        CountedBody counted = body == null || bytes == null || call.safety() == Safety.UNKNOWN
+                ? null
+                : new CountedBody(body, bytes, call.safety() == Safety.EFFECTS);
+        HttpRequest sent =
+                counted == null ? plain : plain.toBuilder().body(counted).build();
         return new Run(
-                engine.call(endpoint, neutral),
+                call,
                 neutral,
-                redirected -> {
-                    HttpRequest sent = redirected ? repeatable : outgoing;
-                    return async
-                            ? next.executeAsync(sent, options)
-                            : CompletableFuture.completedFuture(next.execute(sent, options));
-                },
+                counted,
+                () -> async
+                        ? next.executeAsync(sent, options)
+                        : CompletableFuture.completedFuture(next.execute(sent, options)),
                 engine.ticker().clock());
     }
 
     /** The SDK returns a nullable body in 2.x and an {@code Optional} in 3.x, and one jar serves both. */
     private static @Nullable HttpRequestBody bodyOf(HttpRequest request) {
-        Object body = ReflectionUtils.invokeMethod(BODY, request);
+        Object body = ReflectionUtils.invokeMethod(requireNonNull(BODY), request);
         return (HttpRequestBody) (body instanceof Optional<?> optional ? optional.orElse(null) : body);
     }
 
@@ -168,13 +182,23 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
     }
 
     private static final class Run extends BlockingCall<HttpResponse> {
+        /** OkHttp's own bound on the follow-ups of one call. */
+        private static final int MOST_ROUNDS = 20;
+
         final CallRequest neutral;
-        private final Function<Boolean, CompletableFuture<HttpResponse>> send;
+        private final @Nullable CountedBody body;
+        private final Supplier<CompletableFuture<HttpResponse>> send;
         private final Clock clock;
         private volatile @Nullable CompletableFuture<HttpResponse> running;
 
-        Run(Call call, CallRequest neutral, Function<Boolean, CompletableFuture<HttpResponse>> send, Clock clock) {
+        Run(
+                Call call,
+                CallRequest neutral,
+                @Nullable CountedBody body,
+                Supplier<CompletableFuture<HttpResponse>> send,
+                Clock clock) {
             super(call);
+            this.body = body;
             this.neutral = neutral;
             this.send = send;
             this.clock = clock;
@@ -182,16 +206,31 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
 
         @Override
         protected HttpResponse exchange(@Nullable Reroute reroute) {
-            HttpResponse response = sent(false);
-            if (neutral.body() == null || !keepsBody(response.statusCode())) {
-                return response;
+            if (body == null) {
+                return sent();
             }
-            response.close();
-            return sent(true);
+            int writes = 1;
+            for (int round = 1; ; round++) {
+                try {
+                    body.allow(writes);
+                    HttpResponse response = sent();
+                    // OkHttp follows these only with a body that it may write again. Nothing was carried out, so it
+                    // may.
+                    if (round == MOST_ROUNDS || (response.statusCode() != 307 && response.statusCode() != 308)) {
+                        return response;
+                    }
+                    response.close();
+                    writes++;
+                } catch (AnthropicIoException e) {
+                    if (round == MOST_ROUNDS || !body.metClosedConnection()) {
+                        throw e;
+                    }
+                }
+            }
         }
 
-        private HttpResponse sent(boolean redirected) {
-            CompletableFuture<HttpResponse> response = send.apply(redirected);
+        private HttpResponse sent() {
+            CompletableFuture<HttpResponse> response = send.get();
             running = response;
             try {
                 return response.join();
@@ -230,11 +269,14 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
 
         @Override
         protected HttpResponse rebuild(HttpResponse response, InputStream body, @Nullable CallOutcome outcome) {
+            Headers.Builder headers = outcome == null
+                    ? null
+                    : response.headers().toBuilder().replace(CallOutcome.HEADER, outcome.toHeader());
             return new Rebuilt(
                     response.statusCode(),
-                    outcome == null
+                    outcome == null || headers == null
                             ? response.headers()
-                            : lastWord(response.headers().toBuilder().replace(CallOutcome.HEADER, outcome.toHeader())),
+                            : outcome.clientMayRetry() ? headers.build() : lastWord(headers),
                     body);
         }
 
@@ -250,34 +292,6 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
 
         private static Headers lastWord(Headers.Builder headers) {
             return headers.replace(SdkRetries.SHOULD_RETRY, "false").build();
-        }
-    }
-
-    /** Stops OkHttp, underneath, from repeating a request that may have arrived. */
-    private record OneShot(HttpRequestBody body) implements HttpRequestBody {
-        @Override
-        public void writeTo(OutputStream out) {
-            body.writeTo(out);
-        }
-
-        @Override
-        public @Nullable String contentType() {
-            return body.contentType();
-        }
-
-        @Override
-        public long contentLength() {
-            return body.contentLength();
-        }
-
-        @Override
-        public boolean repeatable() {
-            return false;
-        }
-
-        @Override
-        public void close() {
-            body.close();
         }
     }
 

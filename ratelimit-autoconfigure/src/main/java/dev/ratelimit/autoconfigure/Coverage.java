@@ -16,6 +16,9 @@ final class Coverage implements SmartInitializingSingleton {
 
     private static final Logger LOG = LoggerFactory.getLogger("dev.ratelimit");
 
+    /** A look at one library's internals, and what to say if they have changed. */
+    record Check(boolean passed, String library, String consequence) {}
+
     private record Client(String name, String type) {}
 
     private static final List<Client> AUTOMATIC = List.of(
@@ -41,10 +44,12 @@ final class Coverage implements SmartInitializingSingleton {
             new Client("Azure OpenAI SDK (use RateLimits.call)", "com.azure.ai.openai.OpenAIClient"));
 
     private final Endpoints endpoints;
+    private final List<Check> checks;
     private final boolean restClient;
     private final @Nullable ClassLoader classLoader;
 
-    Coverage(Endpoints endpoints, boolean restClient, @Nullable ClassLoader classLoader) {
+    Coverage(Endpoints endpoints, boolean restClient, @Nullable ClassLoader classLoader, List<Check> checks) {
+        this.checks = checks;
 
         this.endpoints = endpoints;
         this.restClient = restClient;
@@ -61,6 +66,9 @@ final class Coverage implements SmartInitializingSingleton {
                 present(AUTOMATIC)
                         .filter(name -> restClient || !name.equals("RestClient"))
                         .collect(Collectors.joining(", ")));
+        checks.stream()
+                .filter(check -> !check.passed)
+                .forEach(check -> LOG.warn("This version of {} is not known: {}", check.library, check.consequence));
         List<String> manual = present(MANUAL).toList();
         if (!manual.isEmpty()) {
             LOG.warn("Present but not covered automatically: {}", String.join(", ", manual));

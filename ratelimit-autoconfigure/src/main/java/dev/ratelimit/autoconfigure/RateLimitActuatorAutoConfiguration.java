@@ -5,11 +5,13 @@ import dev.ratelimit.admission.Controls;
 import dev.ratelimit.budget.BudgetStore;
 import dev.ratelimit.observation.RateLimitsEndpoint;
 import dev.ratelimit.observation.RateLimitsHealth;
+import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
+import org.springframework.boot.health.actuate.endpoint.StatusAggregator;
 import org.springframework.boot.health.autoconfigure.contributor.ConditionalOnEnabledHealthIndicator;
 import org.springframework.boot.health.contributor.HealthIndicator;
 import org.springframework.context.annotation.Bean;
@@ -34,6 +36,12 @@ public final class RateLimitActuatorAutoConfiguration {
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnClass(HealthIndicator.class)
     static final class HealthConfiguration {
+
+        @Bean
+        static Resilience4jHealth rateLimitResilience4jHealth(ObjectProvider<StatusAggregator> aggregator) {
+            return new Resilience4jHealth(aggregator);
+        }
+
         @Bean
         @ConditionalOnMissingBean(name = "ratelimitHealthIndicator")
         @ConditionalOnEnabledHealthIndicator("ratelimit")

@@ -8,6 +8,7 @@ import dev.ratelimit.admission.Registries;
 import dev.ratelimit.admission.SystemTicker;
 import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.call.Endpoints;
 import dev.ratelimit.call.Engine;
 import dev.ratelimit.call.ProgrammaticCalls;
 import dev.ratelimit.observation.CallMetrics;
@@ -15,6 +16,7 @@ import dev.ratelimit.poll.Poller;
 import dev.ratelimit.provider.ProviderType;
 import dev.ratelimit.redis.RedisStore;
 import dev.ratelimit.spring.RefusalAdvice;
+import dev.ratelimit.spring.RequestThreadFilter;
 import io.github.resilience4j.bulkhead.BulkheadRegistry;
 import io.github.resilience4j.circuitbreaker.CircuitBreakerRegistry;
 import io.github.resilience4j.ratelimiter.RateLimiterRegistry;
@@ -30,7 +32,8 @@ import org.springframework.boot.autoconfigure.condition.ConditionalOnBooleanProp
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
-import org.springframework.boot.context.properties.EnableConfigurationProperties;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplication;
+import org.springframework.context.SmartLifecycle;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.ImportRuntimeHints;
@@ -46,10 +49,13 @@ import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
             "io.github.resilience4j.springboot.circuitbreaker.autoconfigure.CircuitBreakerAutoConfiguration",
             "org.springframework.boot.data.redis.autoconfigure.DataRedisAutoConfiguration"
         })
-@ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
-@EnableConfigurationProperties(RateLimitProperties.class)
 @ImportRuntimeHints(RateLimitHints.class)
 public final class RateLimitAutoConfiguration {
+
+    @Bean
+    Settings rateLimitSettings(Environment environment) {
+        return new Settings(environment);
+    }
 
     @Bean
     @ConditionalOnMissingBean
@@ -77,9 +83,9 @@ public final class RateLimitAutoConfiguration {
 
     @Bean
     @ConditionalOnMissingBean
-    BudgetStore rateLimitStore(RateLimitProperties properties) {
+    BudgetStore rateLimitStore(Settings settings) {
         Checks.require(
-                properties.store() == RateLimitProperties.Store.MEMORY,
+                settings.properties.store() == RateLimitProperties.Store.MEMORY,
                 "store",
                 "redis needs spring-boot-starter-data-redis on the class path");
         return BudgetStore.MEMORY;
@@ -97,7 +103,7 @@ public final class RateLimitAutoConfiguration {
     @Bean
     @ConditionalOnMissingBean
     Admission rateLimitAdmission(
-            RateLimitProperties properties,
+            Settings settings,
             Ticker ticker,
             BudgetStore store,
             CallMetrics metrics,
@@ -105,7 +111,7 @@ public final class RateLimitAutoConfiguration {
             BulkheadRegistry bulkheads,
             CircuitBreakerRegistry breakers) {
         Admission admission = new Admission(
-                Settings.admission(properties), ticker, store, new Registries(limiters, bulkheads, breakers, metrics));
+                settings.admission(), ticker, store, new Registries(limiters, bulkheads, breakers, metrics));
         metrics.watch(new Controls(admission));
         metrics.watch(store);
         return admission;
@@ -114,7 +120,7 @@ public final class RateLimitAutoConfiguration {
     @Bean
     @ConditionalOnMissingBean
     Engine rateLimitEngine(
-            RateLimitProperties properties,
+            Settings settings,
             Admission admission,
             Ticker ticker,
             CallMetrics metrics,
@@ -122,14 +128,15 @@ public final class RateLimitAutoConfiguration {
             RateLimitListeners listeners,
             Environment environment,
             ResourceLoader resources) {
+        RateLimitProperties properties = settings.properties;
         Providers providers =
                 new Providers(properties.providers(), types.orderedStream().toList());
         SpringAiUrls.addTo(providers, environment, resources.getClassLoader());
         return new Engine(
-                providers.endpoints(),
+                properties.enabled() ? providers.endpoints() : new Endpoints(List.of(), List.of()),
                 admission,
                 ticker,
-                Settings.calls(properties, FallbackRules.of(properties.fallbacks(), providers)),
+                settings.calls(FallbackRules.of(properties.fallbacks(), providers)),
                 metrics,
                 listeners,
                 Math::random);
@@ -142,8 +149,8 @@ public final class RateLimitAutoConfiguration {
 
     @Bean
     @ConditionalOnMissingBean
-    RateLimits rateLimits(Engine engine) {
-        return new ProgrammaticCalls(engine);
+    RateLimits rateLimits(Engine engine, Settings settings) {
+        return settings.properties.enabled() ? new ProgrammaticCalls(engine) : new UnlimitedCalls();
     }
 
     @Bean
@@ -153,13 +160,36 @@ public final class RateLimitAutoConfiguration {
     }
 
     @Bean
-    Coverage rateLimitCoverage(Engine engine, RateLimitProperties properties, ResourceLoader resources) {
-        return new Coverage(engine.endpoints(), properties.restClient(), resources.getClassLoader());
+    @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
+    Coverage rateLimitCoverage(
+            Engine engine, Settings settings, ResourceLoader resources, ObjectProvider<Coverage.Check> checks) {
+        return new Coverage(
+                engine.endpoints(),
+                settings.properties.restClient(),
+                resources.getClassLoader(),
+                checks.stream().toList());
+    }
+
+    @Bean
+    Shutdown rateLimitGracefulShutdown(Admission admission, Settings settings) {
+        return new Shutdown(admission, SmartLifecycle.DEFAULT_PHASE, settings.shutdownSeconds());
     }
 
     @Bean
     Shutdown rateLimitShutdown(Admission admission) {
-        return new Shutdown(admission);
+        return new Shutdown(admission, Shutdown.LAST_PHASE, 0);
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.SERVLET)
+    @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
+    static final class ServletConfiguration {
+
+        @Bean
+        @ConditionalOnMissingBean
+        RequestThreadFilter rateLimitRequestThreadFilter(Engine engine) {
+            return new RequestThreadFilter(engine.requestThreads());
+        }
     }
 
     /** Looks the listeners up once all beans exist, since one may well depend on a client that depends on the engine. */
@@ -183,20 +213,19 @@ public final class RateLimitAutoConfiguration {
     }
 
     @Configuration(proxyBeanMethods = false)
+    @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
     @ConditionalOnProperty(name = "ratelimit.store", havingValue = "redis")
     @ConditionalOnClass(ReactiveRedisConnectionFactory.class)
     static final class RedisConfiguration {
         @Bean
         @ConditionalOnMissingBean(BudgetStore.class)
         RedisStore rateLimitRedisStore(
-                ObjectProvider<ReactiveRedisConnectionFactory> connections,
-                RateLimitProperties properties,
-                Ticker ticker) {
+                ObjectProvider<ReactiveRedisConnectionFactory> connections, Settings settings, Ticker ticker) {
             ReactiveRedisConnectionFactory factory = connections.getIfAvailable();
             if (factory == null) {
                 throw Checks.invalid("store", "redis needs a Lettuce connection factory");
             }
-            return new RedisStore(factory, Settings.redis(properties), ticker, Math::random);
+            return new RedisStore(factory, settings.redis(), ticker, Math::random);
         }
     }
 

@@ -28,6 +28,7 @@ import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.core.Ordered;
 import org.springframework.core.annotation.Order;
+import org.springframework.web.client.support.RestClientHttpServiceGroupConfigurer;
 
 /** Puts the limiter into each HTTP client and model library that is present. */
 @AutoConfiguration(after = RateLimitAutoConfiguration.class)
@@ -43,6 +44,14 @@ public final class RateLimitClientsAutoConfiguration {
         @ConditionalOnMissingBean
         RateLimitFilter rateLimitFilter(Engine engine) {
             return new RateLimitFilter(engine);
+        }
+
+        @Bean
+        Coverage.Check rateLimitWebClientCheck() {
+            return new Coverage.Check(
+                    RateLimitFilter.findsCodecs(),
+                    "WebClient",
+                    "bodies are encoded again for each attempt, and calls do not fall back");
         }
 
         @Bean
@@ -73,6 +82,21 @@ public final class RateLimitClientsAutoConfiguration {
         @ConditionalOnBooleanProperty(name = "ratelimit.rest-client", matchIfMissing = true)
         static OtherHosts rateLimitOtherHosts() {
             return new OtherHosts();
+        }
+
+        @Bean
+        Coverage.Check rateLimitRestClientCheck(RateLimitInterceptor interceptor) {
+            return new Coverage.Check(
+                    OtherHosts.isSupported(interceptor),
+                    "RestClient",
+                    "request bodies are buffered for every host; set ratelimit.rest-client=false to stream uploads");
+        }
+
+        @Bean
+        @ConditionalOnBooleanProperty(name = "ratelimit.rest-client", matchIfMissing = true)
+        RestClientHttpServiceGroupConfigurer rateLimitHttpServiceGroups() {
+            // Its order is the last by default, so every interceptor of the application's is in place.
+            return groups -> groups.forEachClient((group, builder) -> OtherHosts.reroute(builder));
         }
     }
 
@@ -120,6 +144,12 @@ public final class RateLimitClientsAutoConfiguration {
         RateLimitOkHttpInterceptor rateLimitOkHttpInterceptor(Engine engine) {
             return new RateLimitOkHttpInterceptor(engine);
         }
+
+        @Bean
+        Coverage.Check rateLimitOkHttpCheck() {
+            return new Coverage.Check(
+                    RateLimitOkHttpInterceptor.isSupported(), "OkHttp", "its calls pass through unpaced");
+        }
     }
 
     @Configuration(proxyBeanMethods = false)
@@ -129,6 +159,12 @@ public final class RateLimitClientsAutoConfiguration {
         @ConditionalOnMissingBean
         RateLimitAnthropicInterceptor rateLimitAnthropicInterceptor(Engine engine) {
             return new RateLimitAnthropicInterceptor(engine);
+        }
+
+        @Bean
+        Coverage.Check rateLimitAnthropicCheck() {
+            return new Coverage.Check(
+                    RateLimitAnthropicInterceptor.isSupported(), "anthropic-java", "its calls pass through unpaced");
         }
     }
 
@@ -148,6 +184,7 @@ public final class RateLimitClientsAutoConfiguration {
 
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnClass(name = "org.springframework.ai.model.Model")
+    @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
     static final class SpringAiStreamsConfiguration {
         @Bean
         @ConditionalOnMissingBean
@@ -184,6 +221,7 @@ public final class RateLimitClientsAutoConfiguration {
 
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnClass(name = "org.springframework.ai.retry.RetryUtils")
+    @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
     static final class SpringAiRetryConfiguration {
         @Bean
         @ConditionalOnMissingBean

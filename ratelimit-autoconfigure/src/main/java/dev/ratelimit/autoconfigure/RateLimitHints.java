@@ -5,6 +5,7 @@ import org.springframework.aot.hint.MemberCategory;
 import org.springframework.aot.hint.RuntimeHints;
 import org.springframework.aot.hint.RuntimeHintsRegistrar;
 import org.springframework.aot.hint.TypeReference;
+import org.springframework.boot.context.properties.bind.BindableRuntimeHintsRegistrar;
 
 /** What ahead-of-time processing cannot find by itself. */
 final class RateLimitHints implements RuntimeHintsRegistrar {
@@ -13,11 +14,16 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
 
     @Override
     public void registerHints(RuntimeHints hints, @Nullable ClassLoader classLoader) {
+        BindableRuntimeHintsRegistrar.forTypes(RateLimitProperties.class).registerHints(hints);
         hints.resources().registerPattern("dev/ratelimit/redis/*.lua");
         hints.proxies()
                 .registerJdkProxy(TypeReference.of(REST_CLIENT))
                 .registerJdkProxy(TypeReference.of(REST_CLIENT + "$Builder"));
         hints.reflection()
+                .registerTypeIfPresent(
+                        classLoader,
+                        "org.springframework.web.client.DefaultRestClientBuilder",
+                        MemberCategory.ACCESS_DECLARED_FIELDS)
                 .registerTypeIfPresent(
                         classLoader,
                         "org.springframework.web.client.DefaultRestClient",

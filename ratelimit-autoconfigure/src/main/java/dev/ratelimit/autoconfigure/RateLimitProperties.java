@@ -12,16 +12,16 @@ import org.springframework.boot.convert.DurationUnit;
 import org.springframework.util.unit.DataSize;
 
 /**
- * Everything under {@code ratelimit}. An unknown property stops start-up.
+ * Everything under {@code ratelimit}. {@link PropertyBinding} reads it.
  *
- * @param enabled Whether calls are paced and retried at all.
+ * @param enabled Whether calls are paced and retried at all. If not, the beans remain and only remove control headers.
  * @param store Where budgets are kept: in this process, or in Redis for several instances.
  * @param restClient Whether Boot's RestClient builder is covered.
  * @param problemDetails Whether a controller that fails on a local refusal answers with a 429 or 503 ProblemDetail.
  * @param providers Providers by name. Public hosts need no entry.
  * @param fallbacks Rules that allow a call to go to another provider entry.
  */
-@ConfigurationProperties(prefix = "ratelimit", ignoreUnknownFields = false)
+@ConfigurationProperties("ratelimit")
 record RateLimitProperties(
         @DefaultValue("true") boolean enabled,
         @DefaultValue("memory") Store store,
@@ -76,17 +76,17 @@ record RateLimitProperties(
      * Bounds on waiting and running calls.
      *
      * @param maxCalls Calls that may wait, over all scopes.
-     * @param maxBytes Request bytes that may wait. Half of the maximum heap if absent.
-     * @param maxScopes Scopes that may exist at once.
-     * @param maxPerHost Calls that may run at once against one host.
+     * @param maxBytes Request bytes that may wait. Whatever it says, waiting calls take at most a third of the heap.
+     * @param maxScopes Scopes that may exist at once. If absent, 50000 or what fits a tenth of the heap.
+     * @param maxPerHost Calls that may run at once against one host. If absent, what the client's connection pool carries.
      * @param idleTimeout How long an idle scope, with its limiters and meters, is kept.
      * @param backgroundShare Share of each rate and of the slots that background calls may take, above 0 and up to 1.
      */
     record Queue(
             @DefaultValue("250000") int maxCalls,
             @Nullable DataSize maxBytes,
-            @DefaultValue("50000") int maxScopes,
-            @DefaultValue("400") int maxPerHost,
+            @Nullable Integer maxScopes,
+            @Nullable Integer maxPerHost,
             @DefaultValue("15m") @DurationUnit(SECONDS) Duration idleTimeout,
             @DefaultValue("1") double backgroundShare) {}
 
@@ -103,7 +103,7 @@ record RateLimitProperties(
     /**
      * Bounds on meters.
      *
-     * @param maxScopes Scopes with their own tags and Resilience4j instances. The rest are counted as "other".
+     * @param maxScopes Scopes with their own tags. The rest are counted as "other".
      */
     record Metrics(@DefaultValue("100") int maxScopes) {}
 

@@ -12,14 +12,33 @@ import dev.ratelimit.call.FallbackRule;
 import dev.ratelimit.redis.RedisSettings;
 import dev.ratelimit.retry.RetrySettings;
 import java.util.List;
+import org.springframework.boot.context.properties.bind.Binder;
+import org.springframework.boot.convert.DurationStyle;
+import org.springframework.boot.thread.Threading;
+import org.springframework.core.env.Environment;
 import org.springframework.util.unit.DataSize;
 
-/** Checks the properties that hold for all providers, and turns them into settings. */
+/** The properties, checked and joined with what the application has: its heap, request threads and time to shut down. */
 final class Settings {
 
-    private Settings() {}
+    /** A scope with its limits and its recent attempts. */
+    private static final int SCOPE_BYTES = 4096;
 
-    static AdmissionSettings admission(RateLimitProperties properties) {
+    private static final int MOST_SCOPES = 50_000;
+
+    /** Both Tomcat's and Jetty's. */
+    private static final int USUAL_REQUEST_THREADS = 200;
+
+    final RateLimitProperties properties;
+    private final Environment environment;
+    private final long heap = Runtime.getRuntime().maxMemory();
+
+    Settings(Environment environment) {
+        this.properties = PropertyBinding.bind(environment);
+        this.environment = environment;
+    }
+
+    AdmissionSettings admission() {
         RateLimitProperties.Queue queue = properties.queue();
         require(
                 queue.backgroundShare() > 0 && queue.backgroundShare() <= 1,
@@ -29,18 +48,36 @@ final class Settings {
         return new AdmissionSettings(
                 positive(queue.maxCalls(), "queue.max-calls"),
                 queue.maxBytes() == null
-                        ? Runtime.getRuntime().maxMemory() / 2
+                        ? Long.MAX_VALUE
                         : positive(queue.maxBytes().toBytes(), "queue.max-bytes"),
-                positive(queue.maxScopes(), "queue.max-scopes"),
+                heap / 3,
+                queue.maxScopes() == null
+                        ? (int) Math.min(MOST_SCOPES, heap / 10 / SCOPE_BYTES)
+                        : positive(queue.maxScopes(), "queue.max-scopes"),
                 properties.metrics().maxScopes(),
-                positive(queue.maxPerHost(), "queue.max-per-host"),
+                queue.maxPerHost() == null ? Integer.MAX_VALUE : positive(queue.maxPerHost(), "queue.max-per-host"),
                 queue.backgroundShare(),
                 seconds(queue.idleTimeout(), "queue.idle-timeout"),
                 seconds(properties.deadline().normalStall(), "deadline.normal-stall"),
                 seconds(properties.deadline().backgroundStall(), "deadline.background-stall"));
     }
 
-    static CallSettings calls(RateLimitProperties properties, List<FallbackRule> fallbacks) {
+    /** Half of the server's pool. Virtual threads have none. */
+    private int waitingRequestThreads() {
+        Binder binder = Binder.get(environment);
+        int pool = binder.bind("server.tomcat.threads.max", Integer.class)
+                .orElseGet(() ->
+                        binder.bind("server.jetty.threads.max", Integer.class).orElse(USUAL_REQUEST_THREADS));
+        return Threading.VIRTUAL.isActive(environment) ? Integer.MAX_VALUE : Math.max(1, pool / 2);
+    }
+
+    /** How long Boot lets the web server finish its requests. */
+    double shutdownSeconds() {
+        return Ticker.seconds(DurationStyle.detectAndParse(
+                environment.getProperty("spring.lifecycle.timeout-per-shutdown-phase", "30s")));
+    }
+
+    CallSettings calls(List<FallbackRule> fallbacks) {
         RateLimitProperties.Retry retry = properties.retry();
         require(retry.multiplier() >= 1, "retry.multiplier", "it must be at least 1");
         require(
@@ -65,10 +102,11 @@ final class Settings {
                 seconds(properties.deadline().other(), "deadline.other"),
                 secondsOrZero(properties.streams().holdTime(), "streams.hold-time"),
                 (int) holdBytes,
+                waitingRequestThreads(),
                 fallbacks);
     }
 
-    static RedisSettings redis(RateLimitProperties properties) {
+    RedisSettings redis() {
         RateLimitProperties.Redis redis = properties.redis();
         require(
                 redis.prefix().matches("[^{}\\s]{1,100}"),

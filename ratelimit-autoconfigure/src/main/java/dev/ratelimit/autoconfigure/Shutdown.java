@@ -3,30 +3,42 @@ package dev.ratelimit.autoconfigure;
 import dev.ratelimit.admission.Admission;
 import org.springframework.context.SmartLifecycle;
 
-/** Refuses waiting calls at shutdown. Its phase is the highest, so a graceful web shutdown does not wait for them. */
+/** From its phase of a shutdown on, calls may wait only for so long. One that can go at once still does. */
 final class Shutdown implements SmartLifecycle {
 
+    /** After the web server and the executors, and before the connections to providers and to Redis. */
+    static final int LAST_PHASE = 2;
+
     private final Admission admission;
+    private final int phase;
+    private final double seconds;
     private volatile boolean running;
 
-    Shutdown(Admission admission) {
+    Shutdown(Admission admission, int phase, double seconds) {
         this.admission = admission;
+        this.phase = phase;
+        this.seconds = seconds;
     }
 
     @Override
     public void start() {
         running = true;
-        admission.closed(false);
+        admission.closeIn(Double.POSITIVE_INFINITY);
     }
 
     @Override
     public void stop() {
         running = false;
-        admission.closed(true);
+        admission.closeIn(seconds);
     }
 
     @Override
     public boolean isRunning() {
         return running;
+    }
+
+    @Override
+    public int getPhase() {
+        return phase;
     }
 }

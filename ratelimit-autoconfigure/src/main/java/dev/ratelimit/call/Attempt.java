@@ -60,6 +60,7 @@ public final class Attempt {
     private int heldLength;
     private boolean heldWhole;
     private volatile boolean delivered;
+    private boolean broke;
 
     Attempt(Call call, Leg leg, Permit permit) {
         this.call = call;
@@ -72,9 +73,9 @@ public final class Attempt {
         return call.reroute(leg);
     }
 
-    /** Sends with the caller's MDC and the call's observation in place. */
+    /** Sends with the call's observation in place. */
     public void inContext(Runnable send) {
-        call.inContext(send);
+        call.events.observing(send);
     }
 
     /**
@@ -142,6 +143,12 @@ public final class Attempt {
         }
     }
 
+    /** The body could not be read to its end. */
+    public Body cut(Throwable failure) {
+        broke = Failures.isBreak(failure);
+        return Body.CUT;
+    }
+
     /** {@code untouched} tells whether the caller has left an open body alone since it was last asked. */
     public Decision decide(Body body, BooleanSupplier untouched) {
         BodyWatch seen = requireNonNull(watch);
@@ -172,6 +179,7 @@ public final class Attempt {
     /** No response came. Null to {@link #retry}; else the outcome, and the failure is the caller's. */
     public @Nullable CallOutcome failed(Throwable failure) {
         receivedAt = call.engine.ticker.now();
+        broke = Failures.isBreak(failure);
         return finish(Verdict.unanswered(Failures.kindOf(failure)), Result.FAILED);
     }
 
@@ -236,9 +244,10 @@ public final class Attempt {
         }
         Diagnosis diagnosis = verdict.diagnosis();
         call.answered(diagnosis, requests);
-        Double backoff = result == Result.FAILED && !delivered ? call.plan(leg, verdict, requests) : null;
+        Double backoff = result == Result.FAILED && !delivered ? call.plan(leg, verdict, requests, broke) : null;
         Usage usage = watch == null ? null : watch.usage();
-        call.trace.attempted(leg.spec.scope(), diagnosis, requests, permit.estimatedTokens(), usage);
+        call.events.trace(
+                trace -> trace.attempted(leg.spec.scope(), diagnosis, requests, permit.estimatedTokens(), usage));
         permit.finish(new Feedback(
                 diagnosis, verdict.snapshot(receivedAt), verdict.refillsSoon(), usage, call.attempts(), backoff));
         if (backoff != null) {

@@ -3,8 +3,8 @@ package dev.ratelimit.call;
 import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.CallOutcome;
-import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitException;
+import dev.ratelimit.admission.SystemTicker;
 import dev.ratelimit.provider.HeaderView;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
@@ -26,11 +26,7 @@ import org.slf4j.LoggerFactory;
 public abstract class BlockingCall<R> implements Call.Transport {
 
     /** At most one thread for each running call, and slots bound those. Idle ones end after a minute. */
-    public static final ExecutorService HELPERS = Executors.newCachedThreadPool(task -> {
-        Thread thread = new Thread(task, "ratelimit-io");
-        thread.setDaemon(true);
-        return thread;
-    });
+    public static final ExecutorService HELPERS = Executors.newCachedThreadPool(SystemTicker.daemons("ratelimit-io"));
 
     private static final Logger LOG = LoggerFactory.getLogger(BlockingCall.class);
 
@@ -88,13 +84,8 @@ public abstract class BlockingCall<R> implements Call.Transport {
         });
     }
 
-    /** OkHttp follows these redirects only with a body that it may repeat. Nothing was carried out, so it may. */
-    protected static boolean keepsBody(int status) {
-        return status == 307 || status == 308;
-    }
-
-    protected final Priority priority() {
-        return call.priority();
+    protected final Call call() {
+        return call;
     }
 
     /** Breaks off a read that another thread is in. */

@@ -23,6 +23,7 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -42,14 +43,21 @@ public final class Call extends Waiter {
     final Engine engine;
     final CallRequest request;
     final boolean generation;
-    final CallObserver.Trace trace;
+    final CallEvents events;
 
     private final Leg own;
     private final Safety safety;
 
     private @Nullable Transport transport;
     private @Nullable Retries retries;
-    private final LogContext log = LogContext.current();
+    private final CallerContext context;
+    private final RequestThreads.@Nullable Serving serving;
+    private final AtomicBoolean holdsThread = new AtomicBoolean();
+
+    /** The caller's thread, while it is inside {@link #start}. */
+    private volatile @Nullable Thread starter;
+
+    private boolean repeatedAfterBreak;
     private volatile @Nullable Attempt current;
     private volatile boolean cancelled;
     private boolean ended;
@@ -73,7 +81,7 @@ public final class Call extends Waiter {
                 options.tenant,
                 options.key,
                 demand,
-                request.body() == null ? 0 : request.body().length,
+                request.body() == null ? 0 : request.body().remaining(),
                 engine.deadline(options));
         this.engine = engine;
         this.request = request;
@@ -83,16 +91,27 @@ public final class Call extends Waiter {
         this.safety = safety;
         this.generation = generation;
 
-        this.trace = engine.observer.started(own.spec.scope(), priority, request.parent());
+        this.context = new CallerContext(engine.guard);
+        this.serving = engine.requestThreads.current();
+        this.events = new CallEvents(engine, own.spec.scope(), priority, request.parent());
     }
 
-    Priority priority() {
+    public Priority priority() {
         return priority;
+    }
+
+    public Safety safety() {
+        return safety;
     }
 
     public void start(Transport client) {
         transport = client;
-        enqueue();
+        starter = Thread.currentThread();
+        try {
+            enqueue();
+        } finally {
+            starter = null;
+        }
     }
 
     /** The caller has left. A waiting call is never sent, and a running one frees its slot. */
@@ -159,6 +178,10 @@ public final class Call extends Waiter {
 
     @Override
     protected void granted(Ticket ticket, Permit permit) {
+        resume(() -> send(ticket, permit));
+    }
+
+    private void send(Ticket ticket, Permit permit) {
         Leg leg = requireNonNull(own.find(ticket.spec()));
         noteWait(leg);
         Attempt attempt = new Attempt(this, leg, permit);
@@ -175,6 +198,10 @@ public final class Call extends Waiter {
 
     @Override
     protected void refused(Ticket ticket, Refusal why) {
+        resume(() -> close(ticket, why));
+    }
+
+    private void close(Ticket ticket, Refusal why) {
         Leg leg = requireNonNull(own.find(ticket.spec()));
         noteWait(leg);
         refusal = refusal == null || leg == last ? why : refusal;
@@ -201,6 +228,10 @@ public final class Call extends Waiter {
 
     @Override
     protected void breakerOpen(Ticket ticket) {
+        resume(() -> divert(ticket));
+    }
+
+    private void divert(Ticket ticket) {
         Leg leg = requireNonNull(own.find(ticket.spec()));
         noteWait(leg);
         leg.troubled(FallbackCause.OPEN_BREAKER);
@@ -209,13 +240,13 @@ public final class Call extends Waiter {
 
     @Override
     protected void queued(Ticket ticket, WaitCause cause, @Nullable Double stated) {
-        engine.tell(listener -> listener.onWait(new RateLimitListener.Wait(
+        resume(() -> events.waiting(new RateLimitListener.Wait(
                 ticket.spec().scope(), priority, key, cause, stated == null ? null : in(stated))));
     }
 
     @Override
     protected boolean listens() {
-        return engine.hasListeners();
+        return events.hasListeners() || serving != null;
     }
 
     private Instant in(double seconds) {
@@ -228,7 +259,7 @@ public final class Call extends Waiter {
             for (double part : seconds) {
                 waited += part;
             }
-            trace.waited(leg.spec.scope(), seconds);
+            events.trace(trace -> trace.waited(leg.spec.scope(), seconds));
         }
     }
 
@@ -240,12 +271,16 @@ public final class Call extends Waiter {
 
     /** After a failed attempt: the seconds until this leg is tried again (0 if only others are), or null to stop. */
     @Nullable
-    Double plan(Leg leg, Verdict verdict, int requests) {
+    Double plan(Leg leg, Verdict verdict, int requests, boolean broke) {
         Diagnosis answer = verdict.diagnosis();
         Diagnosis.Kind kind = answer.kind();
         retries = retries != null ? retries : new Retries(engine.settings.retry(), engine.random);
-        boolean again = (request.replayable().getAsBoolean() ? safety : Safety.ONE_SHOT)
-                .allowsRetry(kind, verdict.refillsSoon());
+        Safety allowed = request.replayable().getAsBoolean() ? safety : Safety.ONE_SHOT;
+        // Nothing has reached the caller, and most often the request never ran.
+        boolean onceMore =
+                broke && kind == Diagnosis.Kind.UNKNOWN_OUTCOME && allowed == Safety.GENERATION && !repeatedAfterBreak;
+        repeatedAfterBreak |= onceMore;
+        boolean again = onceMore || allowed.allowsRetry(answer, verdict.refillsSoon());
         boolean spent = kind == Diagnosis.Kind.BILLING || kind == Diagnosis.Kind.LONG_QUOTA;
         // An alternative that turns a request down must not cost the call its own provider.
         boolean elsewhere = spent
@@ -299,9 +334,18 @@ public final class Call extends Waiter {
         return leg == own ? null : Fallbacks.reroute(request, own, leg);
     }
 
-    /** Runs a send with the caller's MDC and this call's observation, on whatever thread admission chose. */
+    /** Goes on with the call on the caller's thread while that is still in {@link #start}, and else on a clean one. */
+    private void resume(Runnable step) {
+        if (starter == Thread.currentThread()) {
+            step.run();
+        } else {
+            engine.ticker.dispatch(() -> context.run(step));
+        }
+    }
+
+    /** Runs a send with the caller's context and this call's observation. */
     void inContext(Runnable send) {
-        log.run(() -> trace.within(send));
+        context.run(() -> events.observing(send));
     }
 
     int attempts() {
@@ -317,7 +361,8 @@ public final class Call extends Waiter {
                 Ticker.duration(waited),
                 diagnosis,
                 refusal,
-                last.cause);
+                last.cause,
+                result == Result.FAILED && refusal == null && diagnosis != null && safety.leavesToClient(diagnosis));
     }
 
     /** Reports the outcome, unless one has been. */
@@ -328,8 +373,7 @@ public final class Call extends Waiter {
             }
             ended = true;
         }
-        trace.ended(outcome);
-        engine.tell(listener -> listener.onOutcome(outcome, key));
+        events.ended(outcome, key);
         return true;
     }
 }

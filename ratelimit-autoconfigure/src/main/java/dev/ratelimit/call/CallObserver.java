@@ -23,7 +23,7 @@ public interface CallObserver {
 
         void ended(CallOutcome outcome);
 
-        /** Runs a send with this call as the thread's current observation. */
-        void within(Runnable send);
+        /** Makes this call the current observation of the thread, until the result is closed. */
+        AutoCloseable openScope();
     }
 }

@@ -1,26 +1,33 @@
 package dev.ratelimit.call;
 
+import dev.ratelimit.admission.ConnectionPool;
 import dev.ratelimit.provider.HeaderView;
 import java.net.URI;
+import java.nio.ByteBuffer;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A request in no client's terms.
  *
- * @param body its bytes, if they are in memory
+ * @param body its bytes, from position 0 of a heap buffer, if they are in memory
  * @param replayable whether the same bytes can be sent again, asked after each attempt
  * @param parent the caller's observation, where it is not on the thread
  * @param reroutable whether the transport can send it to an alternative
+ * @param pool the client's connections, if they are bounded and we can tell how
  */
 public record CallRequest(
         String method,
         URI uri,
         HeaderView headers,
-        byte @Nullable [] body,
+        @Nullable ByteBuffer body,
         BooleanSupplier replayable,
         @Nullable Object parent,
-        boolean reroutable) {
+        boolean reroutable,
+        @Nullable ConnectionPool pool) {
+
+    /** The largest request that providers take. */
+    public static final int MOST_JSON_BYTES = 32 * 1024 * 1024;
 
     @Override
     public String toString() {

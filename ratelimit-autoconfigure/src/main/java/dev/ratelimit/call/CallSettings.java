@@ -10,4 +10,5 @@ public record CallSettings(
         double deadline,
         double holdSeconds,
         int holdBytes,
+        int waitingRequestThreads,
         List<FallbackRule> fallbacks) {}

@@ -70,7 +70,7 @@ public final class Endpoint {
         return host.toLowerCase(Locale.ROOT);
     }
 
-    static int portOf(URI uri) {
+    public static int portOf(URI uri) {
         if (uri.getHost() == null
                 && uri.getRawAuthority() != null
                 && uri.getRawAuthority().matches(".*:\\d{1,5}")) {

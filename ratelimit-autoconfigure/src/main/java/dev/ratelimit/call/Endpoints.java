@@ -1,5 +1,7 @@
 package dev.ratelimit.call;
 
+import static java.util.Objects.requireNonNullElse;
+
 import dev.ratelimit.provider.ProviderType;
 import java.net.URI;
 import java.util.ArrayList;
@@ -17,7 +19,8 @@ public final class Endpoints {
 
     private static final int MOST_CACHED_HOSTS = 1000;
 
-    private record PublicHost(String start, String end, boolean exact, boolean main, ProviderSettings settings) {
+    private record PublicHost(
+            String start, String end, String path, boolean exact, boolean main, ProviderSettings settings) {
         boolean matches(String host) {
             return exact
                     ? host.equals(start)
@@ -58,10 +61,12 @@ public final class Endpoints {
     private void addPublic(ProviderSettings provider) {
         List<String> patterns = provider.type().hostPatterns();
         for (String pattern : patterns) {
-            String[] parts = pattern.toLowerCase(Locale.ROOT).split("\\*", 2);
+            String host = pattern.split("/", 2)[0];
+            String[] parts = host.toLowerCase(Locale.ROOT).split("\\*", 2);
             publicHosts.add(new PublicHost(
                     parts[0],
                     parts.length == 1 ? "" : parts[1],
+                    pattern.substring(host.length()),
                     parts.length == 1,
                     parts.length == 1 && pattern.equals(patterns.get(0)),
                     provider));
@@ -84,10 +89,10 @@ public final class Endpoints {
         Endpoint endpoint = seen.get(host);
         for (int i = 0; endpoint == null && i < publicHosts.size(); i++) {
             PublicHost known = publicHosts.get(i);
-            if (known.matches(host)) {
+            if (known.matches(host) && requireNonNullElse(uri.getRawPath(), "").startsWith(known.path)) {
                 endpoint = new Endpoint(
                         known.settings, URI.create("https://" + host), known.main ? "" : Names.cleanPart(host));
-                if (seen.size() < MOST_CACHED_HOSTS) {
+                if (known.path.isEmpty() && seen.size() < MOST_CACHED_HOSTS) {
                     seen.put(host, endpoint);
                 }
             }

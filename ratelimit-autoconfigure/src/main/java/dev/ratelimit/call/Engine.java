@@ -12,17 +12,16 @@ import dev.ratelimit.provider.Inspection;
 import dev.ratelimit.provider.ProviderType;
 import dev.ratelimit.provider.Route;
 import dev.ratelimit.retry.Safety;
+import java.nio.ByteBuffer;
 import java.util.List;
-import java.util.function.Consumer;
 import java.util.function.DoubleSupplier;
 import java.util.function.Supplier;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** What all transports share: finds a request's provider, scope and size, and makes a {@link Call} of it. */
 public final class Engine {
 
-    private static final Logger LOG = LoggerFactory.getLogger(Engine.class);
+    final Guard guard = new Guard();
+    final RequestThreads requestThreads;
 
     final Admission admission;
     final Ticker ticker;
@@ -32,7 +31,7 @@ public final class Engine {
     private final Endpoints endpoints;
     private final Fallbacks fallbacks;
     private final Watches watches = new Watches();
-    private final Supplier<List<RateLimitListener>> listeners;
+    final Supplier<List<RateLimitListener>> listeners;
 
     public Engine(
             Endpoints endpoints,
@@ -49,6 +48,7 @@ public final class Engine {
         this.observer = observer;
         this.listeners = listeners;
         this.random = random;
+        this.requestThreads = new RequestThreads(settings.waitingRequestThreads());
         this.fallbacks = new Fallbacks(settings.fallbacks(), endpoints);
     }
 
@@ -72,7 +72,7 @@ public final class Engine {
     public Call call(Endpoint endpoint, CallRequest request, ControlHeaders options) {
         String path = requireNonNullElse(request.uri().getRawPath(), "");
         Route route = Route.of(request.method(), path);
-        byte[] body = request.body();
+        ByteBuffer body = request.body();
         // Other routes (files, batches, status checks) have limits of their own, and cost no tokens.
         Inspection inspection = route.generation() && body != null ? Inspection.of(body) : Inspection.NOTHING;
         String model = route.model() != null ? Names.decode(route.model()) : inspection.model();
@@ -91,15 +91,12 @@ public final class Engine {
         }
         Safety safety = route.idempotent() || endpoint.isRepeatable(path)
                 ? Safety.REPEATABLE
-                : route.generation() ? Safety.GENERATION : Safety.UNSAFE;
+                : !route.generation() ? Safety.UNKNOWN : inspection.effects() ? Safety.EFFECTS : Safety.GENERATION;
         return new Call(this, request, options, inspection.demand(), own, safety, route.generation());
     }
 
-    /** Whether a call joins a batch that already waits. One with a key does not: it must be found by that at once. */
-    public boolean joinsBatch(ControlHeaders options) {
-        return options.priority == Priority.BACKGROUND
-                && options.key == null
-                && admission.waiting(Priority.BACKGROUND) > 0;
+    public RequestThreads requestThreads() {
+        return requestThreads;
     }
 
     double deadline(ControlHeaders options) {
@@ -109,19 +106,5 @@ public final class Engine {
                         : options.priority == Priority.INTERACTIVE
                                 ? settings.interactiveDeadline()
                                 : settings.deadline());
-    }
-
-    boolean hasListeners() {
-        return !listeners.get().isEmpty();
-    }
-
-    void tell(Consumer<RateLimitListener> event) {
-        for (RateLimitListener listener : listeners.get()) {
-            try {
-                event.accept(listener);
-            } catch (RuntimeException e) {
-                LOG.warn("A RateLimitListener failed", e);
-            }
-        }
     }
 }

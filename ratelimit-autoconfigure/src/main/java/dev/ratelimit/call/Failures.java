@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.Diagnosis;
 import java.io.IOException;
+import java.io.InterruptedIOException;
 import java.net.ConnectException;
 import java.net.NoRouteToHostException;
 import java.net.SocketTimeoutException;
@@ -11,7 +12,11 @@ import java.net.UnknownHostException;
 import java.nio.channels.UnresolvedAddressException;
 import java.security.GeneralSecurityException;
 import java.util.Locale;
+import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.CancellationException;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import javax.net.ssl.SSLHandshakeException;
 
 /** Says whether a request can have left before a transport failed. When in doubt, it has. */
@@ -35,7 +40,21 @@ final class Failures {
             "TimeoutException",
             "AbortedException");
 
+    private static final Pattern TIMED_OUT = Pattern.compile("(?i)timed? ?out");
+
     private Failures() {}
+
+    /** Whether the connection broke, and no timeout ended the wait for an answer that may still be on its way. */
+    static boolean isBreak(Throwable failure) {
+        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause)
+                .limit(DEEPEST)
+                .noneMatch(cause -> cause instanceof InterruptedIOException
+                        || cause instanceof CancellationException
+                        || cause.getClass().getSimpleName().contains("Timeout")
+                        || TIMED_OUT
+                                .matcher(requireNonNullElse(cause.getMessage(), ""))
+                                .find());
+    }
 
     static Diagnosis.Kind kindOf(Throwable failure) {
         Diagnosis.Kind kind = Diagnosis.Kind.PERMANENT;

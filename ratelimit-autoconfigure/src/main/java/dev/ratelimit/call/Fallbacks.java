@@ -10,10 +10,12 @@ import dev.ratelimit.provider.RequestNeeds;
 import dev.ratelimit.provider.Route;
 import java.net.URI;
 import java.net.URLEncoder;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
@@ -32,7 +34,7 @@ final class Fallbacks {
         this.endpoints = endpoints;
     }
 
-    void attach(Leg own, byte[] body) {
+    void attach(Leg own, ByteBuffer body) {
         if (!rules.isEmpty() && ruleOf(own) != null) {
             RequestNeeds needs = RequestNeeds.of(body);
             if (!needs.tiedToProvider()) {
@@ -71,7 +73,7 @@ final class Fallbacks {
     }
 
     static Reroute reroute(CallRequest request, Leg own, Leg to) {
-        byte[] body = requireNonNull(request.body());
+        ByteBuffer body = requireNonNull(request.body());
         String path = request.uri().getRawPath();
         Route route = Route.of(request.method(), path);
         int prefix = own.endpoint.pathPrefix.length();
@@ -96,7 +98,7 @@ final class Fallbacks {
             String header = to.endpoint.settings.type().credentialHeader();
             headers.put(header, List.of(header.equalsIgnoreCase("Authorization") ? "Bearer " + key : key));
         }
-        byte[] rewritten = to.model == null || to.model.equals(own.model) ? body : Inspection.withModel(body, to.model);
+        byte[] rewritten = Inspection.withModel(body, Objects.equals(to.model, own.model) ? null : to.model);
         return new Reroute(
                 URI.create(to.endpoint.baseUrl + rest + (query.isEmpty() ? "" : "?" + query)), headers, rewritten);
     }

@@ -55,14 +55,14 @@ public final class ProgrammaticCalls implements RateLimits {
         ControlHeaders options = controls(spec.options());
         Leg leg = leg(spec, options);
         CallRequest request = new CallRequest(
-                "POST", URI.create(leg.endpoint.baseUrl), HeaderView.NONE, null, () -> true, null, false);
+                "POST", URI.create(leg.endpoint.baseUrl), HeaderView.NONE, null, () -> true, null, false, null);
         Call call = new Call(
                 engine,
                 request,
                 options,
                 demand(spec),
                 leg,
-                spec.repeatable() ? Safety.REPEATABLE : Safety.UNSAFE,
+                spec.repeatable() ? Safety.REPEATABLE : Safety.UNKNOWN,
                 true);
         try {
             return new Run<>(call, work, onResult, onError).run().result.call();

@@ -68,7 +68,7 @@ final class WatchedStream extends InputStream {
             failure = e;
         }
         ready = ByteBuffer.wrap(attempt.held());
-        return failure != null ? Attempt.Body.CUT : ended ? Attempt.Body.ENDED : Attempt.Body.OPEN;
+        return failure != null ? attempt.cut(failure) : ended ? Attempt.Body.ENDED : Attempt.Body.OPEN;
     }
 
     private int readWithin(byte[] buffer, double seconds) throws IOException {

@@ -73,7 +73,7 @@ public final class LangChain4jClients {
                     && outcome.refusal() != null
                     && outcome.refusal().reason() != Refusal.Reason.SUPERSEDED
                     && outcome.refusal().reason() != Refusal.Reason.CANCELLED;
-            if (outcome == null || finalAnyway || askAgain) {
+            if (outcome == null || outcome.clientMayRetry() || finalAnyway || askAgain) {
                 return failure;
             }
             // An HttpException as the cause would be mapped back to one that is retried.

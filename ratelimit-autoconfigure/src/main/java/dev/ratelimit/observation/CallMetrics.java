@@ -165,15 +165,9 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
         }
 
         @Override
-        public void within(Runnable send) {
-            if (observation.isNoop()) {
-                send.run();
-            } else {
-                // Not scoped(...), which would record an exception and with it a provider's text.
-                try (Observation.Scope unused = observation.openScope()) {
-                    send.run();
-                }
-            }
+        public AutoCloseable openScope() {
+            // Not scoped(...), which would record an exception and with it a provider's text.
+            return observation.isNoop() ? Observation.Scope.NOOP : observation.openScope();
         }
     }
 }

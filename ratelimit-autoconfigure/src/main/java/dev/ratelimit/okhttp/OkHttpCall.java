@@ -14,12 +14,12 @@ import dev.ratelimit.call.Reroute;
 import dev.ratelimit.call.SdkRetries;
 import dev.ratelimit.call.SyntheticRefusal;
 import dev.ratelimit.provider.HeaderView;
+import dev.ratelimit.retry.Safety;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BiConsumer;
 import okhttp3.CookieJar;
-import okhttp3.Dispatcher;
 import okhttp3.Headers;
 import okhttp3.Interceptor;
 import okhttp3.MediaType;
@@ -29,9 +29,7 @@ import okhttp3.Request;
 import okhttp3.RequestBody;
 import okhttp3.Response;
 import okhttp3.ResponseBody;
-import okhttp3.internal.connection.RealCall;
 import okio.AsyncTimeout;
-import okio.BufferedSink;
 import okio.Okio;
 import org.jspecify.annotations.Nullable;
 
@@ -43,8 +41,18 @@ final class OkHttpCall extends BlockingCall<Response> {
     /** OkHttp tells nobody when a call is cancelled. */
     private static final long CANCEL_CHECK_NANOS = 200_000_000;
 
+    /** OkHttp's own bound on the follow-ups of one call. */
+    private static final int MOST_ROUNDS = 20;
+
+    /** After a wait this long, a token that was attached before it is fetched again. */
+    private static final double TOKEN_SECONDS = 1;
+
     private final Interceptor.Chain chain;
-    private final @Nullable Body body;
+    private final Interceptor self;
+    private final OkHttpClient client;
+    private final double arrivedAt;
+    private int challenged;
+    private final @Nullable CountedBody body;
     private final Ticker ticker;
     private volatile boolean awaited;
     private long sentAt = System.nanoTime();
@@ -52,58 +60,14 @@ final class OkHttpCall extends BlockingCall<Response> {
     private boolean widened;
     private volatile okhttp3.@Nullable Call rerouted;
 
-    OkHttpCall(Call call, Interceptor.Chain chain, @Nullable Body body, Ticker ticker) {
+    OkHttpCall(Call call, Interceptor.Chain chain, Interceptor self, @Nullable CountedBody body, Ticker ticker) {
         super(call);
+        this.self = self;
+        this.client = OkHttpInternals.client(chain.call());
+        this.arrivedAt = ticker.now();
         this.chain = chain;
         this.body = body;
         this.ticker = ticker;
-    }
-
-    /** Claims to be one-shot, which stops OkHttp from repeating a request that may have arrived. */
-    static final class Body extends RequestBody {
-        private final RequestBody original;
-        private final byte @Nullable [] bytes;
-        private boolean oneShot = true;
-        private volatile boolean written;
-
-        Body(RequestBody original, byte @Nullable [] bytes) {
-            this.original = original;
-            this.bytes = bytes;
-        }
-
-        boolean replayable() {
-            return bytes != null || !written || !original.isOneShot();
-        }
-
-        @Override
-        public @Nullable MediaType contentType() {
-            return original.contentType();
-        }
-
-        @Override
-        public long contentLength() throws IOException {
-            return original.contentLength();
-        }
-
-        @Override
-        public boolean isOneShot() {
-            return oneShot;
-        }
-
-        @Override
-        public boolean isDuplex() {
-            return original.isDuplex();
-        }
-
-        @Override
-        public void writeTo(BufferedSink sink) throws IOException {
-            written = true;
-            if (bytes != null) {
-                sink.write(bytes);
-            } else {
-                original.writeTo(sink);
-            }
-        }
     }
 
     Response runOutsideTimeout() throws IOException {
@@ -123,26 +87,28 @@ final class OkHttpCall extends BlockingCall<Response> {
         LockSupport.parkNanos(this, CANCEL_CHECK_NANOS);
     }
 
-    /** While a call waits, its timeout stands still and it does not count against the dispatcher's limits. */
+    /** While a call waits, its timeout stands still and it takes no place of an SDK's dispatcher. */
     private void waiting(boolean now) {
         if (now == waiting) {
             return;
         }
         waiting = now;
-        if (chain.call().timeout() instanceof AsyncTimeout timeout) {
-            timeout.exit();
-            if (!now) {
-                timeout.enter();
-                sentAt = System.nanoTime();
-            }
+        AsyncTimeout timeout = OkHttpInternals.timeout(chain.call());
+        timeout.exit();
+        if (!now) {
+            timeout.enter();
+            sentAt = System.nanoTime();
         }
-        if (chain.call() instanceof RealCall real && (now || widened)) {
-            Dispatcher dispatcher = real.getClient().dispatcher();
+        // An SDK's dispatcher serves that provider alone. Any other may carry the application's other traffic.
+        if (OkHttpInternals.onDispatcher()
+                && SdkRetries.isSdk(view(chain.request().headers()))
+                && (now || widened)) {
+            okhttp3.Dispatcher dispatcher = client.dispatcher();
             synchronized (OkHttpCall.class) {
                 widened = now
-                        && (dispatcher.getMaxRequests() < MOST_DISPATCHED || priority() == Priority.INTERACTIVE)
-                        && dispatcher.getMaxRequestsPerHost() < Integer.MAX_VALUE
-                        && dispatcher.getMaxRequests() < Integer.MAX_VALUE;
+                        && (dispatcher.getMaxRequests() < MOST_DISPATCHED || call().priority() == Priority.INTERACTIVE)
+                        && dispatcher.getMaxRequestsPerHost() >= dispatcher.getMaxRequests()
+                        && dispatcher.getMaxRequestsPerHost() < Integer.MAX_VALUE;
                 int change = !now ? -1 : widened ? 1 : 0;
                 dispatcher.setMaxRequests(Math.max(1, dispatcher.getMaxRequests() + change));
                 dispatcher.setMaxRequestsPerHost(Math.max(1, dispatcher.getMaxRequestsPerHost() + change));
@@ -160,44 +126,68 @@ final class OkHttpCall extends BlockingCall<Response> {
         if (reroute != null) {
             return elsewhere(reroute);
         }
-        Request request = withoutControl(chain.request())
+        Request current =
+                ticker.now() - arrivedAt < TOKEN_SECONDS ? chain.request() : EarlierInterceptors.refreshed(chain, self);
+        Request request = withoutControl(current)
                 .tag(OkHttpCall.class, this)
-                .method(chain.request().method(), body)
+                .method(current.method(), body)
                 .build();
-        Response response = chain.proceed(request);
-        if (body != null
-                && body.replayable()
-                && keepsBody(response.code())
-                && chain.call() instanceof RealCall real
-                && real.getClient().followRedirects()) {
-
-            response.close();
-            body.oneShot = false;
+        if (body == null) {
             return chain.proceed(request);
         }
-        return response;
+        // On a route that we do not know, OkHttp recovers as it sees fit.
+        int writes = call().safety() == Safety.UNKNOWN ? Integer.MAX_VALUE : 1;
+        for (int round = 1; ; round++) {
+            try {
+                body.allow(chain.call(), writes);
+                Response response = chain.proceed(request);
+                if (round == MOST_ROUNDS || writes > MOST_ROUNDS || !body.replayable() || !followsUp(response.code())) {
+                    return response;
+                }
+                response.close();
+                writes++;
+            } catch (CountedBody.StaleConnection e) {
+                if (round == MOST_ROUNDS) {
+                    throw e;
+                }
+            }
+        }
+    }
+
+    /** Whether OkHttp answers this status with another request, if it may write the body again. Nothing was carried out. */
+    private boolean followsUp(int status) {
+        boolean first = status != challenged;
+        challenged = status;
+        return switch (status) {
+            case 307, 308 -> client.followRedirects();
+            case 401 -> first && client.authenticator() != okhttp3.Authenticator.NONE;
+            case 407 -> first && client.proxyAuthenticator() != okhttp3.Authenticator.NONE;
+            case 421 -> first;
+            default -> false;
+        };
     }
 
     /** Past the client's other interceptors, which would add the original's credentials or strip the alternative's. */
     private Response elsewhere(Reroute reroute) throws IOException {
-        OkHttpClient.Builder client = ((RealCall) chain.call())
-                .getClient()
-                .newBuilder()
-                .authenticator(okhttp3.Authenticator.NONE)
-                .cookieJar(CookieJar.NO_COOKIES);
-        client.interceptors().clear();
-        client.networkInterceptors().clear();
-        Request.Builder request = new Request.Builder()
-                .url(reroute.uri().toString())
-                .post(new Body(
-                        RequestBody.create(reroute.body(), requireNonNull(body).contentType()), null));
+        OkHttpClient.Builder bare =
+                client.newBuilder().authenticator(okhttp3.Authenticator.NONE).cookieJar(CookieJar.NO_COOKIES);
+        bare.interceptors().clear();
+        bare.networkInterceptors().clear();
+        CountedBody once = new CountedBody(
+                RequestBody.create(reroute.body(), requireNonNull(body).contentType()), null);
+        Request.Builder request =
+                new Request.Builder().url(reroute.uri().toString()).post(once);
         reroute.headers().forEach((name, values) -> values.forEach(value -> request.addHeader(name, value)));
-        okhttp3.Call other = client.build().newCall(request.build());
+        okhttp3.Call other = bare.build().newCall(request.build());
+        once.allow(other, 1);
         rerouted = other;
         awaited = true;
         try {
             follow(other);
             return other.execute();
+        } catch (CountedBody.StaleConnection e) {
+            // Each try takes one closed connection out of the pool.
+            return elsewhere(reroute);
         } finally {
             awaited = false;
         }
@@ -297,7 +287,10 @@ final class OkHttpCall extends BlockingCall<Response> {
         Response.Builder rebuilt = response.newBuilder()
                 .body(ResponseBody.create(
                         Okio.buffer(Okio.source(content)), original.contentType(), original.contentLength()));
-        return (outcome == null ? rebuilt : lastWord(rebuilt.header(CallOutcome.HEADER, outcome.toHeader()))).build();
+        if (outcome != null) {
+            rebuilt.header(CallOutcome.HEADER, outcome.toHeader());
+        }
+        return (outcome == null || outcome.clientMayRetry() ? rebuilt : lastWord(rebuilt)).build();
     }
 
     @Override

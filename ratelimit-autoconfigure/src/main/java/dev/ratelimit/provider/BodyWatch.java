@@ -32,6 +32,7 @@ public final class BodyWatch {
     private final ResponseHead head;
     private final List<Reading> readings;
     private final Shape shape;
+    private final boolean llm;
     private final Window window = new Window();
     private final Payloads payloads = new Payloads();
     private @Nullable JsonNode error;
@@ -46,6 +47,7 @@ public final class BodyWatch {
         this.type = type;
         this.head = head;
         this.readings = readings;
+        this.llm = generation || !type.name().equals("auto");
         this.shape = head.status() >= 400
                 ? Shape.ERROR
                 : generation && head.status() < 300 ? shape(head.headers()) : Shape.OPAQUE;
@@ -151,6 +153,8 @@ public final class BodyWatch {
                 || line.startsWith("id:")
                 || line.startsWith("retry:");
         String payload = line.substring(start);
+        // A keep-alive is there to reset someone's timer, so it cannot be held.
+        output = output || line.startsWith(":");
         if (framing || payload.isBlank()) {
             return;
         }
@@ -210,6 +214,6 @@ public final class BodyWatch {
         ErrorBody body = error != null
                 ? ErrorBody.of(error)
                 : ErrorBody.of(window.bytes(), window.length(), head.headers().first("content-encoding"));
-        return new Classifier(type, head, readings, body).verdict();
+        return new Classifier(type, llm, head, readings, body).verdict();
     }
 }

@@ -31,11 +31,13 @@ final class Classifier {
     private final ErrorBody body;
     private final List<Reading> readings;
     private final List<String> codes;
+    private final boolean llm;
     private final @Nullable Double hint;
     private final @Nullable Double limit;
     private final @Nullable Double used;
 
-    Classifier(ProviderType type, ResponseHead head, List<Reading> readings, ErrorBody body) {
+    Classifier(ProviderType type, boolean llm, ResponseHead head, List<Reading> readings, ErrorBody body) {
+        this.llm = llm;
         this.type = type;
         this.head = head;
         this.body = body;
@@ -61,7 +63,7 @@ final class Classifier {
                 .min(Comparator.comparing(text -> Character.isDigit(text.charAt(0))))
                 .orElse(null);
         Duration wait = hint == null ? null : Duration.ofMillis((long) Math.ceil(hint * 1000 - 1e-6));
-        boolean limited = kind.isRate() || kind == Kind.LONG_QUOTA;
+        boolean limited = llm && (kind.isRate() || kind == Kind.LONG_QUOTA);
         return new Verdict(
                 new Diagnosis(kind, reach(kind, proxy), head.status(), wait, code, head.requestId(), proxy),
                 limited ? withStatedReading() : readings,
@@ -78,7 +80,11 @@ final class Classifier {
                 .filter(Objects::nonNull)
                 .findFirst()
                 .orElse(null);
-        Kind decisive = own != null ? own : Markers.decisive(codes);
+        if (!llm) {
+            return own != null ? own : requireNonNullElse(type.kindOf(String.valueOf(status)), plain(status));
+        }
+        // A conflict is about the state of a resource, even if it speaks of concurrency.
+        Kind decisive = own != null || status == 409 ? own : Markers.decisive(codes);
         // A gateway's timeout stays unknown, and a bad request stays bad, whatever name they carry.
         if (decisive != null
                 && (own != null || !(decisive == Kind.CAPACITY && (status == 504 || status == 524 || status == 400)))) {
@@ -106,6 +112,13 @@ final class Classifier {
             return family != null ? family : says(Markers.CAPACITY) ? Kind.CAPACITY : Kind.PERMANENT;
         }
         return family == Kind.UNKNOWN_OUTCOME ? family : byStatus(status);
+    }
+
+    /** On an API that runs no model, only the status and the limit headers have a meaning that we know. */
+    private Kind plain(int status) {
+        return status == 429 || (status == 403 && (spent() != null || head.hint() != null))
+                ? Kind.RATE
+                : byStatus(status);
     }
 
     private Kind byStatus(int status) {

@@ -1,63 +1,122 @@
 package dev.ratelimit.provider;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.budget.Demand;
 import java.nio.ByteBuffer;
 import java.util.Set;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.core.JacksonException;
 import tools.jackson.core.JsonParser;
 import tools.jackson.core.JsonToken;
+import tools.jackson.core.TokenStreamContext;
 
-/** The model and size of a JSON request. */
-public record Inspection(@Nullable String model, Demand demand) {
+/**
+ * What a JSON request holds.
+ *
+ * @param effects whether running it changes something at the provider or beyond
+ */
+public record Inspection(@Nullable String model, Demand demand, boolean effects) {
 
-    public static final Inspection NOTHING = new Inspection(null, Demand.NONE);
+    public static final Inspection NOTHING = new Inspection(null, Demand.NONE, false);
+
+    private static final double BYTES_PER_TOKEN = 4;
+
+    /** About what an image costs; usage corrects the rest. */
+    private static final double MEDIA_TOKENS = 1000;
+
+    /** Prose does not run for this many bytes without a space or a sign. */
+    private static final int LONGEST_WORD = 256;
+
+    /** A data URL, or base64, which mixes capitals with other characters. */
+    private static final Pattern ENCODED = Pattern.compile("data:.*|(?=.*[A-Z])(?=.*[^A-Z])[\\w+/\\\\-]+");
 
     private static final Set<String> OUTPUT_CAPS = Set.of(
             "max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens", "num_predict");
     private static final Set<String> MEDIA_LINKS =
             Set.of("image_url", "file_id", "file_url", "fileUri", "file_uri", "url");
 
-    public static Inspection of(byte[] body) {
-        Outline outline = Outline.of(body);
+    /** Remote tools, a background job, a stored conversation and a sandbox that outlives the call. */
+    private static final Set<String> EFFECTS =
+            Set.of("mcp_servers", "background", "conversation", "conversation_id", "container");
+
+    public static Inspection of(ByteBuffer body) {
         String model = null;
         double cap = 0;
-        double tokens = outline.tokens();
-        try (JsonParser parser = Json.tokens(outline.json(), 0, outline.json().length)) {
-            for (JsonToken token = parser.nextToken(); token != null; token = parser.nextToken()) {
+        double tokens = 0;
+        boolean effects = false;
+        try (JsonParser parser = Json.tokens(body)) {
+            JsonToken token = parser.nextToken();
+            while (token != null) {
                 String name = token.isScalarValue() ? requireNonNullElse(parser.currentName(), "") : "";
+                effects |= hasEffects(parser, name);
                 if (isModel(parser)) {
                     model = parser.getString();
                 } else if (token == JsonToken.VALUE_STRING) {
-                    // In bytes, as the long ones are: scripts with more bytes to a character have more tokens too.
-                    int length = parser.getString().getBytes(UTF_8).length;
-                    tokens += length > 0 && MEDIA_LINKS.contains(name)
-                            ? Outline.MEDIA_TOKENS
-                            : length / Outline.BYTES_PER_TOKEN;
+                    // Strings are nearly all of a request and only their size matters, so they are skipped, not
+                    // decoded.
+                    int from = offset(parser) + 1;
+                    token = parser.nextToken();
+                    tokens += tokens(name, body, from, token == null ? body.remaining() : offset(parser));
+                    continue;
                 } else if (token == JsonToken.VALUE_NUMBER_INT && name.isEmpty()) {
                     // An input that is already tokens.
                     tokens++;
                 } else if (token == JsonToken.VALUE_NUMBER_INT && depth(parser) <= 2 && OUTPUT_CAPS.contains(name)) {
                     cap = Math.max(0, Math.min(1e7, parser.getDoubleValue()));
                 }
+                token = parser.nextToken();
             }
         } catch (JacksonException malformed) {
             // The provider will say what is wrong with it; what was read so far serves.
         }
-        return new Inspection(model, new Demand(Math.max(1, tokens), cap));
+        return new Inspection(model, new Demand(Math.max(1, tokens), cap), effects);
+    }
+
+    private static boolean hasEffects(JsonParser parser, String name) {
+        JsonToken token = parser.currentToken();
+        int depth = depth(parser);
+        if (token == JsonToken.VALUE_STRING && depth == 3 && name.equals("type")) {
+            return parser.getString().startsWith("mcp");
+        }
+        // An image's "background" is a word, and a job's is true.
+        boolean set = token == JsonToken.VALUE_TRUE || (token == JsonToken.VALUE_STRING && !name.equals("background"));
+        TokenStreamContext top = parser.streamReadContext();
+        while (top.getNestingDepth() > 1) {
+            top = top.getParent();
+        }
+        return set && EFFECTS.contains(requireNonNullElse(top.currentName(), ""));
+    }
+
+    /** For the string that starts at {@code from} and ends with the last quote before {@code next}. */
+    private static double tokens(String name, ByteBuffer body, int from, int next) {
+        int to = next - 1;
+        while (to > from && body.get(to) != '"') {
+            to--;
+        }
+        boolean media = to - from > LONGEST_WORD ? isMedia(body, from, to) : to > from && MEDIA_LINKS.contains(name);
+        // In bytes: scripts with more bytes to a character have more tokens too.
+        return media ? MEDIA_TOKENS : Math.max(0, to - from) / BYTES_PER_TOKEN;
+    }
+
+    /** Whether a long string is a URL or base64. */
+    private static boolean isMedia(ByteBuffer body, int from, int to) {
+        String start = new String(body.array(), body.arrayOffset() + from, LONGEST_WORD, ISO_8859_1);
+        return !start.contains(" ")
+                && (ENCODED.matcher(start).matches()
+                        || (start.startsWith("http") && to - from < MEDIA_TOKENS * BYTES_PER_TOKEN));
     }
 
     /** The body with another model's name, and every other byte as it was. */
-    public static byte[] withModel(byte[] body, String other) {
+    public static byte[] withModel(ByteBuffer body, @Nullable String other) {
         int from = 0;
         int to = 0;
-        try (JsonParser parser = Json.tokens(body, 0, body.length)) {
-            while (parser.nextToken() != null) {
+        try (JsonParser parser = Json.tokens(body)) {
+            while (other != null && parser.nextToken() != null) {
                 if (isModel(parser)) {
-                    int start = (int) parser.currentTokenLocation().getByteOffset();
+                    int start = offset(parser);
                     parser.finishToken();
                     from = start;
                     to = (int) parser.currentLocation().getByteOffset();
@@ -66,19 +125,20 @@ public record Inspection(@Nullable String model, Demand demand) {
         } catch (JacksonException malformed) {
             // The alternative will say what is wrong with it.
         }
-        if (to == 0) {
-            return body;
-        }
-        byte[] name = Json.MAPPER.writeValueAsBytes(other);
-        return ByteBuffer.allocate(body.length - (to - from) + name.length)
-                .put(body, 0, from)
+        byte[] name = to == 0 ? new byte[0] : Json.MAPPER.writeValueAsBytes(other);
+        return ByteBuffer.allocate(body.remaining() - (to - from) + name.length)
+                .put(body.slice(0, from))
                 .put(name)
-                .put(body, to, body.length - to)
+                .put(body.slice(to, body.remaining() - to))
                 .array();
     }
 
     private static boolean isModel(JsonParser parser) {
         return parser.hasToken(JsonToken.VALUE_STRING) && depth(parser) == 1 && "model".equals(parser.currentName());
+    }
+
+    private static int offset(JsonParser parser) {
+        return (int) parser.currentTokenLocation().getByteOffset();
     }
 
     private static int depth(JsonParser parser) {

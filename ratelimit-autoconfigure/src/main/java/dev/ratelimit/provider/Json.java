@@ -1,5 +1,6 @@
 package dev.ratelimit.provider;
 
+import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.core.JacksonException;
 import tools.jackson.core.JsonParser;
@@ -17,6 +18,10 @@ final class Json {
     /** A parser of tokens only, which costs less to set up than the mapper's. */
     static JsonParser tokens(byte[] bytes, int offset, int length) {
         return MAPPER.tokenStreamFactory().createParser(ObjectReadContext.empty(), bytes, offset, length);
+    }
+
+    static JsonParser tokens(ByteBuffer body) {
+        return tokens(body.array(), body.arrayOffset(), body.remaining());
     }
 
     /** Null if the bytes are not JSON. */

@@ -17,8 +17,6 @@ import tools.jackson.databind.node.MissingNode;
 final class Payloads {
 
     private static final Set<String> OPENING_TYPES = Set.of(
-            "ping",
-            "keepalive",
             "message_start",
             "message-start",
             "content-start",

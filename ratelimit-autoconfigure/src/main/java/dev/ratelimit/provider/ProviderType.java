@@ -39,7 +39,7 @@ public final class ProviderType {
         return new ProviderType(name);
     }
 
-    /** Covers these hosts over HTTPS with no configuration. One {@code *} may stand for any text. */
+    /** Covers these hosts over HTTPS with no configuration. One {@code *} may stand for any text, and a path may follow the host. */
     public ProviderType hosts(String... patterns) {
         return copy(type -> type.hosts = List.of(patterns));
     }

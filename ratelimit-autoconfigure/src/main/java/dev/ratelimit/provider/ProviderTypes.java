@@ -32,7 +32,10 @@ public final class ProviderTypes {
                             "*.openai.azure.com",
                             "*.services.ai.azure.com",
                             "*.models.ai.azure.com",
-                            "*.cognitiveservices.azure.com")
+                            // These hosts serve speech and vision too.
+                            "*.cognitiveservices.azure.com/openai",
+                            "*.cognitiveservices.azure.com/models",
+                            "*.cognitiveservices.azure.com/anthropic")
                     .credentialHeader("api-key")
                     .charging(CAP, false)
                     .buckets(CONTINUOUS, MINUTE),

@@ -1,5 +1,6 @@
 package dev.ratelimit.provider;
 
+import java.nio.ByteBuffer;
 import java.util.Set;
 import tools.jackson.databind.JsonNode;
 
@@ -52,8 +53,8 @@ public record RequestNeeds(boolean tiedToProvider, boolean tools, boolean attach
     private static final Set<String> FREE_FORM =
             Set.of("parameters", "input_schema", "schema", "responseSchema", "args", "metadata");
 
-    public static RequestNeeds of(byte[] body) {
-        JsonNode root = Json.tree(body, 0, body.length);
+    public static RequestNeeds of(ByteBuffer body) {
+        JsonNode root = Json.tree(body.array(), body.arrayOffset(), body.remaining());
         if (root == null || !root.isObject()) {
             return new RequestNeeds(true, false, false);
         }

@@ -8,6 +8,7 @@ import org.jspecify.annotations.Nullable;
  * What a request's method and path say about it, for any provider.
  *
  * @param generation whether it runs a model, embeddings included
+ * @param idempotent whether a second run changes nothing
  * @param model the model that the path names, still encoded
  * @param modelAt where that name starts in the path
  */
@@ -40,12 +41,28 @@ public record Route(
             "/converse-stream",
             "/invoke",
             "/invoke-with-response-stream");
+    /** These read their input and keep nothing, like a GET. */
+    private static final List<String> READ_ONLY = List.of(
+            "/embeddings",
+            "/embed",
+            ":embedContent",
+            ":batchEmbedContents",
+            "/rerank",
+            "/moderations",
+            "/count_tokens",
+            "/count-tokens",
+            ":countTokens",
+            "/input_tokens",
+            "/tokenize");
+
     private static final List<String> MODEL_MARKERS = List.of("/deployments/", "/models/", "/model/");
     private static final Set<String> IDEMPOTENT = Set.of("GET", "HEAD", "OPTIONS", "PUT", "DELETE");
 
     public static Route of(String method, String rawPath) {
+        boolean idempotent = IDEMPOTENT.contains(method)
+                || (method.equals("POST") && READ_ONLY.stream().anyMatch(rawPath::endsWith));
         if (!method.equals("POST") || !generates(rawPath)) {
-            return new Route(false, IDEMPOTENT.contains(method), null, 0);
+            return new Route(false, idempotent, null, 0);
         }
         for (String marker : MODEL_MARKERS) {
             int start = rawPath.indexOf(marker) + marker.length();
@@ -53,10 +70,10 @@ public record Route(
                     ? -1
                     : marker.equals("/models/") ? rawPath.lastIndexOf(':') : rawPath.indexOf('/', start);
             if (end > start) {
-                return new Route(true, false, rawPath.substring(start, end), start);
+                return new Route(true, idempotent, rawPath.substring(start, end), start);
             }
         }
-        return new Route(true, false, null, 0);
+        return new Route(true, idempotent, null, 0);
     }
 
     private static boolean generates(String path) {

@@ -1,27 +1,15 @@
 package dev.ratelimit.restclient;
 
-import com.github.tomakehurst.wiremock.http.Body;
-import dev.ratelimit.spring.SpringHeaders;
-import java.io.IOException;
-import java.io.OutputStream;
-import java.io.UncheckedIOException;
+import dev.ratelimit.spring.Fields;
 import java.lang.reflect.Proxy;
-import java.net.URI;
 import java.util.List;
-import java.util.Map;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
+import org.jspecify.annotations.Nullable;
 import org.springframework.aop.support.AopUtils;
-import org.springframework.beans.BeansException;
 import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.beans.factory.config.BeanPostProcessor;
-import org.springframework.http.HttpHeaders;
-import org.springframework.http.HttpMethod;
-import org.springframework.http.StreamingHttpOutputMessage;
-import org.springframework.http.client.ClientHttpRequest;
 import org.springframework.http.client.ClientHttpRequestFactory;
-import org.springframework.http.client.ClientHttpResponse;
-import org.springframework.http.client.InterceptingClientHttpRequestFactory;
+import org.springframework.http.client.SimpleClientHttpRequestFactory;
+import org.springframework.http.converter.ByteArrayHttpMessageConverter;
 import org.springframework.util.ReflectionUtils;
 import org.springframework.web.client.RestClient;
 
@@ -31,7 +19,6 @@ import org.springframework.web.client.RestClient;
  */
 public final class OtherHosts implements BeanPostProcessor {
 
-    private static final Logger LOG = LoggerFactory.getLogger(OtherHosts.class);
     private static final String SPRINGS_BUILDER = "org.springframework.web.client.DefaultRestClientBuilder";
 
     @Override
@@ -54,71 +41,44 @@ public final class OtherHosts implements BeanPostProcessor {
     }
 
     private static boolean reroute(RestClient client) {
-        DirectFieldAccessor fields = new DirectFieldAccessor(client);
-        try {
-            if (fields.getPropertyValue("interceptors") instanceof List<?> all
-                    && all.size() == 1
-                    && all.get(0) instanceof RateLimitInterceptor ours
-                    && fields.getPropertyValue("bufferingPredicate") == null
-                    && fields.getPropertyValue("clientRequestFactory") instanceof ClientHttpRequestFactory plain) {
-                ClientHttpRequestFactory limited = new InterceptingClientHttpRequestFactory(plain, List.of(ours));
-                fields.setPropertyValue(
-                        "interceptingRequestFactory", (ClientHttpRequestFactory) (uri, method) -> ours.covers(uri)
-                                ? limited.createRequest(uri, method)
-                                : new Passing(plain.createRequest(uri, method)));
-                return true;
-            }
-        } catch (BeansException e) {
-            LOG.warn("This version of Spring is not known: a RestClient buffers its request bodies for every host");
-        }
-        return false;
+        RoutingRequestFactory routing = routing(client, "clientRequestFactory");
+        return routing != null && set(client, "interceptingRequestFactory", routing);
     }
 
-    /** The client's own request, less the control headers. */
-    private record Passing(ClientHttpRequest request) implements ClientHttpRequest, StreamingHttpOutputMessage {
-
-        @Override
-        public ClientHttpResponse execute() throws IOException {
-            SpringHeaders.removeControl(request.getHeaders());
-            return request.execute();
+    /** The builder of an HTTP service group is no bean, so it is changed once everybody else has configured it. */
+    public static void reroute(RestClient.Builder builder) {
+        RoutingRequestFactory routing = routing(builder, "requestFactory");
+        if (routing != null && set(builder, "interceptors", null)) {
+            builder.requestFactory(routing);
         }
+    }
 
-        @Override
-        public void setBody(Body body) {
-            if (request instanceof StreamingHttpOutputMessage streaming) {
-                streaming.setBody(body);
-                return;
-            }
-            try {
-                body.writeTo(request.getBody());
-            } catch (IOException e) {
-                throw new UncheckedIOException(e);
-            }
-        }
+    /** Whether this version of Spring's client can be kept streaming. */
+    public static boolean isSupported(RateLimitInterceptor interceptor) {
+        RestClient.Builder builder = RestClient.builder()
+                .configureMessageConverters(converters ->
+                        converters.disableDefaults().addCustomConverter(new ByteArrayHttpMessageConverter()))
+                .requestFactory(new SimpleClientHttpRequestFactory())
+                .requestInterceptor(interceptor);
+        return routing(builder, "requestFactory") != null && reroute(builder.build());
+    }
 
-        @Override
-        public OutputStream getBody() throws IOException {
-            return request.getBody();
-        }
+    private static @Nullable RoutingRequestFactory routing(Object owner, String factoryField) {
+        return Fields.read(owner, "interceptors") instanceof List<?> all
+                        && all.size() == 1
+                        && all.get(0) instanceof RateLimitInterceptor ours
+                        && Fields.read(owner, "bufferingPredicate") == null
+                        && Fields.read(owner, factoryField) instanceof ClientHttpRequestFactory plain
+                ? new RoutingRequestFactory(plain, ours)
+                : null;
+    }
 
-        @Override
-        public HttpMethod getMethod() {
-            return request.getMethod();
+    private static boolean set(Object owner, String field, @Nullable Object value) {
+        DirectFieldAccessor fields = new DirectFieldAccessor(owner);
+        boolean known = fields.isWritableProperty(field);
+        if (known) {
+            fields.setPropertyValue(field, value);
         }
-
-        @Override
-        public URI getURI() {
-            return request.getURI();
-        }
-
-        @Override
-        public Map<String, Object> getAttributes() {
-            return request.getAttributes();
-        }
-
-        @Override
-        public HttpHeaders getHeaders() {
-            return request.getHeaders();
-        }
+        return known;
     }
 }

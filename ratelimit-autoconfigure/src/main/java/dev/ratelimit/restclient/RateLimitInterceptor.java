@@ -4,9 +4,14 @@ import dev.ratelimit.call.Call;
 import dev.ratelimit.call.CallRequest;
 import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
+import dev.ratelimit.spring.ClientPools;
+import dev.ratelimit.spring.Fields;
 import dev.ratelimit.spring.SpringHeaders;
 import java.io.IOException;
 import java.net.URI;
+import java.nio.ByteBuffer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpRequest;
 import org.springframework.http.client.ClientHttpRequestExecution;
 import org.springframework.http.client.ClientHttpRequestInterceptor;
@@ -30,6 +35,17 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
     @Override
     public ClientHttpResponse intercept(HttpRequest request, byte[] body, ClientHttpRequestExecution execution)
             throws IOException {
+        return intercept(request, body, execution, () -> factoryOf(execution));
+    }
+
+    /** Spring does not tell an interceptor its client's request factory. The end of the chain holds it. */
+    private static @Nullable Object factoryOf(ClientHttpRequestExecution execution) {
+        return Fields.read(Fields.last(execution, ClientHttpRequestExecution.class), "requestFactory");
+    }
+
+    ClientHttpResponse intercept(
+            HttpRequest request, byte[] body, ClientHttpRequestExecution execution, Supplier<@Nullable Object> factory)
+            throws IOException {
         // A client that was given the interceptor twice goes through the loop once.
         Endpoint endpoint = request.getAttributes().containsKey(LIMITED)
                 ? null
@@ -44,10 +60,11 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
                         request.getMethod().name(),
                         request.getURI(),
                         new SpringHeaders(request.getHeaders()),
-                        body,
+                        ByteBuffer.wrap(body),
                         () -> true,
                         null,
-                        true));
+                        true,
+                        ClientPools.of(factory.get(), request.getURI())));
         request.getAttributes().put(LIMITED, true);
         try {
             return new RestClientCall(

@@ -28,7 +28,8 @@ public final class RetryHooks implements BeanPostProcessor {
     private record UnlessLimited(RetryPolicy policy) implements RetryPolicy {
         @Override
         public boolean shouldRetry(Throwable failure) {
-            return CallOutcome.from(failure).isEmpty() && policy.shouldRetry(failure);
+            return CallOutcome.from(failure).map(CallOutcome::clientMayRetry).orElse(true)
+                    && policy.shouldRetry(failure);
         }
 
         @Override

@@ -2,13 +2,17 @@ package dev.ratelimit.webclient;
 
 import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
+import dev.ratelimit.spring.ClientPools;
+import dev.ratelimit.spring.Fields;
 import dev.ratelimit.spring.SpringHeaders;
 import java.util.List;
-import org.springframework.web.reactive.function.BodyInserters;
+import org.jspecify.annotations.Nullable;
+import org.springframework.http.codec.HttpMessageWriter;
 import org.springframework.web.reactive.function.client.ClientRequest;
 import org.springframework.web.reactive.function.client.ClientResponse;
 import org.springframework.web.reactive.function.client.ExchangeFilterFunction;
 import org.springframework.web.reactive.function.client.ExchangeFunction;
+import org.springframework.web.reactive.function.client.ExchangeFunctions;
 import org.springframework.web.reactive.function.client.ExchangeStrategies;
 import reactor.core.publisher.Mono;
 
@@ -35,12 +39,30 @@ public final class RateLimitFilter implements ExchangeFilterFunction {
                                     .build()
                             : request);
         }
-        ExchangeStrategies codecs = ClientCodecs.of(next);
-        if (codecs != null || request.body().equals(BodyInserters.empty())) {
-            return WebClientCall.of(
-                    engine, endpoint, request, codecs == null ? List.of() : codecs.messageWriters(), next);
-        }
-        return Mono.defer(() -> ClientCodecs.probe(
-                request, next, writers -> WebClientCall.of(engine, endpoint, request, writers, next)));
+        // Spring hands a filter neither the client's codecs nor its connector. The end of the chain holds both.
+        Object end = Fields.last(next, ExchangeFunction.class);
+        return WebClientCall.of(
+                engine,
+                endpoint,
+                request,
+                writers(end),
+                ClientPools.of(Fields.read(end, "connector"), request.url()),
+                next);
+    }
+
+    private static @Nullable List<HttpMessageWriter<?>> writers(Object end) {
+        boolean springs = end.getClass().getName().startsWith(ExchangeFunctions.class.getName());
+        return springs && Fields.read(end, "strategies") instanceof ExchangeStrategies codecs
+                ? codecs.messageWriters()
+                : null;
+    }
+
+    /** Whether the codecs of this version of Spring's client can be found. */
+    public static boolean findsCodecs() {
+        ExchangeFunction chain = ExchangeFunctions.create(
+                        (method, uri, write) -> Mono.empty(),
+                        ExchangeStrategies.empty().build())
+                .filter((request, next) -> next.exchange(request));
+        return writers(Fields.last(chain, ExchangeFunction.class)) != null;
     }
 }

@@ -1,13 +1,14 @@
 package dev.ratelimit.webclient;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.ratelimit.call.CallRequest;
 import dev.ratelimit.call.Reroute;
 import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.spring.SpringHeaders;
 import java.io.ByteArrayOutputStream;
 import java.net.URI;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -22,6 +23,7 @@ import org.springframework.core.codec.Hints;
 import org.springframework.core.io.buffer.DataBuffer;
 import org.springframework.core.io.buffer.DataBufferFactory;
 import org.springframework.core.io.buffer.DataBufferUtils;
+import org.springframework.core.io.buffer.DefaultDataBuffer;
 import org.springframework.core.io.buffer.DefaultDataBufferFactory;
 import org.springframework.http.HttpCookie;
 import org.springframework.http.HttpHeaders;
@@ -30,9 +32,11 @@ import org.springframework.http.client.reactive.ClientHttpRequest;
 import org.springframework.http.codec.HttpMessageWriter;
 import org.springframework.util.LinkedMultiValueMap;
 import org.springframework.util.MultiValueMap;
+import org.springframework.util.function.SingletonSupplier;
 import org.springframework.web.reactive.function.BodyInserter;
 import org.springframework.web.reactive.function.BodyInserters;
 import org.springframework.web.reactive.function.client.ClientRequest;
+import org.springframework.web.reactive.function.client.ExchangeStrategies;
 import reactor.core.Disposable;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
@@ -47,17 +51,29 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
 
     static final String LIMITED = RequestBytes.class.getName();
 
-    /** The largest request that providers take. */
-    private static final int MOST_JSON = 32 * 1024 * 1024;
+    /** A publisher's body would stream without the starter, so only so much of one is kept. */
+    private static final int MOST_JSON =
+            (int) Math.min(CallRequest.MOST_JSON_BYTES, Runtime.getRuntime().maxMemory() / 64);
 
     private static final int MOST_OTHER = 1024 * 1024;
 
     private static final Class<?> VALUE = BodyInserters.fromValue("").getClass();
 
+    /** Text is given room for three bytes a character, which is seldom needed, so these buffers start small and grow. */
+    private static final DataBufferFactory BUFFERS = new DefaultDataBufferFactory() {
+        @Override
+        public DefaultDataBuffer allocateBuffer(int capacity) {
+            return super.allocateBuffer(Math.min(capacity, DEFAULT_INITIAL_CAPACITY));
+        }
+    };
+
+    private static final Supplier<List<HttpMessageWriter<?>>> USUAL_WRITERS =
+            SingletonSupplier.of(() -> ExchangeStrategies.withDefaults().messageWriters());
+
     private final ClientRequest original;
 
-    /** Null if the client's are unknown: then the inserter runs when the request is sent. */
-    private final @Nullable List<HttpMessageWriter<?>> writers;
+    /** Null if the client's are unknown: then {@link #bytes} only size the call, until the first attempt brings the writers. */
+    private volatile @Nullable List<HttpMessageWriter<?>> writers;
 
     /** A copy for the writers to change, dropped once they are done so that a waiting call does not hold it. */
     private @Nullable HttpHeaders headers;
@@ -68,7 +84,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
     private @Nullable MultiValueMap<String, HttpCookie> cookies;
     private @Nullable List<Supplier<? extends Mono<Void>>> commitActions;
     private @Nullable Runnable ready;
-    private byte @Nullable [] bytes;
+    private @Nullable ByteBuffer bytes;
     private boolean single;
     private boolean sized;
     private @Nullable Function<ClientHttpRequest, Mono<Void>> stream;
@@ -80,9 +96,14 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
         this.writers = writers;
     }
 
-    /** Whether the body is a plain value, whose writing waits for nothing. */
-    boolean isValue() {
+    /** Whether the body is a plain value, which can be written twice. */
+    private boolean isValue() {
         return original.body().getClass() == VALUE;
+    }
+
+    /** Whether {@link #bytes} are what the client would send. */
+    boolean isExact() {
+        return writers != null;
     }
 
     /** Runs {@code then} as soon as the request can be sent; what that throws also goes to {@code failed}. */
@@ -94,7 +115,8 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
                 failed.accept(e);
             }
         };
-        return Mono.defer(() -> writers == null ? Mono.empty() : original.body().insert(this, this))
+        Mono<Void> insert = Mono.defer(() -> original.body().insert(this, this));
+        return (writers != null ? insert : isValue() ? insert.onErrorComplete() : Mono.<Void>empty())
                 .subscribe(null, failed, this::signal, context);
     }
 
@@ -111,7 +133,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
     }
 
     private void keepChanges(HttpHeaders after) {
-        sized = bytes != null && Integer.toString(bytes.length).equals(after.getFirst(HttpHeaders.CONTENT_LENGTH));
+        sized = bytes != null && Integer.toString(bytes.remaining()).equals(after.getFirst(HttpHeaders.CONTENT_LENGTH));
         Map<String, List<String>> changed = new HashMap<>(2);
         after.forEach((name, values) -> {
             if (!(sized && name.equalsIgnoreCase(HttpHeaders.CONTENT_LENGTH))
@@ -122,7 +144,8 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
         written = changed.isEmpty() ? Map.of() : changed;
     }
 
-    byte @Nullable [] bytes() {
+    @Nullable
+    ByteBuffer bytes() {
         return bytes;
     }
 
@@ -177,8 +200,13 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
         HttpHeaders target = message.getHeaders();
         SpringHeaders.removeControl(target);
         if (writers == null) {
-            streamed = true;
-            return original.body().insert(message, context);
+            writers = context.messageWriters();
+            bytes = null;
+            cookies = null;
+            commitActions = null;
+            return Mono.<Void>create(
+                            done -> done.onCancel(write(Context.of(done.contextView()), done::success, done::error)))
+                    .then(Mono.defer(() -> insert(message, context)));
         }
         // What the writers set, such as the type and length, is set at the same point as it would have been.
         written.forEach((name, values) -> {
@@ -198,16 +226,16 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
             streamed = true;
             return stream.apply(message);
         }
-        byte[] body = bytes;
+        ByteBuffer body = bytes;
         if (body == null) {
             return message.setComplete();
         }
         if (sized) {
-            target.setContentLength(body.length);
+            target.setContentLength(body.remaining());
         }
         // A connector sends a Mono with its length and a Flux in chunks.
         Mono<DataBuffer> buffer =
-                Mono.fromSupplier(() -> message.bufferFactory().wrap(body));
+                Mono.fromSupplier(() -> message.bufferFactory().wrap(body.duplicate()));
         return message.writeWith(single ? buffer : Flux.from(buffer).hide());
     }
 
@@ -216,9 +244,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
         if (body instanceof Mono<? extends DataBuffer> mono) {
             single = true;
             return mono.doOnNext(buffer -> {
-                        bytes = new byte[buffer.readableByteCount()];
-                        buffer.read(bytes);
-                        DataBufferUtils.release(buffer);
+                        bytes = take(buffer);
                     })
                     .then();
         }
@@ -229,6 +255,20 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
             done.onCancel(collector::cancel);
             Flux.from(body).subscribe(collector);
         });
+    }
+
+    /** A large body is not copied. A small one is, if that frees the spare room behind it. */
+    private static ByteBuffer take(DataBuffer buffer) {
+        int length = buffer.readableByteCount();
+        if (buffer instanceof DefaultDataBuffer heap
+                && (length > MOST_OTHER || length == heap.capacity())
+                && heap.getNativeBuffer().hasArray()) {
+            return heap.getNativeBuffer().slice();
+        }
+        byte[] copy = new byte[length];
+        buffer.read(copy);
+        DataBufferUtils.release(buffer);
+        return ByteBuffer.wrap(copy);
     }
 
     @Override
@@ -268,7 +308,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
             if (error != null) {
                 done.error(error);
             } else if (ended) {
-                bytes = start.toByteArray();
+                bytes = ByteBuffer.wrap(start.toByteArray());
                 done.success();
             } else {
                 streamLater(message -> message.writeWith(after(start.toByteArray())), done, this::cancel);
@@ -317,7 +357,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
 
     @Override
     public DataBufferFactory bufferFactory() {
-        return DefaultDataBufferFactory.sharedInstance;
+        return BUFFERS;
     }
 
     @Override
@@ -333,7 +373,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
 
     @Override
     public List<HttpMessageWriter<?>> messageWriters() {
-        return requireNonNull(writers);
+        return writers != null ? writers : USUAL_WRITERS.get();
     }
 
     @Override

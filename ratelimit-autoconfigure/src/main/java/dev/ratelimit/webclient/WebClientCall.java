@@ -3,6 +3,7 @@ package dev.ratelimit.webclient;
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.RateLimitException;
+import dev.ratelimit.admission.ConnectionPool;
 import dev.ratelimit.call.Attempt;
 import dev.ratelimit.call.Call;
 import dev.ratelimit.call.CallRequest;
@@ -67,13 +68,14 @@ final class WebClientCall implements Call.Transport {
             Endpoint endpoint,
             ClientRequest request,
             @Nullable List<HttpMessageWriter<?>> writers,
+            @Nullable ConnectionPool pool,
             ExchangeFunction next) {
         return Mono.defer(() -> {
             AtomicReference<@Nullable WebClientCall> started = new AtomicReference<>();
             return Mono.<ClientResponse>create(sink -> {
                         WebClientCall run = new WebClientCall(engine, new RequestBytes(request, writers), next, sink);
                         started.set(run);
-                        run.begin(endpoint);
+                        run.begin(endpoint, pool);
                     })
                     .doOnCancel(() -> releaseUnread(started.get()));
         });
@@ -87,7 +89,7 @@ final class WebClientCall implements Call.Transport {
         }
     }
 
-    private void begin(Endpoint endpoint) {
+    private void begin(Endpoint endpoint, @Nullable ConnectionPool pool) {
         sink.onCancel(this::cancel);
         HeaderView headers = request.view();
         ControlHeaders options = ControlHeaders.of(
@@ -98,12 +100,7 @@ final class WebClientCall implements Call.Transport {
                 sink.success();
             });
         }
-        Runnable queue = () -> queue(endpoint, headers, options);
-        if (engine.joinsBatch(options) && request.isValue()) {
-            Intake.later(() -> write(queue), this::fail);
-        } else {
-            write(queue);
-        }
+        write(() -> queue(endpoint, pool, headers, options));
     }
 
     private void write(Runnable then) {
@@ -119,7 +116,7 @@ final class WebClientCall implements Call.Transport {
         }
     }
 
-    private void queue(Endpoint endpoint, HeaderView headers, ControlHeaders options) {
+    private void queue(Endpoint endpoint, @Nullable ConnectionPool pool, HeaderView headers, ControlHeaders options) {
         CallRequest neutral = new CallRequest(
                 request.getMethod().name(),
                 request.getURI(),
@@ -127,7 +124,8 @@ final class WebClientCall implements Call.Transport {
                 request.bytes(),
                 request::replayable,
                 context.getOrDefault(OBSERVATION, null),
-                true);
+                request.isExact(),
+                pool);
         Call queued = engine.call(endpoint, neutral, options);
         call = queued;
         if (cancelled) {
@@ -175,8 +173,13 @@ final class WebClientCall implements Call.Transport {
             Head head = new Head(attempt);
             exchange = head;
             if (!cancelled) {
-                Mono.defer(() -> next.exchange(request.request(attempt.reroute())))
-                        .subscribe(head);
+                try {
+                    Mono.defer(() -> next.exchange(request.request(attempt.reroute())))
+                            .subscribe(head);
+                } catch (Error fatal) {
+                    // Reactor throws these instead of signalling them, and on this thread nobody would hear of it.
+                    head.hookOnError(fatal);
+                }
             }
         });
     }
@@ -299,7 +302,8 @@ final class WebClientCall implements Call.Transport {
                 timer.run();
             }
             Attempt.Decision decision = attempt.decide(
-                    ended ? Attempt.Body.ENDED : error != null ? Attempt.Body.CUT : Attempt.Body.OPEN, this::untouched);
+                    ended ? Attempt.Body.ENDED : error != null ? attempt.cut(error) : Attempt.Body.OPEN,
+                    this::untouched);
             closeWhenBoth();
             byte[] held = attempt.held();
             if (decision.retry()) {

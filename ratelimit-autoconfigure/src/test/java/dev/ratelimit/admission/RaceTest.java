@@ -59,7 +59,7 @@ class RaceTest {
                         .headers());
                 Call call = limiter.engine.call(
                         limiter.engine.endpoints().find(uri),
-                        new CallRequest("GET", uri, headers, null, () -> true, null, false));
+                        new CallRequest("GET", uri, headers, null, () -> true, null, false, null));
                 call.start(new Call.Transport() {
                     @Override
                     public void send(Attempt attempt) {

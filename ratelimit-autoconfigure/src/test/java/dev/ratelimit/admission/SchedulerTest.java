@@ -226,7 +226,7 @@ class SchedulerTest {
     void shutdownEndsWaitingCallsAndLetsRunningOnesFinish() {
         Sim sim = new Sim("providers.p.per-model.requests=1");
         List<SimCall> calls = sim.batch(3, call -> {});
-        sim.limiter.admission.closed(true);
+        sim.limiter.admission.closeIn(0);
         assertThat(calls)
                 .extracting(SimCall::reason)
                 .containsExactly(null, Refusal.Reason.SHUTDOWN, Refusal.Reason.SHUTDOWN);

@@ -2,6 +2,7 @@ package dev.ratelimit.autoconfigure;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.CallOptions;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.CallSpec;
 import dev.ratelimit.RateLimitException;
@@ -12,15 +13,22 @@ import dev.ratelimit.Scope;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.call.ControlHeaders;
 import dev.ratelimit.call.Engine;
 import dev.ratelimit.observation.RateLimitsHealth;
 import dev.ratelimit.provider.ProviderType;
 import dev.ratelimit.spring.RefusalAdvice;
+import dev.ratelimit.support.Apps;
 import dev.ratelimit.support.Sim;
 import dev.ratelimit.support.SimCall;
 import dev.ratelimit.support.VirtualTicker;
+import dev.ratelimit.testkit.Dialect;
+import dev.ratelimit.testkit.FakeProvider;
 import dev.ratelimit.testkit.Fault;
+import dev.ratelimit.testkit.Quota;
 import dev.ratelimit.webclient.RateLimitFilter;
+import io.github.resilience4j.circuitbreaker.CircuitBreaker;
+import io.github.resilience4j.circuitbreaker.CircuitBreakerRegistry;
 import io.github.resilience4j.ratelimiter.RateLimiterRegistry;
 import java.io.IOException;
 import java.net.URI;
@@ -30,7 +38,9 @@ import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
+import java.util.Objects;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -38,15 +48,23 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
+import org.springframework.boot.context.properties.bind.BindException;
 import org.springframework.boot.health.contributor.Health;
+import org.springframework.boot.health.contributor.HealthIndicator;
 import org.springframework.boot.test.context.FilteredClassLoader;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
-import org.springframework.boot.webclient.WebClientCustomizer;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.http.HttpHeaders;
 import org.springframework.http.ProblemDetail;
 import org.springframework.http.ResponseEntity;
+import org.springframework.http.client.JdkClientHttpRequestFactory;
+import org.springframework.web.client.RestClient;
+import org.springframework.web.reactive.function.client.ClientResponse;
+import org.springframework.web.reactive.function.client.WebClient;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 
@@ -59,12 +77,88 @@ class AutoConfigurationTest {
                     RateLimitActuatorAutoConfiguration.class));
 
     @Test
-    void canBeSwitchedOff() {
-        runner.withPropertyValues("ratelimit.enabled=false")
-                .run(context -> assertThat(context)
-                        .hasNotFailed()
-                        .doesNotHaveBean(Engine.class)
-                        .doesNotHaveBean(WebClientCustomizer.class));
+    void switchedOffTheBeansRemainAndOnlyRemoveControlHeaders() throws Exception {
+        try (FakeProvider provider = FakeProvider.start(Dialect.OPENAI, Quota.unlimited());
+                ConfigurableApplicationContext context = Apps.start(
+                        provider,
+                        List.of(),
+                        "ratelimit.enabled=false",
+                        "ratelimit.store=redis",
+                        "ratelimit.retry.max-attempts=0")) {
+            provider.failAlways(Fault.overloaded());
+            Consumer<HttpHeaders> options = headers ->
+                    headers.setAll(CallOptions.defaults().tenant("ann").headers());
+            context.getBean(WebClient.Builder.class)
+                    .build()
+                    .get()
+                    .uri(provider.baseUrl())
+                    .headers(options)
+                    .exchangeToMono(ClientResponse::releaseBody)
+                    .block();
+            context.getBean(RestClient.Builder.class)
+                    .requestFactory(new JdkClientHttpRequestFactory())
+                    .build()
+                    .get()
+                    .uri(provider.baseUrl())
+                    .headers(options)
+                    .exchange((request, response) -> true);
+            assertThat(provider.wireMock().getAllServeEvents())
+                    .hasSize(2)
+                    .flatExtracting(event -> event.getRequest().getAllHeaderKeys())
+                    .noneMatch(ControlHeaders::isControl);
+            assertThat(context.getBean(RateLimits.class)
+                            .call(CallSpec.of("fake", "m"), () -> "once", text -> Reply.error(429, ""), error -> null))
+                    .isEqualTo("once");
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "providers.openai.accounts[0].api-key",
+                "providers.openai.accounts[0]",
+                "providers.openai.api-key",
+                "providers.openai.limits.requests",
+                "fallbacks[0].alternatives[0].key"
+            })
+    void aFailureToBindNamesThePropertyAndNeverItsValue(String property) {
+        runner.withPropertyValues("ratelimit." + property + "=sk-MARKER").run(context -> {
+            assertThat(context).getFailure().hasStackTraceContaining("ratelimit." + property);
+            assertThat(Stream.iterate(context.getStartupFailure(), Objects::nonNull, Throwable::getCause))
+                    .noneMatch(cause ->
+                            cause instanceof BindException || cause.toString().contains("MARKER"));
+        });
+    }
+
+    @Test
+    void theApplicationsOwnPropertiesUnderOurPrefixAreLeftAlone() {
+        runner.withPropertyValues(
+                        "ratelimit.requests-per-minute=5",
+                        "ratelimit.login.burst=3",
+                        "ratelimit.redis.host=cache",
+                        "ratelimit.providers.gate.base-url=http://gate.test")
+                .run(context -> assertThat(
+                                context.getBean(Engine.class).endpoints().named("gate"))
+                        .isNotNull());
+    }
+
+    @Test
+    void ourBreakersStayOutOfResilience4jsHealth() {
+        try (ConfigurableApplicationContext context = Apps.start(
+                Sim.BASE,
+                List.of(),
+                "management.health.circuitbreakers.enabled=true",
+                "resilience4j.circuitbreaker.configs.default.register-health-indicator=true",
+                "resilience4j.circuitbreaker.configs.default.allow-health-indicator-to-fail=true")) {
+            CircuitBreakerRegistry breakers = context.getBean(CircuitBreakerRegistry.class);
+            HealthIndicator health = context.getBean("circuitBreakersHealthIndicator", HealthIndicator.class);
+            CircuitBreaker own = breakers.circuitBreaker("own");
+            breakers.circuitBreaker("ratelimit:" + Sim.BASE).transitionToOpenState();
+            assertThat(health.health(true).getStatus().getCode()).isEqualTo("UP");
+            assertThat(health.health().getDetails()).containsOnlyKeys("own");
+            own.transitionToOpenState();
+            assertThat(health.health(false).getStatus().getCode()).isEqualTo("DOWN");
+        }
     }
 
     @Test
@@ -112,6 +206,7 @@ class AutoConfigurationTest {
                 "deadline.other=soon|deadline.other",
                 "queue.background-share=0|queue.background-share",
                 "store=disk|store",
+                "provider.openai.type=openai|provider.openai.type",
                 "store=redis|store",
                 "providers.x.base-url=localhost:80|providers.x.base-url",
                 "providers.x.limits.requests=5|providers.x.base-url",
@@ -173,7 +268,8 @@ class AutoConfigurationTest {
                         .contains(
                                 "gate (auto) at http://gate.test",
                                 "WebClient, RestClient, Spring AI OpenAI",
-                                "not covered automatically: openai-java"));
+                                "not covered automatically: openai-java")
+                        .doesNotContain("is not known"));
     }
 
     @Test
@@ -202,7 +298,8 @@ class AutoConfigurationTest {
                                             Duration.ZERO,
                                             null,
                                             refusal,
-                                            null)));
+                                            null,
+                                            false)));
                     ResponseEntity<ProblemDetail> timed = answer.apply(new Refusal(
                             Refusal.Reason.DEADLINE, VirtualTicker.START.plusSeconds(58), TimeSource.PROVIDER));
                     assertThat(timed.getStatusCode().value()).isEqualTo(429);

@@ -22,8 +22,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.DoubleSupplier;
-import org.springframework.boot.context.properties.bind.Binder;
-import org.springframework.boot.context.properties.source.MapConfigurationPropertySource;
+import org.springframework.core.env.MapPropertySource;
+import org.springframework.core.env.StandardEnvironment;
 
 /** The limiter wired from properties without an application context, on any clock and store. */
 public final class Limiter {
@@ -41,19 +41,18 @@ public final class Limiter {
 
     /** The properties are {@code name=value}, without {@code ratelimit.} in front. */
     public Limiter(Ticker ticker, BudgetStore store, DoubleSupplier random, String... settings) {
-        Map<String, String> values = new LinkedHashMap<>();
+        Map<String, Object> values = new LinkedHashMap<>();
         for (String setting : settings) {
             String[] parts = setting.split("=", 2);
             values.put("ratelimit." + parts[0], parts[1]);
         }
-        RateLimitProperties properties = new Binder(new MapConfigurationPropertySource(values))
-                .bindOrCreate("ratelimit", RateLimitProperties.class);
+        StandardEnvironment environment = new StandardEnvironment();
+        environment.getPropertySources().addFirst(new MapPropertySource("test", values));
+        Settings checked = new Settings(environment);
+        RateLimitProperties properties = checked.properties;
         CallMetrics metrics = new CallMetrics(meters, observations);
         admission = new Admission(
-                Settings.admission(properties),
-                ticker,
-                store,
-                new Registries(rateLimiters, bulkheads, breakers, metrics));
+                checked.admission(), ticker, store, new Registries(rateLimiters, bulkheads, breakers, metrics));
         controls = new Controls(admission);
         metrics.watch(controls);
         Providers providers = new Providers(properties.providers(), List.of());
@@ -61,7 +60,7 @@ public final class Limiter {
                 providers.endpoints(),
                 admission,
                 ticker,
-                Settings.calls(properties, FallbackRules.of(properties.fallbacks(), providers)),
+                checked.calls(FallbackRules.of(properties.fallbacks(), providers)),
                 metrics,
                 () -> listeners,
                 random);

@@ -149,13 +149,13 @@ class TransportsTest {
 
     @ParameterizedTest
     @MethodSource("clients")
-    void anUnknownOutcomeIsNeverSentAgain(Client client) {
-        provider.script(Fault.connectionReset());
+    void aGenerationWhoseConnectionBreaksIsSentOnceMore(Client client) {
+        provider.failAlways(Fault.connectionReset());
         assertThat(Client.outcomeOf(catchThrowable(() -> client.call().apply(model)))
                         .diagnosis()
                         .kind())
                 .isEqualTo(Diagnosis.Kind.UNKNOWN_OUTCOME);
-        assertThat(provider.requests()).isOne();
+        assertThat(provider.requests()).isEqualTo(2);
     }
 
     @ParameterizedTest

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.ratelimit.budget.Reading;
 import dev.ratelimit.budget.Usage;
+import java.nio.ByteBuffer;
 import java.time.Clock;
 import java.time.Duration;
 import java.time.ZoneOffset;
@@ -39,7 +40,7 @@ class BodyWatchTest {
                         ROLE + TEXT
                                 + "data: {'choices':[],'usage':{'prompt_tokens':30,'completion_tokens':4,'prompt_tokens_details':{'cached_tokens':10}}}\n\ndata: [DONE]\n\n",
                         "SUCCESS output 20+10+4"),
-                Arguments.of(SSE, ": keep-alive\n\n" + ROLE + OVERLOAD, "CAPACITY"),
+                Arguments.of(SSE, ROLE + OVERLOAD, "CAPACITY"),
                 Arguments.of(SSE, ROLE + TEXT + OVERLOAD, "CAPACITY output"),
                 Arguments.of(
                         SSE,
@@ -218,7 +219,7 @@ class BodyWatchTest {
                         .isFinite();
                 assertThat(requireNonNullElse(reading.remaining(), 0.0)).isBetween(0.0, 1e15);
             }
-            assertThat(Inspection.of(body).demand().input()).isBetween(1.0, 1e6);
+            assertThat(Inspection.of(ByteBuffer.wrap(body)).demand().input()).isBetween(1.0, 1e6);
         }
     }
 }

@@ -2,6 +2,7 @@ package dev.ratelimit.provider;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Base64;
 import java.util.List;
@@ -19,7 +20,7 @@ class InspectionTest {
     @Test
     void findsTheModelTheCapAndAQuarterOfTheText() {
         Inspection found =
-                Inspection.of(Responses.json("{'tools':[{'model':'no','x':{'max_tokens':1}}],'messages':[{'content':'"
+                inspect(Responses.json("{'tools':[{'model':'no','x':{'max_tokens':1}}],'messages':[{'content':'"
                         + "word ".repeat(800) + "'}],'model':'gpt-4.1','generationConfig':{'maxOutputTokens':77}}"));
         assertThat(found.model()).isEqualTo("gpt-4.1");
         assertThat(found.demand().outputCap()).isEqualTo(77);
@@ -37,8 +38,7 @@ class InspectionTest {
     void doesNotCountMediaAsText(String shape) {
         byte[] noise = new byte[900_000];
         new Random(1).nextBytes(noise);
-        assertThat(Inspection.of(Responses.json(
-                                shape.formatted(Base64.getEncoder().encodeToString(noise))))
+        assertThat(inspect(Responses.json(shape.formatted(Base64.getEncoder().encodeToString(noise))))
                         .demand()
                         .input())
                 .isBetween(900.0, 1100.0);
@@ -47,7 +47,8 @@ class InspectionTest {
     @Test
     void replacesTheModelAndNoOtherByte() {
         byte[] body = Responses.json("{ 'n' : 1.50, 'model' : 'a\\u0062' ,'é':1}");
-        assertThat(Inspection.withModel(body, "c")).isEqualTo(Responses.json("{ 'n' : 1.50, 'model' : 'c' ,'é':1}"));
+        assertThat(Inspection.withModel(ByteBuffer.wrap(body), "c"))
+                .isEqualTo(Responses.json("{ 'n' : 1.50, 'model' : 'c' ,'é':1}"));
     }
 
     @ParameterizedTest
@@ -68,7 +69,7 @@ class InspectionTest {
     }
 
     @Test
-    void theOutlineIsWhatTheParserSeesWithTheLongStringsEmptied() {
+    void theSizeIsAQuarterOfTheBytesInStringsWhateverTheyHold() {
         Random random = new Random(7);
         List<String> pieces = List.of("\"", "\\", "\\\"", " ", "é", "\n", "word ", "#", "{", ":");
         for (int round = 0; round < 2000; round++) {
@@ -80,26 +81,17 @@ class InspectionTest {
                     .toList();
             ToIntFunction<String> size = text -> Json.MAPPER.writeValueAsBytes(text).length - 2;
             byte[] body = Json.MAPPER.writeValueAsBytes(texts);
-            Outline outline = Outline.of(body);
-            assertThat(outline.json())
-                    .isEqualTo(Json.MAPPER.writeValueAsBytes(texts.stream()
-                            .map(text -> size.applyAsInt(text) < 256 ? text : "")
-                            .toList()));
-            assertThat(outline.tokens())
-                    .isEqualTo(texts.stream()
-                                    .mapToInt(size)
-                                    .filter(bytes -> bytes >= 256)
-                                    .sum()
-                            / 4.0);
+            assertThat(inspect(body).demand().input())
+                    .isEqualTo(Math.max(1, texts.stream().mapToInt(size).sum() / 4.0));
             byte[] cut = Arrays.copyOf(body, random.nextInt(body.length));
-            assertThat(Inspection.of(cut).demand().input()).isBetween(1.0, 1 + cut.length / 4.0);
+            assertThat(inspect(cut).demand().input()).isBetween(1.0, 1 + cut.length / 4.0);
         }
     }
 
     @Test
     void aLinkCostsOneImageHoweverLongItIs() {
         for (int length : new int[] {10, 2000}) {
-            assertThat(Inspection.of(Responses.json("{'url':'https://a.test/?sig=" + "x".repeat(length) + "'}"))
+            assertThat(inspect(Responses.json("{'url':'https://a.test/?sig=" + "x".repeat(length) + "'}"))
                             .demand()
                             .input())
                     .isEqualTo(1000);
@@ -108,13 +100,34 @@ class InspectionTest {
 
     @Test
     void textThatBeginsWithALinkIsTextAndAnUploadIsNot() {
-        assertThat(Inspection.of(Responses.json("{'input':'" + "https://a.test/page\\n".repeat(4000) + "'}"))
+        assertThat(inspect(Responses.json("{'input':'" + "https://a.test/page\\n".repeat(4000) + "'}"))
                         .demand()
                         .input())
                 .isEqualTo(21_000);
         byte[] upload = new byte[1_000_000];
         new Random(1).nextBytes(upload);
         upload[0] = '-';
-        assertThat(Inspection.of(upload).demand().input()).isOne();
+        assertThat(inspect(upload).demand().input()).isOne();
+    }
+
+    private static Inspection inspect(byte[] body) {
+        return Inspection.of(ByteBuffer.wrap(body));
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', quoteCharacter = '"', textBlock = """
+    'mcp_servers':[{'url':'u'}]                      | true
+    'tools':[{'type':'mcp','server_url':'u'}]        | true
+    'background':true                                | true
+    'conversation':'c'                               | true
+    'conversation':{'id':'c'}                        | true
+    'mcp_servers':[],'conversation':null             | false
+    'background':false,'tools':[{'type':'function'}] | false
+    'background':'transparent'                       | false
+    'input':[{'background':true}]                    | false
+    """)
+    void findsEffectsAtTheProvider(String fields, boolean effects) {
+        assertThat(inspect(Responses.json("{'model':'m'," + fields + "}")).effects())
+                .isEqualTo(effects);
     }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.within;
 
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.CallOutcome;
+import dev.ratelimit.Diagnosis;
 import dev.ratelimit.Priority;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.TimeSource;
@@ -14,6 +15,7 @@ import dev.ratelimit.support.VirtualTicker;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
+import java.io.IOException;
 import java.net.ConnectException;
 import java.net.SocketTimeoutException;
 import java.time.Duration;
@@ -191,5 +193,33 @@ class RetryTest {
         assertThat(sim.lost()).isZero();
         assertThat(sim.refusedLater).isZero();
         assertThat(sim.end()).isLessThan(1.01 * 1980 * 3);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"409,CONCURRENT_MODIFICATION", "402,card_declined", "400,insufficient_funds"})
+    void onAnApiThatRunsNoModelAnErrorsWordsMeanNothing(int status, String code) {
+        sim.always(Fault.of(status, "{\"error\":{\"code\":\"" + code + "\"}}"));
+        for (int i = 0; i < 4; i++) {
+            SimCall call =
+                    sim.call().set(each -> each.url = Sim.BASE + "/v1/charges").start();
+            sim.finish();
+            assertThat(call.sentAt).hasSize(1);
+            assertThat(call.outcome.diagnosis().kind()).isEqualTo(Diagnosis.Kind.PERMANENT);
+        }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"429,2", "500,1", "502,1", "503,1", "0,1"})
+    void aGenerationWithEffectsIsRepeatedOnlyAfterARefusal(int status, int sends) {
+        sim.provider = call -> call.sentAt.size() > 1
+                ? SimCall.Answer.ok(0)
+                : status > 0
+                        ? SimCall.Answer.of(Fault.of(status, ""))
+                        : SimCall.Answer.failing(new IOException("reset"));
+        SimCall call = sim.call()
+                .set(each -> each.body = "{\"model\":\"m\",\"mcp_servers\":[{\"url\":\"u\"}]}")
+                .start();
+        sim.finish();
+        assertThat(call.sentAt).hasSize(sends);
     }
 }

@@ -1,9 +1,9 @@
 package dev.ratelimit.support;
 
+import dev.ratelimit.autoconfigure.RateLimitAutoConfiguration;
 import dev.ratelimit.testkit.FakeProvider;
 import java.util.List;
 import org.springframework.boot.Banner;
-import org.springframework.boot.WebApplicationType;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.context.ConfigurableApplicationContext;
@@ -20,10 +20,17 @@ public final class Apps {
 
     /** Every client points at the provider, and backoff is short. */
     public static ConfigurableApplicationContext start(FakeProvider provider, List<Class<?>> sources, String... more) {
-        String url = provider.baseUrl();
+        return start(provider.baseUrl(), sources, more);
+    }
+
+    /** The same application without the starter. */
+    public static ConfigurableApplicationContext bare(String url) {
+        return start(url, List.of(), "spring.autoconfigure.exclude=" + RateLimitAutoConfiguration.class.getName());
+    }
+
+    public static ConfigurableApplicationContext start(String url, List<Class<?>> sources, String... more) {
         return new SpringApplicationBuilder(App.class)
                 .sources(sources.toArray(Class<?>[]::new))
-                .web(WebApplicationType.NONE)
                 .bannerMode(Banner.Mode.OFF)
                 .properties(
                         "spring.ai.openai.base-url=" + url + "/v1",
@@ -32,6 +39,9 @@ public final class Apps {
                         "spring.ai.anthropic.api-key=key-a",
                         "spring.ai.ollama.base-url=" + url,
                         "spring.ai.chat.client.enabled=false",
+                        "spring.main.web-application-type=none",
+                        "spring.ai.retry.backoff.initial-interval=10ms",
+                        "spring.ai.retry.backoff.multiplier=1",
                         "management.health.redis.enabled=false",
                         "ratelimit.providers.fake.base-url=" + url,
                         "ratelimit.retry.initial-backoff=10ms",

@@ -8,6 +8,7 @@ import com.openai.client.OpenAIClient;
 import com.openai.client.okhttp.OpenAIOkHttpClient;
 import com.openai.errors.OpenAIServiceException;
 import com.openai.models.chat.completions.ChatCompletionCreateParams;
+import dev.langchain4j.http.client.jdk.JdkHttpClientBuilder;
 import dev.langchain4j.model.chat.response.StreamingChatResponseHandler;
 import dev.langchain4j.model.openai.OpenAiStreamingChatModel;
 import dev.ratelimit.CallOutcome;
@@ -54,6 +55,9 @@ public record Client(String name, UnaryOperator<String> call, UnaryOperator<Stri
     private static final String CHAT = "/v1/chat/completions";
     public static final String PROMPT = "prompt-MARKER";
 
+    /** A model whose name starts with this is asked for a background job, by the clients that can ask for one. */
+    public static final String EFFECTS = "effects ";
+
     interface Chats {
         @PostExchange(value = CHAT, headers = "Authorization=Bearer key-a")
         String send(@org.springframework.web.bind.annotation.RequestBody Map<String, Object> body);
@@ -65,12 +69,24 @@ public record Client(String name, UnaryOperator<String> call, UnaryOperator<Stri
     }
 
     public static Map<String, Object> body(String model, boolean stream) {
-        return Map.of("model", model, "stream", stream, "messages", List.of(Map.of("role", "user", "content", PROMPT)));
+        return Map.of(
+                "model",
+                model,
+                "stream",
+                stream,
+                "background",
+                model.startsWith(EFFECTS),
+                "messages",
+                List.of(Map.of("role", "user", "content", PROMPT)));
     }
 
     public static List<Client> all(ApplicationContext context, String url) {
         WebClient web = context.getBean(WebClient.Builder.class).baseUrl(url).build();
         RestClient rest = context.getBean(RestClient.Builder.class).baseUrl(url).build();
+        var openAi = OpenAIOkHttpClient.builder().baseUrl(url + "/v1").apiKey("key-a");
+        var anthropic = AnthropicOkHttpClient.builder().baseUrl(url).apiKey("key-a");
+        context.getBeanProvider(RateLimitOkHttpInterceptor.class).ifAvailable(openAi::addInterceptor);
+        context.getBeanProvider(RateLimitAnthropicInterceptor.class).ifAvailable(anthropic::addInterceptor);
         return List.of(
                 web("WebClient on Reactor Netty", web),
                 web(
@@ -94,7 +110,10 @@ public record Client(String name, UnaryOperator<String> call, UnaryOperator<Stri
                 springAi(
                         "Spring AI OpenAI",
                         context.getBean(OpenAiChatModel.class),
-                        model -> OpenAiChatOptions.builder().model(model).build()),
+                        model -> OpenAiChatOptions.builder()
+                                .model(model)
+                                .extraBody(Map.of("background", model.startsWith(EFFECTS)))
+                                .build()),
                 springAi(
                         "Spring AI Anthropic",
                         context.getBean(AnthropicChatModel.class),
@@ -106,17 +125,9 @@ public record Client(String name, UnaryOperator<String> call, UnaryOperator<Stri
                         "Spring AI Ollama",
                         context.getBean(OllamaChatModel.class),
                         model -> OllamaChatOptions.builder().model(model).build()),
-                openAi(OpenAIOkHttpClient.builder()
-                        .baseUrl(url + "/v1")
-                        .apiKey("key-a")
-                        .addInterceptor(context.getBean(RateLimitOkHttpInterceptor.class))
-                        .build()),
-                anthropic(AnthropicOkHttpClient.builder()
-                        .baseUrl(url)
-                        .apiKey("key-a")
-                        .addInterceptor(context.getBean(RateLimitAnthropicInterceptor.class))
-                        .build()),
-                langChain4j(context.getBean(LangChain4jClients.class), url));
+                openAi(openAi.build()),
+                anthropic(anthropic.build()),
+                langChain4j(context.getBeanProvider(LangChain4jClients.class).getIfAvailable(), url));
     }
 
     private static Client web(String name, WebClient client) {
@@ -165,6 +176,7 @@ public record Client(String name, UnaryOperator<String> call, UnaryOperator<Stri
         Function<String, ChatCompletionCreateParams> request = model -> ChatCompletionCreateParams.builder()
                 .model(model)
                 .addUserMessage(PROMPT)
+                .putAdditionalBodyProperty("background", com.openai.core.JsonValue.from(model.startsWith(EFFECTS)))
                 .build();
         return new Client(
                 "openai-java",
@@ -187,6 +199,7 @@ public record Client(String name, UnaryOperator<String> call, UnaryOperator<Stri
                 .model(model)
                 .maxTokens(16)
                 .addUserMessage(PROMPT)
+                .putAdditionalBodyProperty("background", com.anthropic.core.JsonValue.from(model.startsWith(EFFECTS)))
                 .build();
         return new Client(
                 "anthropic-java",
@@ -210,7 +223,7 @@ public record Client(String name, UnaryOperator<String> call, UnaryOperator<Stri
                         .baseUrl(url + "/v1")
                         .apiKey("key-a")
                         .modelName(model)
-                        .httpClientBuilder(clients.builder())
+                        .httpClientBuilder(clients == null ? new JdkHttpClientBuilder() : clients.builder())
                         .build()
                         .chat(PROMPT),
                 model -> {
@@ -219,7 +232,7 @@ public record Client(String name, UnaryOperator<String> call, UnaryOperator<Stri
                             .baseUrl(url + "/v1")
                             .apiKey("key-a")
                             .modelName(model)
-                            .httpClientBuilder(clients.builder())
+                            .httpClientBuilder(clients == null ? new JdkHttpClientBuilder() : clients.builder())
                             .build()
                             .chat(PROMPT, new StreamingChatResponseHandler() {
                                 @Override

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.Refusal;
+import dev.ratelimit.admission.ConnectionPool;
 import dev.ratelimit.autoconfigure.Limiter;
 import dev.ratelimit.call.Attempt;
 import dev.ratelimit.call.Call;
@@ -14,6 +15,7 @@ import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.testkit.Fault;
 import java.io.IOException;
 import java.net.URI;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -46,6 +48,7 @@ public final class SimCall implements Call.Transport {
     public String url = Sim.BASE + "/v1/chat/completions";
     public String model = "m";
     public String body;
+    public ConnectionPool pool;
     public int tokens = 20;
     public int outputCap;
     public double latency = 0.5;
@@ -93,7 +96,14 @@ public final class SimCall implements Call.Transport {
         call = limiter.engine.call(
                 limiter.engine.endpoints().find(uri),
                 new CallRequest(
-                        method, uri, HeaderView.ofSingle(headers), json.getBytes(UTF_8), () -> true, null, true));
+                        method,
+                        uri,
+                        HeaderView.ofSingle(headers),
+                        ByteBuffer.wrap(json.getBytes(UTF_8)),
+                        () -> true,
+                        null,
+                        true,
+                        pool));
         call.start(this);
         return this;
     }

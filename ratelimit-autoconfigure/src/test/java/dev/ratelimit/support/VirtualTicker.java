@@ -5,7 +5,9 @@ import java.time.Clock;
 import java.time.Instant;
 import java.time.ZoneId;
 import java.time.ZoneOffset;
+import java.util.ArrayDeque;
 import java.util.Comparator;
+import java.util.Queue;
 import java.util.TreeSet;
 import java.util.function.BooleanSupplier;
 
@@ -19,6 +21,7 @@ public final class VirtualTicker implements Ticker {
 
     private final TreeSet<Task> tasks =
             new TreeSet<>(Comparator.comparingDouble(Task::at).thenComparingLong(Task::order));
+    private final Queue<Runnable> dispatched = new ArrayDeque<>();
     private double now;
     private long order;
 
@@ -75,5 +78,16 @@ public final class VirtualTicker implements Ticker {
 
     public int timers() {
         return tasks.size();
+    }
+
+    /** At once and in order, so that a test sees the effect of what it has just done. */
+    @Override
+    public void dispatch(Runnable task) {
+        dispatched.add(task);
+        if (dispatched.size() == 1) {
+            for (; !dispatched.isEmpty(); dispatched.remove()) {
+                dispatched.element().run();
+            }
+        }
     }
 }

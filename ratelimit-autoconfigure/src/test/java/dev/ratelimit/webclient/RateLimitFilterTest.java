@@ -4,10 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
-import static org.awaitility.Awaitility.await;
 
 import com.github.tomakehurst.wiremock.verification.LoggedRequest;
-import dev.ratelimit.CallOptions;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitListener;
@@ -26,13 +24,13 @@ import dev.ratelimit.testkit.Quota;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
+import java.net.URI;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.concurrent.ExecutionException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -47,6 +45,7 @@ import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.slf4j.MDC;
 import org.springframework.core.io.ByteArrayResource;
 import org.springframework.core.io.buffer.DataBuffer;
@@ -86,21 +85,6 @@ class RateLimitFilterTest {
     private final List<CallOutcome> outcomes = new CopyOnWriteArrayList<>();
 
     public record Ask(String model, int maxTokens) {}
-
-    /** A body that tells when it is encoded. */
-    public static final class Spy {
-        private final Runnable encoded;
-
-        Spy(Runnable encoded) {
-            this.encoded = encoded;
-        }
-
-        @com.fasterxml.jackson.annotation.JsonValue
-        public Map<String, String> value() {
-            encoded.run();
-            return Map.of();
-        }
-    }
 
     @BeforeEach
     void reset() {
@@ -415,52 +399,6 @@ class RateLimitFilterTest {
     }
 
     @Test
-    void aBatchIsWrittenOffTheCallersThreadInOrderAndWithItsOptionsAndMdc() {
-        List<String> seen = new CopyOnWriteArrayList<>();
-        WebClient stub = stubbed(200, "application/json", Flux.just("{}"))
-                .mutate()
-                .filter((request, next) -> {
-                    seen.add(MDC.get("call"));
-                    return next.exchange(request);
-                })
-                .build();
-        stub.post().uri(chat).bodyValue("{}").retrieve().toBodilessEntity().block();
-        limiter.controls.pause(scope -> true, Duration.ofMinutes(1));
-        List<Thread> writers = new CopyOnWriteArrayList<>();
-        Object body = new Spy(() -> writers.add(Thread.currentThread()));
-        List<Disposable> batch = new ArrayList<>();
-        for (int i = 0; i < 5; i++) {
-            try (MDC.MDCCloseable unused = MDC.putCloseable("call", "c" + i)) {
-                batch.add(CallOptions.of(Priority.BACKGROUND)
-                        .apply(() -> stub.post()
-                                .uri(chat)
-                                .bodyValue(body)
-                                .retrieve()
-                                .toBodilessEntity()
-                                .subscribe()));
-            }
-        }
-        await().until(() -> limiter.controls.queueDepth(Priority.BACKGROUND) == 5);
-        batch.get(3).dispose();
-        await().until(() -> limiter.controls.queueDepth(Priority.BACKGROUND) == 4);
-        assertThat(CallOptions.of(Priority.BACKGROUND)
-                        .apply(() -> stub.post()
-                                .uri(chat)
-                                .bodyValue(new Spy(() -> {
-                                    throw new NoClassDefFoundError("gone");
-                                }))
-                                .retrieve()
-                                .toBodilessEntity()
-                                .toFuture()))
-                .failsWithin(Duration.ofSeconds(30))
-                .withThrowableOfType(ExecutionException.class);
-        seen.clear();
-        time.advance(120);
-        assertThat(seen).containsExactly("c0", "c1", "c2", "c4");
-        assertThat(writers.subList(1, 5)).doesNotContain(Thread.currentThread());
-    }
-
-    @Test
     void aBodyThatFailsOrIsCancelledWhileItIsWrittenIsNeverQueued() {
         Sinks.One<String> late = Sinks.one();
         client.post()
@@ -479,5 +417,23 @@ class RateLimitFilterTest {
                         .block())
                 .hasMessage("no body");
         assertThat(limiter.scopes()).isEmpty();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {": keep-alive\n\n", "event: ping\ndata: {\"type\":\"ping\"}\n\n"})
+    void aKeepAliveReachesTheCallerAtOnce(String keepAlive) {
+        List<String> received = new ArrayList<>();
+        stream(stubbed(200, "text/event-stream", Flux.just(OPENING, keepAlive).concatWith(Flux.never())))
+                .subscribe(received::add);
+        assertThat(String.join("", received)).isEqualTo(OPENING + keepAlive);
+    }
+
+    @Test
+    void onlyTheModelRoutesOfAzuresSharedHostsAreCovered() {
+        String host = "https://acme.cognitiveservices.azure.com";
+        assertThat(limiter.engine.endpoints().find(URI.create(host + "/openai/v1/responses")))
+                .isNotNull();
+        assertThat(limiter.engine.endpoints().find(URI.create(host + "/speechtotext/transcriptions")))
+                .isNull();
     }
 }

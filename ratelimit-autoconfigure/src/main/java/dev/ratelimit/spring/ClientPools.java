@@ -1,0 +1,69 @@
+package dev.ratelimit.spring;
+
+import dev.ratelimit.admission.ConnectionPool;
+import dev.ratelimit.call.Endpoint;
+import java.net.URI;
+import java.util.Arrays;
+import java.util.Map;
+import org.apache.hc.client5.http.HttpRoute;
+import org.apache.hc.core5.http.HttpHost;
+import org.apache.hc.core5.pool.ConnPoolControl;
+import org.jspecify.annotations.Nullable;
+import reactor.netty.http.HttpProtocol;
+import reactor.netty.http.client.HttpClient;
+import reactor.netty.resources.ConnectionProvider;
+
+/** Finds how many connections the client behind a request factory or a connector may open to one host. */
+public final class ClientPools {
+
+    private ClientPools() {}
+
+    /** Null if there is no bound, or none that we can read. */
+    public static @Nullable ConnectionPool of(@Nullable Object factory, URI uri) {
+        Object wrapped = Fields.read(factory, "requestFactory");
+        if (wrapped != null) {
+            return of(wrapped, uri);
+        }
+        Object client = Fields.read(factory, "httpClient");
+        client = client != null ? client : Fields.read(factory, "client");
+        String type = client == null ? "" : client.getClass().getName();
+        if (client != null && type.startsWith("reactor.netty.")) {
+            return Netty.pool(client);
+        }
+        if (client != null && type.startsWith("org.apache.hc.")) {
+            return Apache.pool(client, uri);
+        }
+        return client != null && Fields.read(client, "maxConnectionsPerDestination") instanceof Integer jetty
+                ? new ConnectionPool(client, jetty)
+                : null;
+    }
+
+    private static final class Netty {
+
+        static @Nullable ConnectionPool pool(Object client) {
+            var config = ((HttpClient) client).configuration();
+            ConnectionProvider pool = config.connectionProvider();
+            Map<?, Integer> byHost = pool.maxConnectionsPerHost();
+            // HTTP/2 carries many calls on a connection, and a pool with sizes by host is keyed by addresses.
+            boolean plain = Arrays.equals(config.protocols(), new HttpProtocol[] {HttpProtocol.HTTP11})
+                    && (byHost == null || byHost.isEmpty());
+            return plain && pool.maxConnections() > 0 ? new ConnectionPool(pool, pool.maxConnections()) : null;
+        }
+    }
+
+    private static final class Apache {
+
+        @SuppressWarnings("unchecked") // Both of Apache's pools are keyed by route.
+        static @Nullable ConnectionPool pool(Object client, URI uri) {
+            Object manager = Fields.read(client, "connManager");
+            manager = manager != null ? manager : Fields.read(client, "manager");
+            if (!(manager instanceof ConnPoolControl<?> pool)) {
+                return null;
+            }
+            HttpHost host = new HttpHost(uri.getScheme(), Endpoint.hostOf(uri), Endpoint.portOf(uri));
+            int size = ((ConnPoolControl<HttpRoute>) pool)
+                    .getMaxPerRoute(new HttpRoute(host, null, "https".equalsIgnoreCase(uri.getScheme())));
+            return new ConnectionPool(pool, pool.getMaxTotal() > 0 ? Math.min(size, pool.getMaxTotal()) : size);
+        }
+    }
+}

@@ -1,0 +1,320 @@
+package dev.ratelimit;
+
+import static dev.ratelimit.support.ScriptedServer.HANG_UP;
+import static dev.ratelimit.support.ScriptedServer.REDIRECT;
+import static dev.ratelimit.support.ScriptedServer.RESET;
+import static dev.ratelimit.support.ScriptedServer.events;
+import static dev.ratelimit.support.ScriptedServer.status;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
+import static org.awaitility.Awaitility.await;
+
+import dev.ratelimit.admission.Admission;
+import dev.ratelimit.admission.Controls;
+import dev.ratelimit.call.BlockingCall;
+import dev.ratelimit.support.Apps;
+import dev.ratelimit.support.Client;
+import dev.ratelimit.support.PlainClient;
+import dev.ratelimit.support.ScriptedServer;
+import dev.ratelimit.support.ScriptedServer.Seen;
+import dev.ratelimit.support.ScriptedServer.Step;
+import dev.ratelimit.testkit.Fault;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.assertj.core.api.SoftAssertions;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestInstance;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.context.ApplicationContext;
+import org.springframework.context.ConfigurableApplicationContext;
+
+/**
+ * Never worse than without. The same scripts run through every client with the starter on and off. With it on, nothing
+ * fails that succeeded, the same bytes go out and come back, and nothing with effects is carried out more often.
+ */
+@TestInstance(TestInstance.Lifecycle.PER_CLASS)
+@Timeout(value = 180, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
+class DifferentialTest {
+
+    /** Where a call may fail that the bare client would have got through by sending it again. */
+    private enum Intended {
+        EFFECTS("It may have run, and a second run would repeat its effects"),
+        TIMEOUT("After a gateway's timeout the generation may still be running, and is billed"),
+        SECOND_BREAK("A generation that breaks two connections is likely the cause, and each run may be billed");
+
+        final String reason;
+
+        Intended(String reason) {
+            this.reason = reason;
+        }
+    }
+
+    /** What can befall one request, and whether the provider may have carried it out. */
+    private enum Mishap {
+        RESET_AFTER_READING(RESET, true),
+        CLOSE_AFTER_READING(HANG_UP, true),
+        MOVED(REDIRECT, false),
+        EXPIRED_TOKEN(status(Fault.of(401, "{}")), false),
+        RATE_LIMITED(status(Fault.rateLimited(Duration.ofMillis(5))), false),
+        LOCK_TIMEOUT(status(Fault.of(409, "{\"error\":{\"code\":\"CONCURRENT_MODIFICATION\"}}")), false),
+        SERVER_ERROR(status(Fault.serverError()), true),
+        BAD_GATEWAY(status(Fault.of(502, "")), true),
+        GATEWAY_TIMEOUT(status(Fault.of(504, "")), true);
+
+        final Step step;
+        final boolean mayHaveRun;
+
+        Mishap(Step step, boolean mayHaveRun) {
+            this.step = step;
+            this.mayHaveRun = mayHaveRun;
+        }
+    }
+
+    /** One way to make a call, given its script's name. */
+    private record Caller(String name, Action action) {}
+
+    private interface Action {
+        String call(String script) throws IOException;
+    }
+
+    private record Run(String answer, Throwable failure, List<Seen> requests, String script) {
+
+        boolean succeeded() {
+            return failure == null && !answer.isEmpty() && !answer.matches("(?s)[345]\\d\\d .*");
+        }
+
+        Set<String> bodies() {
+            return requests.stream()
+                    .map(seen -> seen.body().replace(script, ""))
+                    .collect(Collectors.toSet());
+        }
+    }
+
+    private final ScriptedServer server = new ScriptedServer();
+    private final ConfigurableApplicationContext on = Apps.start(server.url(), List.of());
+    private final ConfigurableApplicationContext off = Apps.bare(server.url());
+    private final Map<ApplicationContext, List<Client>> models =
+            Map.of(on, Client.all(on, server.url()), off, Client.all(off, server.url()));
+    private final Map<ApplicationContext, List<PlainClient>> plain =
+            Map.of(on, PlainClient.all(on), off, PlainClient.all(off));
+
+    @AfterAll
+    void stop() throws IOException {
+        on.close();
+        off.close();
+        server.close();
+    }
+
+    /** Each mishap alone, and seeded pairs and triples of them. */
+    static Stream<List<Mishap>> scripts() {
+        Random random = new Random(Long.getLong("differential.seed", 12));
+        return Stream.concat(
+                Stream.of(Mishap.values()).map(List::of),
+                Stream.generate(() -> random.ints(2 + random.nextInt(2), 0, Mishap.values().length)
+                                .mapToObj(i -> Mishap.values()[i])
+                                .toList())
+                        .limit(Integer.getInteger("differential.scripts", 6)));
+    }
+
+    @ParameterizedTest
+    @MethodSource("scripts")
+    void modelCalls(List<Mishap> script) {
+        compare(
+                script,
+                true,
+                context -> Stream.of("", Client.EFFECTS).flatMap(prefix -> modelCallers(context, prefix)));
+    }
+
+    @ParameterizedTest
+    @MethodSource("scripts")
+    void otherRoutesAndHosts(List<Mishap> script) {
+        String elsewhere = server.url().replace("127.0.0.1", "localhost");
+        compare(
+                script,
+                false,
+                context -> Stream.of(
+                                plainCallers(context, "GET", server.url() + "/v1/files", null),
+                                plainCallers(context, "POST", server.url() + "/v1/orders", "{}"),
+                                plainCallers(context, "POST", server.url() + "/v1/embeddings", "{}"),
+                                plainCallers(context, "POST", elsewhere + "/v1/orders", "{}"))
+                        .flatMap(Function.identity()));
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"", Client.EFFECTS})
+    void connectionsThatTheServerHasClosed(String prefix) throws Exception {
+        Function<ApplicationContext, Stream<Caller>> callers = context -> Stream.concat(
+                modelCallers(context, prefix), plainCallers(context, "POST", server.url() + "/v1/orders", "{}"));
+        play(List.of(), callers);
+        // The connections sit idle, and then the clients get the time to notice that a real network would give them.
+        Thread.sleep(2100);
+        server.closeConnections();
+        Thread.sleep(300);
+        play(List.of(), callers).forEach((name, runs) -> {
+            assertThat(runs.get(0).failure).as(name).isNull();
+            assertThat(runs.get(0).requests).as(name).hasSize(1);
+        });
+    }
+
+    @Test
+    void slowStreamsAndKeepAlives() {
+        Step slow = events(
+                30,
+                request -> Stream.concat(
+                        Stream.of(request.path().startsWith("/api/") ? " " : ": keep-alive\n\n"),
+                        Stream.of(request.answer().body().split("(?<=\n)", -1)).filter(line -> !line.isEmpty())));
+        same(
+                List.of(slow),
+                context ->
+                        models.get(context).stream().map(client -> new Caller(client.name(), client.stream()::apply)));
+    }
+
+    @Test
+    void endlessStreamsThatTheCallerCancels() {
+        Step endless =
+                events(1, request -> IntStream.iterate(0, i -> i + 1).mapToObj(i -> "data: {\"n\":" + i + "}\n\n"));
+        same(
+                List.of(endless),
+                context -> plain.get(context).stream()
+                        // Spring's factory for Apache never returns a connection whose body has no end.
+                        .filter(client -> !client.name().equals("RestClient on Apache"))
+                        .map(client -> new Caller(
+                                client.name(),
+                                script -> client.send()
+                                        .to("POST", server.url() + "/v1/responses?" + script, "{}", 2000))));
+    }
+
+    @Test
+    void largeBodies() {
+        String large = "{\"model\":\"m\",\"input\":\"" + "née ".repeat(1_500_000) + "\"}";
+        same(
+                List.of(status(Fault.of(200, large))),
+                context -> plainCallers(context, "POST", server.url() + "/v1/responses", large));
+    }
+
+    private Stream<Caller> modelCallers(ApplicationContext context, String prefix) {
+        return models.get(context).stream()
+                .flatMap(client -> Stream.of(
+                        new Caller(
+                                prefix + client.name(), script -> client.call().apply(prefix + script)),
+                        new Caller(
+                                prefix + client.name() + " stream",
+                                script -> client.stream().apply(prefix + script))));
+    }
+
+    private Stream<Caller> plainCallers(ApplicationContext context, String method, String url, String json) {
+        return plain.get(context).stream()
+                .map(client -> new Caller(
+                        client.name() + " " + method + " " + url,
+                        script -> client.send().to(method, url + "?" + script, json, Integer.MAX_VALUE)));
+    }
+
+    private void same(List<Step> steps, Function<ApplicationContext, Stream<Caller>> callers) {
+        play(steps, callers).forEach((name, runs) -> {
+            assertThat(runs).as(name).allMatch(Run::succeeded);
+            sameBytes(name, runs.get(0), runs.get(1));
+            assertThat(runs.get(0).requests).as(name).hasSize(1);
+        });
+    }
+
+    private static void sameBytes(String name, Run with, Run without) {
+        assertThat(with.answer.equals(without.answer))
+                .as("%s gets %.300s, not %.300s", name, with.answer, without.answer)
+                .isTrue();
+        assertThat(with.bodies().equals(without.bodies()))
+                .as("%s sends the same body", name)
+                .isTrue();
+    }
+
+    private void compare(
+            List<Mishap> script, boolean generation, Function<ApplicationContext, Stream<Caller>> callers) {
+        SoftAssertions softly = new SoftAssertions();
+        play(script.stream().map(mishap -> mishap.step).toList(), callers).forEach((name, runs) -> {
+            Run with = runs.get(0);
+            Run without = runs.get(1);
+            boolean effects = with.requests.get(0).body().contains("\"background\":true");
+            Intended intended = generation
+                    ? intended(script.subList(0, Math.min(script.size(), with.requests.size())), effects)
+                    : null;
+            if (without.succeeded() && with.succeeded()) {
+                sameBytes(name, with, without);
+            } else if (without.succeeded()) {
+                softly.assertThat(intended).as("%s fails with %s", name, with).isNotNull();
+            }
+            // Whether OkHttp repeats a broken request by itself depends on which connection it drew.
+            if (effects || name.contains("/orders")) {
+                softly.assertThat(runs(script, with))
+                        .as("runs of %s: %s", name, intended == null ? "" : intended.reason)
+                        .isLessThanOrEqualTo(
+                                effects
+                                        ? 1
+                                        : Math.max(
+                                                1,
+                                                name.contains("OkHttp") ? script.size() + 1 : runs(script, without)));
+            }
+            if (name.contains("localhost") && !name.contains("OkHttp")) {
+                softly.assertThat(with.requests).as(name).hasSameSizeAs(without.requests);
+            }
+        });
+        softly.assertAll();
+    }
+
+    private static Intended intended(List<Mishap> met, boolean effects) {
+        Mishap last = met.get(met.size() - 1);
+        long breaks = met.stream()
+                .filter(mishap -> mishap.name().endsWith("AFTER_READING"))
+                .count();
+        return effects && last.mayHaveRun
+                ? Intended.EFFECTS
+                : last == Mishap.GATEWAY_TIMEOUT ? Intended.TIMEOUT : breaks > 1 ? Intended.SECOND_BREAK : null;
+    }
+
+    /** How often the provider may have carried the request out. */
+    private static long runs(List<Mishap> script, Run run) {
+        return IntStream.range(0, run.requests.size())
+                .filter(i -> i >= script.size() || script.get(i).mayHaveRun)
+                .count();
+    }
+
+    /** For each caller, its run with the starter and its run without. */
+    private Map<String, List<Run>> play(List<Step> steps, Function<ApplicationContext, Stream<Caller>> callers) {
+        Controls controls = new Controls(on.getBean(Admission.class));
+        Map<String, List<CompletableFuture<Run>>> running = new LinkedHashMap<>();
+        for (ApplicationContext context : List.of(on, off)) {
+            callers.apply(context)
+                    .forEach(caller -> running.computeIfAbsent(caller.name, name -> new ArrayList<>())
+                            .add(CompletableFuture.supplyAsync(() -> run(steps, caller), BlockingCall.HELPERS)));
+        }
+        Map<String, List<Run>> runs = new LinkedHashMap<>();
+        // So many faults at once are an outage, which the starter would rightly sit out.
+        await().pollInterval(Duration.ofMillis(50))
+                .until(() -> controls.reset(scope -> true) >= 0
+                        && running.values().stream().flatMap(List::stream).allMatch(CompletableFuture::isDone));
+        running.forEach((name, both) ->
+                runs.put(name, both.stream().map(CompletableFuture::join).toList()));
+        return runs;
+    }
+
+    private Run run(List<Step> steps, Caller caller) {
+        String script = server.script(steps);
+        AtomicReference<String> answer = new AtomicReference<>();
+        Throwable failure = catchThrowable(() -> answer.set(String.valueOf(caller.action.call(script))));
+        return new Run(answer.get(), failure, server.seen(script), script);
+    }
+}

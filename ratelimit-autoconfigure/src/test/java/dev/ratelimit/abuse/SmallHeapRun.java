@@ -1,0 +1,234 @@
+package dev.ratelimit.abuse;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
+import static org.awaitility.Awaitility.await;
+
+import dev.ratelimit.Priority;
+import dev.ratelimit.admission.Admission;
+import dev.ratelimit.admission.Controls;
+import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
+import dev.ratelimit.support.Apps;
+import java.lang.management.ManagementFactory;
+import java.net.URI;
+import java.net.http.HttpClient;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
+import okhttp3.OkHttpClient;
+import okhttp3.Request;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.http.MediaType;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.RestController;
+import org.springframework.web.client.RestClient;
+import org.springframework.web.reactive.function.client.WebClient;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.Mono;
+import reactor.core.scheduler.Schedulers;
+
+/**
+ * A real servlet application keeps its heap and its request threads, whatever waits in the starter. The build runs this
+ * in a JVM of its own, with a 256 MB heap. {@code -Dload} multiplies the calls.
+ */
+@Timeout(600)
+class SmallHeapRun {
+
+    private static final int LOAD = Integer.getInteger("load", 1);
+
+    @RestController
+    static class Shop {
+
+        static volatile String provider;
+        private final RestClient rest;
+
+        Shop(RestClient.Builder builder) {
+            this.rest = builder.build();
+        }
+
+        @GetMapping("/ask")
+        String ask() {
+            return String.valueOf(catchThrowable(() -> post())).contains("QUEUE_FULL") ? "full" : "done";
+        }
+
+        @GetMapping("/twice")
+        String twice() {
+            return post() + post();
+        }
+
+        private String post() {
+            return rest.post()
+                    .uri(provider + "/v1/responses")
+                    .body("{}")
+                    .retrieve()
+                    .body(String.class);
+        }
+    }
+
+    private final AtomicInteger requests = new AtomicInteger();
+    private volatile String retryAfter;
+
+    /** Reads each request to its end and keeps none of it. */
+    private final reactor.netty.DisposableServer provider = reactor.netty.http.server.HttpServer.create()
+            .host("127.0.0.1")
+            .port(0)
+            .handle((request, response) -> request.receive().then().then(Mono.defer(() -> {
+                String hint = requests.incrementAndGet() == 1 ? retryAfter : null;
+                return (hint == null ? response : response.status(429).header("Retry-After", hint))
+                        .sendString(Mono.just("ok"))
+                        .then();
+            })))
+            .bindNow();
+
+    private final String url = "http://127.0.0.1:" + provider.port();
+    private final ConfigurableApplicationContext context = Apps.start(
+            url,
+            List.of(Shop.class),
+            "spring.main.web-application-type=servlet",
+            "server.address=127.0.0.1",
+            "server.port=0");
+    private final Controls controls = new Controls(context.getBean(Admission.class));
+    private final WebClient web = context.getBean(WebClient.Builder.class).build();
+    private final HttpClient browser =
+            HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
+
+    @BeforeEach
+    void point() {
+        Shop.provider = url;
+    }
+
+    @AfterEach
+    void stop() {
+        context.close();
+        provider.disposeNow();
+    }
+
+    private CompletableFuture<String> get(String path) {
+        URI uri = URI.create("http://127.0.0.1:" + context.getEnvironment().getProperty("local.server.port") + path);
+        return browser.sendAsync(HttpRequest.newBuilder(uri).build(), HttpResponse.BodyHandlers.ofString())
+                .thenApply(HttpResponse::body);
+    }
+
+    private Mono<String> post(String key, String json) {
+        return web.post()
+                .uri(url + "/v1/responses")
+                .header("Authorization", key)
+                .contentType(MediaType.APPLICATION_JSON)
+                .bodyValue(json)
+                .retrieve()
+                .bodyToMono(String.class);
+    }
+
+    private static String json(int bytes) {
+        return "{\"input\":\"".concat("abc ".repeat(bytes / 4)).concat("\"}");
+    }
+
+    private static long heap() {
+        System.gc();
+        return ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed();
+    }
+
+    @Test
+    void halfOfTheRequestThreadsWaitAndOtherEndpointsAnswer() {
+        get("/ask").join();
+        controls.pause(scope -> true, Duration.ofMinutes(5));
+        List<CompletableFuture<String>> asked = new ArrayList<>();
+        for (int round = 0; round < 3 * LOAD; round++) {
+            Stream.generate(() -> get("/ask")).limit(200).forEach(asked::add);
+            await().until(() ->
+                    asked.stream().filter(answer -> !answer.isDone()).count() == 100 && controls.queueUsage() > 0);
+            assertThat(get("/actuator/health").join()).contains("UP");
+        }
+        controls.resume(scope -> true);
+        assertThat(asked)
+                .extracting(CompletableFuture::join)
+                .filteredOn("done"::equals)
+                .hasSize(100);
+    }
+
+    @Test
+    void aGracefulShutdownLetsARequestWaitAndMakeItsNextCall() {
+        retryAfter = "2";
+        CompletableFuture<String> answer = get("/twice");
+        await().until(() -> requests.get() == 1);
+        context.close();
+        assertThat(answer.join()).isEqualTo("okok");
+    }
+
+    @ParameterizedTest
+    @CsvSource({"100000,1100", "1000,28000"})
+    void theQueueIsFullBeforeTheHeapIs(int bytes, int calls) {
+        post("k", "{}").block();
+        controls.pause(scope -> true, Duration.ofMinutes(4));
+        AtomicInteger full = new AtomicInteger();
+        for (int i = 0; i < calls * LOAD; i++) {
+            post("k", json(bytes))
+                    .subscribe(null, error -> full.addAndGet(error.toString().contains("QUEUE_FULL") ? 1 : 0));
+        }
+        System.out.printf(
+                "%d calls of %d bytes wait in a heap of %d MB%n",
+                controls.queueDepth(Priority.NORMAL), bytes, heap() >> 20);
+        assertThat(full.get()).isPositive().isEqualTo(calls * LOAD - controls.queueDepth(Priority.NORMAL));
+        assertThat(heap()).isLessThan(Runtime.getRuntime().maxMemory() * 2 / 3);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"WebClient", "RestClient", "OkHttp"})
+    void threeLargeBodiesFit(String client) {
+        String large = json(30_000_000);
+        RestClient rest = context.getBean(RestClient.Builder.class).build();
+        OkHttpClient okHttp = new OkHttpClient.Builder()
+                .addInterceptor(context.getBean(RateLimitOkHttpInterceptor.class))
+                .build();
+        Callable<String> send = switch (client) {
+            case "WebClient" -> () -> post("k", large).block();
+            case "RestClient" ->
+                () -> rest.post()
+                        .uri(url + "/v1/responses")
+                        .contentType(MediaType.APPLICATION_JSON)
+                        .body(large)
+                        .retrieve()
+                        .body(String.class);
+            default -> {
+                okhttp3.RequestBody body = okhttp3.RequestBody.create(large, okhttp3.MediaType.get("application/json"));
+                yield () -> okHttp.newCall(new Request.Builder()
+                                .url(url + "/v1/responses")
+                                .post(body)
+                                .build())
+                        .execute()
+                        .body()
+                        .string();
+            }
+        };
+        assertThat(Flux.range(0, 3 * LOAD)
+                        .flatMap(i -> Mono.fromCallable(send).subscribeOn(Schedulers.boundedElastic()), 3)
+                        .collectList()
+                        .block())
+                .containsOnly("ok");
+    }
+
+    @Test
+    void aKeyForEachUserFits() {
+        long before = heap();
+        assertThat(Flux.range(0, 50_000 * LOAD)
+                        .flatMap(i -> post("key-" + i, "{}"), 32)
+                        .count()
+                        .block())
+                .isEqualTo(50_000L * LOAD);
+        System.out.printf("%d scopes take %d MB%n", controls.count(scope -> true), (heap() - before) >> 20);
+        assertThat(heap() - before).isLessThan(Runtime.getRuntime().maxMemory() / 5);
+    }
+}
