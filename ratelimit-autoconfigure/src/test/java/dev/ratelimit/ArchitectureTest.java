@@ -8,6 +8,8 @@ import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
+import com.tngtech.archunit.library.dependencies.SliceAssignment;
+import com.tngtech.archunit.library.dependencies.SliceIdentifier;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -17,6 +19,7 @@ import org.jspecify.annotations.NullMarked;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 
 /** Holds the import table of docs/architecture.md. */
@@ -26,23 +29,25 @@ class ArchitectureTest {
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
-            ''          | ''                                      | ''
-            budget      | ''                                      | ''
-            provider    | budget                                  | tools.jackson org.brotli
-            admission   | budget                                  | io.github.resilience4j org.slf4j
-            retry       | ''                                      | org.springframework.retry
-            call        | budget provider admission retry         | org.slf4j
-            spring      | provider call                           | org.springframework.http org.springframework.web org.springframework.core
-            webclient   | provider admission call spring          | org.springframework.http org.springframework.web org.springframework.core org.springframework.util reactor org.reactivestreams
-            restclient  | provider admission call spring          | org.springframework.http org.springframework.web org.springframework.util org.springframework.beans org.springframework.aop org.slf4j org.apache.hc
-            okhttp      | provider admission call                 | okhttp3 okio
-            anthropic   | provider admission call                 | com.anthropic org.springframework.util
-            langchain4j | call webclient                          | dev.langchain4j org.springframework.http org.springframework.web org.springframework.core reactor org.reactivestreams
-            redis       | budget admission                        | org.springframework.data.redis org.springframework.core org.springframework.context reactor tools.jackson org.slf4j
-            observation | budget admission call                   | io.micrometer org.springframework.boot.actuate.endpoint org.springframework.boot.health.contributor org.springframework.boot.convert org.slf4j
-            poll        | provider admission spring               | org.springframework.http org.springframework.web org.springframework.util reactor
-            testkit     | ''                                      | com.github.tomakehurst tools.jackson
-            """)
+        ''          | ''                                       | ''
+        budget      | ''                                       | ''
+        learning    | budget                                   | ''
+        provider    | budget learning                          | tools.jackson org.brotli
+        resilience  | budget                                   | io.github.resilience4j org.slf4j
+        admission   | budget learning resilience               | io.github.resilience4j org.slf4j
+        retry       | ''                                       | org.springframework.retry
+        call        | budget provider learning admission retry | org.slf4j io.micrometer.context org.springframework.context.i18n org.springframework.web.context.request
+        spring      | provider admission call                  | org.springframework.http org.springframework.web org.springframework.core org.springframework.util jakarta.servlet reactor org.apache.hc
+        webclient   | provider admission call spring           | org.springframework.http org.springframework.web org.springframework.core org.springframework.util reactor org.reactivestreams
+        restclient  | provider admission call spring           | org.springframework.http org.springframework.web org.springframework.util org.springframework.beans org.springframework.aop org.apache.hc
+        okhttp      | provider admission call retry            | okhttp3 okio
+        anthropic   | provider admission call retry            | com.anthropic org.springframework.util
+        langchain4j | call webclient                           | dev.langchain4j org.springframework.http org.springframework.web org.springframework.core reactor org.reactivestreams
+        redis       | budget admission                         | org.springframework.data.redis org.springframework.core org.springframework.context reactor tools.jackson org.slf4j
+        observation | budget provider resilience admission call | io.micrometer org.springframework.boot.actuate.endpoint org.springframework.boot.health.contributor org.slf4j
+        poll        | provider admission spring                | org.springframework.http org.springframework.web org.springframework.util reactor
+        testkit     | ''                                       | com.github.tomakehurst tools.jackson
+        """)
     void importsOnlyWhatItMay(String name, String own, String libraries) {
         String base = "dev.ratelimit";
         String self = name.isEmpty() ? base : base + "." + name;
@@ -74,8 +79,6 @@ class ArchitectureTest {
                                 .allMatch(
                                         use -> use.getOriginClass().getPackage().equals(type.getPackage())))
                         .map(JavaClass::getSimpleName))
-                // Its constants are inlined where they are used.
-                .filteredOn(name -> !name.equals("Tally"))
                 .isNotEmpty()
                 .allMatch(name -> api.contains("`" + name + "`"));
     }
@@ -85,5 +88,33 @@ class ArchitectureTest {
         slices().matching("dev.ratelimit.(*)..").should().beFreeOfCycles().check(MAIN);
         assertThat(MAIN.stream().map(JavaClass::getPackage).distinct())
                 .allMatch(each -> each.isAnnotatedWith(NullMarked.class));
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"admission", "learning", "resilience", "redis"})
+    void theClassesOfTheCoreDependOneWayAndKeepTheirStatePrivate(String name) {
+        String own = "dev.ratelimit." + name;
+        slices().assignedFrom(new SliceAssignment() {
+                    @Override
+                    public SliceIdentifier getIdentifierOf(JavaClass type) {
+                        return type.getPackageName().equals(own)
+                                ? SliceIdentifier.of(type.getName().split("\\$", 2)[0])
+                                : SliceIdentifier.ignore();
+                    }
+
+                    @Override
+                    public String getDescription() {
+                        return "files";
+                    }
+                })
+                .should()
+                .beFreeOfCycles()
+                .check(MAIN);
+        assertThat(MAIN.stream()
+                        .filter(type ->
+                                type.isTopLevelClass() && type.getPackageName().equals(own))
+                        .flatMap(type -> type.getFields().stream()))
+                .allMatch(field -> field.getModifiers().contains(JavaModifier.PRIVATE)
+                        || field.getModifiers().contains(JavaModifier.FINAL));
     }
 }

@@ -294,7 +294,7 @@ class DifferentialTest {
 
     /** For each caller, its run with the starter and its run without. */
     private Map<String, List<Run>> play(List<Step> steps, Function<ApplicationContext, Stream<Caller>> callers) {
-        Controls controls = new Controls(on.getBean(Admission.class));
+        Controls controls = on.getBean(Admission.class).controls();
         Map<String, List<CompletableFuture<Run>>> running = new LinkedHashMap<>();
         for (ApplicationContext context : List.of(on, off)) {
             callers.apply(context)

@@ -4,294 +4,179 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.Priority;
 import dev.ratelimit.Refusal;
+import dev.ratelimit.Scope;
 import dev.ratelimit.TimeSource;
-import dev.ratelimit.WaitCause;
 import dev.ratelimit.WaitEstimate;
+import dev.ratelimit.budget.Budget;
 import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.budget.Cost;
 import dev.ratelimit.budget.Demand;
+import dev.ratelimit.budget.Moment;
+import dev.ratelimit.resilience.Budgets;
+import dev.ratelimit.resilience.Registries;
 import java.time.Duration;
-import java.util.ArrayDeque;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
+import java.util.function.BiConsumer;
+import java.util.function.BiFunction;
+import java.util.function.Consumer;
 
-/**
- * The door that every call goes through.
- *
- * <p>One lock guards all scopes, because a call takes from its model, account, provider and host together or not
- * at all, and may stand in several queues. Nothing under the lock blocks or calls out: lanes that need another
- * look are collected and advanced before it is released, and callbacks run after that.
- */
+/** The one way in for every attempt. It decides when the attempt may go, and tells why it could not go sooner. */
 public final class Admission {
 
-    private static final Logger LOG = LoggerFactory.getLogger(Admission.class);
-    /** A call that ends inside its own grant lets the next one go, and so on; past this depth the timer takes over. */
-    private static final int DEEPEST_CALLBACK = 8;
+    private final AdmissionSettings settings;
+    private final Core core;
+    private final Registries registries;
+    private final ScopeObserver observer;
 
-    private static final ThreadLocal<int[]> CALLBACK_DEPTH = ThreadLocal.withInitial(() -> new int[1]);
-
-    final AdmissionSettings settings;
-    final Ticker ticker;
-    final Registries registries;
-    final Lanes lanes;
-    final Backlog backlog;
-    /** The time at which the lock was taken. */
-    double now;
-
-    private final ArrayDeque<Lane> touched = new ArrayDeque<>();
-    private @Nullable List<Runnable> callbacks;
-    private boolean entered;
-    private long arrivals;
-    private boolean closed;
-
-    public Admission(AdmissionSettings settings, Ticker ticker, BudgetStore store, Registries registries) {
+    public Admission(
+            AdmissionSettings settings,
+            Ticker ticker,
+            BudgetStore store,
+            Registries.Sources sources,
+            ScopeObserver observer) {
         this.settings = settings;
-        this.ticker = ticker;
-        this.registries = registries;
-        this.lanes = new Lanes(this, store);
-        this.backlog = new Backlog(settings);
+        this.observer = observer;
+        this.core = new Core(
+                settings,
+                ticker,
+                (scope, path) -> store.open(scope, path, new Local(scope)),
+                this::closed,
+                this::takePermits);
+        this.registries = new Registries(sources, ticker.clock(), new ByName());
     }
 
-    /** Asks for leave to send, in the order of preference of the tickets. */
-    public void submit(Waiter waiter, List<Ticket> tickets) {
-        locked(() -> {
-            if (!waiter.withdrawn) {
-                waiter.sequence = waiter.sequence == 0 ? ++arrivals : waiter.sequence;
-                waiter.waitingSince = now;
-                waiter.tickets = tickets;
-                enter(waiter);
-            }
-        });
-    }
-
-    private void enter(Waiter waiter) {
-        Ticket first = waiter.tickets.get(0);
-        Waiter rival = backlog.find(waiter.tenant, waiter.key);
-        if (closed || (rival != null && rival.sequence > waiter.sequence)) {
-            refuse(first, Refusal.of(closed ? Refusal.Reason.SHUTDOWN : Refusal.Reason.SUPERSEDED));
-            return;
+    /** The listener hears of the decision on any thread, which may be this one before the ticket is returned. It must not block. */
+    public Ticket acquire(Request request, Consumer<Decision> listener) {
+        Waiter waiter = new Waiter(request, listener, core.ticker().moment());
+        Claim claim = core.update(now -> core.scheduler().enter(waiter, now));
+        if (claim != null) {
+            takePermits(claim);
         }
-        if (rival != null) {
-            refuse(rival.tickets.get(0), Refusal.of(Refusal.Reason.SUPERSEDED));
-        }
-        for (Ticket ticket : waiter.tickets) {
-            Lane lane = lanes.open(ticket.spec);
-            ticket.lane = lane;
-            if (lane != null && ticket == first && lane.passes(ticket, now)) {
-                return;
-            }
-            Refusal refusal = lane == null
-                    ? Refusal.of(Refusal.Reason.QUEUE_FULL)
-                    : waiter.claimed != null ? null : lane.screen(ticket, now);
-            if (refusal != null) {
-                refuse(ticket, refusal);
-            }
-            if (waiter.tickets.isEmpty()) {
-                return;
-            }
-        }
-        if (makeRoom(waiter)) {
-            queue(waiter, first);
-        } else {
-            refuse(first, Refusal.of(Refusal.Reason.QUEUE_FULL));
-        }
-    }
-
-    /** A retry is let in regardless: its bytes are already held, and slots bound how many there are. */
-    private boolean makeRoom(Waiter waiter) {
-        while (!waiter.sentBefore && !backlog.fits(waiter)) {
-            Waiter lesser = backlog.lesserThan(waiter);
-            if (lesser == null) {
-                return false;
-            }
-            refuse(lesser.tickets.get(0), Refusal.of(Refusal.Reason.QUEUE_FULL));
-        }
-        return true;
-    }
-
-    private void queue(Waiter waiter, Ticket first) {
-        Lane lane = requireNonNull(first.lane);
-        Brake known = waiter.listens()
-                ? lane.forecast.wait(waiter.demand, lane.room.queue.ahead(waiter.priority, waiter.tenant), true, now)
-                : null;
-        backlog.add(waiter);
-        for (Ticket ticket : waiter.tickets) {
-            requireNonNull(ticket.lane).add(ticket, now);
-        }
-        advance();
-        if (waiter.listens() && !waiter.tickets.isEmpty() && lane.room.cause() != WaitCause.STORE) {
-            boolean asleep = first.notBefore > now;
-            WaitCause cause = !asleep
-                    ? lane.room.cause()
-                    : first.hintUntil > now ? WaitCause.SERVER_HINT : WaitCause.LOCAL_BACKOFF;
-            Double stated = first.hintUntil > now
-                    ? (Double) (first.hintUntil - now)
-                    : !asleep && known != null && known.source() == TimeSource.PROVIDER
-                            ? (Double) known.seconds()
-                            : null;
-            afterwards(() -> waiter.queued(first, cause, stated));
-        }
-    }
-
-    /** The caller has left. No grant is decided after this; true if the call was waiting. */
-    public boolean withdraw(Waiter waiter) {
-        return read(() -> {
-            waiter.withdrawn = true;
-            return leave(waiter);
-        });
+        return () -> core.update(now -> core.scheduler().cancel(waiter, now));
     }
 
     /** Ends the waiting call with this key; false if there is none. */
     public boolean cancel(String tenant, String key) {
-        return read(() -> {
-            Waiter waiter = backlog.find(tenant, key);
+        return core.update(now -> {
+            Waiter waiter = core.backlog().find(tenant, key);
             if (waiter != null) {
-                refuse(waiter.tickets.get(0), Refusal.of(Refusal.Reason.CANCELLED));
+                core.scheduler().refuse(waiter, Refusal.of(Refusal.Reason.CANCELLED), now);
             }
             return waiter != null;
         });
     }
 
-    public WaitEstimate estimate(LaneSpec spec, Priority priority, String tenant, Demand demand) {
-        return read(() -> {
-            Lane lane = lanes.byScope.get(spec.scope());
-            return lane == null
+    public WaitEstimate estimate(Scope scope, Priority priority, String tenant, Demand demand) {
+        return core.read(now -> {
+            ScopeState state = core.scopes().find(scope);
+            return state == null
                     ? new WaitEstimate(Duration.ZERO, null, TimeSource.UNKNOWN)
-                    : lane.forecast.estimate(priority, tenant, demand, now);
+                    : core.forecast().estimate(state, priority, tenant, demand, now);
         });
     }
 
-    /** While closed, waiting and new calls are refused; running ones finish. */
+    /** From now on a call is refused if it cannot start within so many seconds. Infinity opens admission again. */
     public void closeIn(double seconds) {
-        boolean value = seconds == 0;
-        locked(() -> {
-            closed = value;
-            if (closed) {
-                backlog.all().forEach(waiter -> refuse(waiter.tickets.get(0), Refusal.of(Refusal.Reason.SHUTDOWN)));
-            }
-        });
+        core.change(now -> core.scheduler().closeAt(now.plus(seconds), now));
     }
 
-    /** How many calls of this priority wait, in any scope. */
-    public int waiting(Priority priority) {
-        return backlog.depth(priority);
+    public Controls controls() {
+        return new Controls(core, registries, observer);
+    }
+
+    public Registries registries() {
+        return registries;
     }
 
     public AdmissionSettings settings() {
         return settings;
     }
 
-    void grant(Ticket ticket, Permit permit) {
-        leave(ticket.waiter);
-        ticket.waiter.sentBefore = true;
-        afterwards(() -> ticket.waiter.granted(ticket, permit));
+    private void takePermits(Claim claim) {
+        RunningAttempt.start(core, registries, observer, claim);
     }
 
-    void refuse(Ticket ticket, Refusal refusal) {
-        if (leave(ticket.waiter)) {
-            afterwards(() -> ticket.waiter.refused(ticket, refusal));
+    private void closed(ScopeState scope, List<String> unused) {
+        BudgetStore.Ledger ledger = scope.ledger();
+        if (ledger != null) {
+            ledger.close();
+        }
+        unused.forEach(registries::forget);
+        observer.evicted(scope.spec().scope());
+    }
+
+    private final class ByName implements Budgets {
+
+        @Override
+        public <T> T with(String name, BiFunction<Budget, Moment, T> step, T absent) {
+            return core.read(now -> {
+                Tier tier = core.scopes().tier(name);
+                return tier == null ? absent : step.apply(tier.budget(), now);
+            });
+        }
+
+        @Override
+        public int waiting(String name) {
+            return core.read(now -> {
+                Tier tier = core.scopes().tier(name);
+                return tier == null
+                        ? 0
+                        : tier.turns()
+                                .all()
+                                .mapToInt(queue -> requireNonNull(
+                                                core.scopes().get(queue.scope()).line(queue))
+                                        .calls()
+                                        .size())
+                                .sum();
+            });
+        }
+
+        @Override
+        public void freed(String name) {
+            core.change(now -> {
+                Tier tier = core.scopes().tier(name);
+                core.queues().wake(tier == null ? null : tier.turns().first());
+            });
         }
     }
 
-    void divert(Ticket ticket) {
-        if (leave(ticket.waiter)) {
-            afterwards(() -> ticket.waiter.breakerOpen(ticket));
-        }
-    }
+    private final class Local implements BudgetStore.Local {
 
-    private boolean leave(Waiter waiter) {
-        List<Ticket> tickets = waiter.tickets;
-        for (int i = 0; i < tickets.size(); i++) {
-            Ticket ticket = tickets.get(i);
-            if (ticket.lane != null && ticket.state != Ticket.State.OUT) {
-                ticket.lane.room.remove(ticket, now);
-                touch(ticket.lane);
-            }
-        }
-        backlog.remove(waiter);
-        waiter.tickets = List.of();
-        waiter.claimed = null;
-        return !tickets.isEmpty();
-    }
+        private final Scope scope;
 
-    void touch(Lane lane) {
-        if (!lane.touched) {
-            lane.touched = true;
-            touched.add(lane);
+        Local(Scope scope) {
+            this.scope = scope;
         }
-    }
 
-    void touchAccount(Lane of) {
-        if (of.path[1].lanes > 1) {
-            lanes.byScope.values().stream()
-                    .filter(lane -> lane.path[1] == of.path[1])
-                    .forEach(this::touch);
-        }
-    }
-
-    private void advance() {
-        for (Lane lane = touched.poll(); lane != null; lane = touched.poll()) {
-            lane.touched = false;
-            lane.advance(now);
-        }
-    }
-
-    void afterwards(Runnable callback) {
-        callbacks = callbacks == null ? new ArrayList<>(2) : callbacks;
-        callbacks.add(callback);
-    }
-
-    void locked(Runnable step) {
-        read(() -> {
-            step.run();
-            return true;
-        });
-    }
-
-    <T> T read(Supplier<T> step) {
-        T result;
-        List<Runnable> due;
-        synchronized (this) {
-            if (entered) {
-                return step.get();
-            }
-            entered = true;
-            now = Math.max(now, ticker.now());
-            try {
-                result = step.get();
-                advance();
-            } finally {
-                entered = false;
-            }
-            due = callbacks;
-            callbacks = null;
-        }
-        if (due != null) {
-            run(due);
-        }
-        return result;
-    }
-
-    private void run(List<Runnable> due) {
-        int[] depth = CALLBACK_DEPTH.get();
-        if (depth[0] >= DEEPEST_CALLBACK) {
-            ticker.schedule(0, () -> run(due));
-            return;
-        }
-        depth[0]++;
-        try {
-            for (Runnable callback : due) {
-                try {
-                    callback.run();
-                } catch (RuntimeException e) {
-                    LOG.error("A callback failed", e);
+        @Override
+        public void update(BiConsumer<List<Budget>, Moment> step) {
+            change((state, now) -> {
+                int limits = state.budget().limits().size();
+                step.accept(state.shared(), now);
+                if (limits != state.budget().limits().size()) {
+                    core.afterwards(() -> observer.changed(scope));
                 }
-            }
-        } finally {
-            depth[0]--;
+            });
+        }
+
+        @Override
+        public void sentElsewhere(Cost cost) {
+            change((state, now) -> state.learner().sentElsewhere(cost, now));
+        }
+
+        @Override
+        public void provenPace(double perSecond) {
+            change((state, now) -> state.learner().provenPace(perSecond, now));
+        }
+
+        private void change(BiConsumer<ScopeState, Moment> step) {
+            core.change(now -> {
+                ScopeState state = core.scopes().find(scope);
+                if (state != null) {
+                    step.accept(state, now);
+                    core.queues().wake(state);
+                }
+            });
         }
     }
 }

@@ -5,14 +5,15 @@ import dev.ratelimit.Priority;
 /**
  * Bounds and shares. Times are seconds.
  *
- * @param maxTagged scopes that get their own meters and Resilience4j instances
+ * @param maxBytes of requests that wait
+ * @param maxHeap the memory that waiting calls may hold
  */
 public record AdmissionSettings(
         int maxCalls,
         long maxBytes,
         long maxHeap,
         int maxScopes,
-        int maxTagged,
+
         int maxPerHost,
         double backgroundShare,
         double idleSeconds,

@@ -1,104 +1,85 @@
 package dev.ratelimit.admission;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.Priority;
+import dev.ratelimit.budget.Moment;
 import java.util.Arrays;
+import java.util.Comparator;
+import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.stream.Stream;
+import java.util.NavigableSet;
+import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
-/** Every call that waits, in any scope: holds the bounds on their number and bytes, and finds them by key. */
+/** Every call that waits, in any scope: holds the bounds on their number and size, and finds them by key and deadline. */
 final class Backlog {
 
-    /** The calls of one priority in the order in which they began to wait, linked through themselves. */
-    private static final class Line {
-        @Nullable
-        Waiter first;
+    /** A waiting call holds its client's own objects and ours, measured with WebClient and Boot's observations. */
+    private static final int CALL_BYTES = 8192;
 
-        @Nullable
-        Waiter last;
+    /** And the caller's body as well as our copy. */
+    private static final int COPIES = 2;
 
-        /** Read without the lock too. */
-        final AtomicInteger size = new AtomicInteger();
-    }
+    private static final Comparator<Waiter> ARRIVAL =
+            Comparator.<Waiter>comparingLong(waiter -> waiter.request().call());
 
-    private final Line[] lines = {new Line(), new Line(), new Line()};
+    private final Map<Priority, NavigableSet<Waiter>> byPriority = new EnumMap<>(Priority.class);
+    private final NavigableSet<Waiter> byDeadline = new TreeSet<>(
+            Comparator.<Waiter, Moment>comparing(waiter -> waiter.terms().deadline())
+                    .thenComparing(ARRIVAL));
     private final Map<List<String>, Waiter> byKey = new HashMap<>();
     private final AdmissionSettings settings;
-    private int calls;
     private long bytes;
 
     Backlog(AdmissionSettings settings) {
         this.settings = settings;
-    }
-
-    boolean fits(Waiter waiter) {
-        return calls < settings.maxCalls() && bytes + waiter.bytes <= settings.maxBytes();
-    }
-
-    /** The newest call of the lowest priority below this one, which gives way when the queue is full. */
-    @Nullable
-    Waiter lesserThan(Waiter waiter) {
-        for (int i = lines.length - 1; i > waiter.priority.ordinal() && waiter.bytes <= settings.maxBytes(); i--) {
-            Waiter newest = lines[i].last;
-            // A retry joins the line anew, but keeps its place.
-            while (newest != null && newest.sentBefore && newest.earlier != null) {
-                newest = newest.earlier;
-            }
-            if (newest != null) {
-                return newest;
-            }
-        }
-        return null;
+        Arrays.stream(Priority.values()).forEach(priority -> byPriority.put(priority, new TreeSet<>(ARRIVAL)));
     }
 
     void add(Waiter waiter) {
-        waiter.counted = true;
-        calls++;
-        bytes += waiter.bytes;
-        Line line = lines[waiter.priority.ordinal()];
-        line.size.incrementAndGet();
-        waiter.earlier = line.last;
-        if (line.last == null) {
-            line.first = waiter;
-        } else {
-            line.last.later = waiter;
-        }
-        line.last = waiter;
-        if (waiter.key != null) {
-            byKey.put(List.of(waiter.tenant, waiter.key), waiter);
+        Request.Terms terms = waiter.terms();
+        byDeadline.add(waiter);
+        of(terms.priority()).add(waiter);
+        bytes += terms.bytes();
+        if (terms.key() != null) {
+            byKey.put(List.of(terms.tenant(), terms.key()), waiter);
         }
     }
 
     void remove(Waiter waiter) {
-        if (waiter.counted) {
-            waiter.counted = false;
-            calls--;
-            bytes -= waiter.bytes;
-            unlink(waiter, lines[waiter.priority.ordinal()]);
-            if (waiter.key != null) {
-                byKey.remove(List.of(waiter.tenant, waiter.key), waiter);
+        Request.Terms terms = waiter.terms();
+        if (byDeadline.remove(waiter)) {
+            of(terms.priority()).remove(waiter);
+            bytes -= terms.bytes();
+            if (terms.key() != null) {
+                byKey.remove(List.of(terms.tenant(), terms.key()), waiter);
             }
         }
     }
 
-    private static void unlink(Waiter waiter, Line line) {
-        line.size.decrementAndGet();
-        if (waiter.earlier == null) {
-            line.first = waiter.later;
-        } else {
-            waiter.earlier.later = waiter.later;
+    /** The fullest of the bounds; above 1, a call has to leave. */
+    double usage() {
+        double heap = COPIES * (double) bytes + CALL_BYTES * (double) byDeadline.size();
+        return Math.max(
+                (double) byDeadline.size() / settings.maxCalls(),
+                Math.max((double) bytes / settings.maxBytes(), heap / settings.maxHeap()));
+    }
+
+    /** Who gives way to a newcomer: the newest call of the lowest priority below its own, or else the newcomer itself. */
+    Waiter givesWayTo(Waiter newcomer) {
+        Request.Terms terms = newcomer.terms();
+        boolean couldFit = terms.bytes() <= Math.min(settings.maxBytes(), settings.maxHeap() / COPIES);
+        for (int rank = Priority.values().length - 1;
+                couldFit && rank > terms.priority().ordinal();
+                rank--) {
+            if (!of(Priority.values()[rank]).isEmpty()) {
+                return of(Priority.values()[rank]).last();
+            }
         }
-        if (waiter.later == null) {
-            line.last = waiter.earlier;
-        } else {
-            waiter.later.earlier = waiter.earlier;
-        }
-        waiter.earlier = null;
-        waiter.later = null;
+        return newcomer;
     }
 
     @Nullable
@@ -106,22 +87,25 @@ final class Backlog {
         return key == null ? null : byKey.get(List.of(tenant, key));
     }
 
+    /** The call whose deadline comes first. */
+    @Nullable
+    Waiter mostPressed() {
+        return byDeadline.isEmpty() ? null : byDeadline.first();
+    }
+
     List<Waiter> all() {
-        return Arrays.stream(lines)
-                .flatMap(line -> Stream.iterate(line.first, Objects::nonNull, waiter -> waiter.later))
-                .toList();
+        return List.copyOf(byDeadline);
     }
 
     int depth(Priority priority) {
-        return lines[priority.ordinal()].size.get();
+        return of(priority).size();
     }
 
-    double age(Priority priority, double now) {
-        Waiter first = lines[priority.ordinal()].first;
-        return first == null ? 0 : now - first.waitingSince;
+    double age(Priority priority, Moment now) {
+        return of(priority).isEmpty() ? 0 : now.since(of(priority).first().since());
     }
 
-    double usage() {
-        return Math.max((double) calls / settings.maxCalls(), (double) bytes / settings.maxBytes());
+    private NavigableSet<Waiter> of(Priority priority) {
+        return requireNonNull(byPriority.get(priority));
     }
 }

@@ -1,22 +1,39 @@
 package dev.ratelimit.admission;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.Priority;
 import java.util.Comparator;
+import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableSet;
 import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
-/** The order of one scope's calls: priority, then turns between tenants, then arrival. */
+/** The order of the calls in one queue: priority, then turns between tenants, then arrival. */
 final class CallQueue {
 
     /** A lower priority gets its turn once this many times its own size has passed it. */
     private static final int PASSES = 9;
 
-    private static final Priority[] PRIORITIES = Priority.values();
-    private static final Comparator<Ticket> ORDER =
-            Comparator.<Ticket>comparingLong(ticket -> ticket.round).thenComparingLong(Ticket::sequence);
+    /** A place, the tenant's turn that it was given, and the queue's clock when it joined. */
+    record Entry(Waiter.Place place, long round, CauseClock clock) {
+
+        Request.Terms terms() {
+            return place.waiter().terms();
+        }
+    }
+
+    /** Calls as a count and an average size. */
+    record Load(double calls, double meanTokens) {
+
+        static final Load NONE = new Load(0, 0);
+    }
+
+    private static final Comparator<Entry> ORDER = Comparator.comparingLong(Entry::round)
+            .thenComparingLong(entry -> entry.place.waiter().request().call());
 
     private static final class Tenant {
         int waiting;
@@ -24,117 +41,115 @@ final class CallQueue {
     }
 
     private static final class Rank {
-        final TreeSet<Ticket> tickets = new TreeSet<>(ORDER);
-        final Map<String, Tenant> tenants = new HashMap<>();
+        final NavigableSet<Entry> entries = new TreeSet<>(ORDER);
+        final Map<String, Tenant> tenants = new HashMap<>(2);
         long round;
         double tokens;
-
         int passedCalls;
         double passedTokens;
     }
 
-    private final Rank[] ranks = {new Rank(), new Rank(), new Rank()};
+    /** Only ranks that have calls. */
+    private final Map<Priority, Rank> ranks = new EnumMap<>(Priority.class);
 
-    void add(Ticket ticket) {
-        Rank rank = ranks[ticket.priority().ordinal()];
-        Waiter waiter = ticket.waiter;
-        if (rank.tickets.isEmpty()) {
+    private final Map<Waiter.Place, Entry> entries = new HashMap<>(2);
 
-            rank.tokens = 0;
-        }
-        Tenant tenant = rank.tenants.computeIfAbsent(waiter.tenant, name -> new Tenant());
+    /** With {@code back}, the call had reached the head before and keeps that place. */
+    void add(Waiter.Place place, CauseClock clock, boolean back) {
+        Request request = place.waiter().request();
+        Rank rank = ranks.computeIfAbsent(request.terms().priority(), priority -> new Rank());
+        Tenant tenant = rank.tenants.computeIfAbsent(request.terms().tenant(), name -> new Tenant());
         tenant.waiting++;
-        // A retry has had its turn already, and goes before those that have not.
-        ticket.round = waiter.sentBefore ? 0 : Math.max(rank.round, tenant.lastRound) + 1;
-        tenant.lastRound = Math.max(tenant.lastRound, ticket.round);
-        rank.tokens += waiter.demand.input();
-        rank.tickets.add(ticket);
+        // Retries have had their turn. Those with most attempts to spare go first, since the first may be a test.
+        long round = request.attempts() > 0 || back ? request.attempts() : Math.max(rank.round, tenant.lastRound) + 1;
+        tenant.lastRound = Math.max(tenant.lastRound, round);
+        rank.tokens += request.terms().demand().input();
+        Entry entry = new Entry(place, round, clock);
+        rank.entries.add(entry);
+        entries.put(place, entry);
     }
 
-    void remove(Ticket ticket) {
-        Rank rank = ranks[ticket.priority().ordinal()];
-        rank.tickets.remove(ticket);
-        rank.tokens -= ticket.waiter.demand.input();
-        rank.tenants.computeIfPresent(ticket.waiter.tenant, (name, tenant) -> --tenant.waiting == 0 ? null : tenant);
-    }
-
-    void served(Ticket ticket) {
-        Rank own = ranks[ticket.priority().ordinal()];
-        own.round = Math.max(own.round, ticket.round);
-        own.passedCalls = 0;
-        own.passedTokens = 0;
-        for (int i = ticket.priority().ordinal() + 1; i < ranks.length; i++) {
-            if (!ranks[i].tickets.isEmpty()) {
-                ranks[i].passedCalls = Math.min(PASSES, ranks[i].passedCalls + 1);
-                ranks[i].passedTokens += ticket.waiter.demand.input();
-            }
-        }
-    }
-
-    /** The next ticket among the first {@code priorities} ranks. */
+    /** Null if it was not here. With {@code served} it leaves to be sent, and has passed the lower priorities. */
     @Nullable
-    Ticket next(int priorities) {
-        Ticket next = null;
-        for (int i = 0; i < priorities; i++) {
-            Ticket head = head(ranks[i]);
-            boolean overdue = head != null
-                    && ranks[i].passedCalls >= PASSES
-                    && ranks[i].passedTokens >= PASSES * head.waiter.demand.input();
-            next = next == null || overdue ? head : next;
+    Entry remove(Waiter.Place place, boolean served) {
+        Entry entry = entries.remove(place);
+        if (entry == null) {
+            return null;
         }
-        return next;
-    }
-
-    @Nullable
-    Ticket head(Priority priority) {
-        return head(ranks[priority.ordinal()]);
-    }
-
-    private static @Nullable Ticket head(Rank rank) {
-        if (!rank.tickets.isEmpty()) {
-            for (Ticket ticket : rank.tickets) {
-                if (ticket.waiter.claimed == null) {
-                    return ticket;
-                }
-            }
+        Request.Terms terms = entry.terms();
+        Rank own = requireNonNull(ranks.get(terms.priority()));
+        own.entries.remove(entry);
+        own.tokens -= terms.demand().input();
+        own.tenants.computeIfPresent(terms.tenant(), (name, tenant) -> --tenant.waiting == 0 ? null : tenant);
+        if (own.entries.isEmpty()) {
+            ranks.remove(terms.priority());
         }
-        return null;
+        if (served) {
+            own.round = Math.max(own.round, entry.round);
+            ranks.forEach((priority, rank) -> {
+                int order = priority.compareTo(terms.priority());
+                rank.passedCalls = order > 0 ? rank.passedCalls + 1 : order == 0 ? 0 : rank.passedCalls;
+                rank.passedTokens =
+                        order > 0 ? rank.passedTokens + terms.demand().input() : order == 0 ? 0 : rank.passedTokens;
+            });
+        }
+        return entry;
     }
 
-    /** The calls that a newcomer would wait behind, as a count and an average size. */
-    record Ahead(double calls, double meanTokens) {}
+    Waiter.@Nullable Place head() {
+        Entry next = null;
+        for (Rank rank : ranks.values()) {
+            Entry first = rank.entries.first();
+            boolean overdue = rank.passedCalls >= PASSES
+                    && rank.passedTokens >= PASSES * first.terms().demand().input();
+            next = next == null || overdue ? first : next;
+        }
+        return next == null ? null : next.place;
+    }
 
-    Ahead ahead(Priority priority, String tenant) {
+    /** The calls that a newcomer would wait behind. */
+    Load ahead(Priority priority, String tenant) {
         double calls = 0;
         double tokens = 0;
-        for (int i = 0; i <= priority.ordinal(); i++) {
-            Rank rank = ranks[i];
+        for (Map.Entry<Priority, Rank> each : ranks.entrySet()) {
+            Rank rank = each.getValue();
             Tenant own = rank.tenants.get(tenant);
-            double all = rank.tickets.size();
+            int order = each.getKey().compareTo(priority);
             // Among several tenants, only its own calls and one of each other tenant are sure to go first.
-            double passing = i < priority.ordinal() || rank.tenants.isEmpty()
-                    ? all
-                    : own == null ? rank.tenants.size() : own.waiting + rank.tenants.size() - 1.0;
+            double passing = order > 0
+                    ? 0
+                    : order < 0
+                            ? rank.entries.size()
+                            : own == null ? rank.tenants.size() : own.waiting + rank.tenants.size() - 1.0;
             calls += passing;
-            tokens += all == 0 ? 0 : rank.tokens * passing / all;
+            tokens += rank.tokens * passing / rank.entries.size();
         }
-        return new Ahead(calls, calls == 0 ? 0 : tokens / calls);
+        return new Load(calls, calls == 0 ? 0 : tokens / calls);
+    }
+
+    /** All calls but the head. */
+    Load behind() {
+        return entries.size() < 2
+                ? Load.NONE
+                : new Load(
+                        entries.size() - 1,
+                        ranks.values().stream().mapToDouble(rank -> rank.tokens).sum() / entries.size());
+    }
+
+    int size() {
+        return entries.size();
     }
 
     int size(Priority priority) {
-        return ranks[priority.ordinal()].tickets.size();
+        Rank rank = ranks.get(priority);
+        return rank == null ? 0 : rank.entries.size();
     }
 
-    List<Ticket> tickets(Priority priority) {
-        return List.copyOf(ranks[priority.ordinal()].tickets);
-    }
-
-    boolean isEmpty() {
-        for (Priority priority : PRIORITIES) {
-            if (size(priority) > 0) {
-                return false;
-            }
-        }
-        return true;
+    /** In the order of their priorities and turns. */
+    List<Waiter.Place> all() {
+        return ranks.values().stream()
+                .flatMap(rank -> rank.entries.stream())
+                .map(Entry::place)
+                .toList();
     }
 }

@@ -1,25 +1,19 @@
 package dev.ratelimit.admission;
 
 import dev.ratelimit.WaitCause;
+import dev.ratelimit.budget.Moment;
 
 /**
- * The seconds that a scope has spent under each cause. It changes only with the cause, so the tickets that are
- * queued in the meantime share one, and each needs just two readings however often the cause changes.
+ * The time that a queue has spent under each cause. It changes only with the cause, so the calls that join in the
+ * meantime share one, and each needs just two readings however often the cause changes.
  */
-record CauseClock(double[] before, WaitCause cause, double since) {
+record CauseClock(Waits before, WaitCause cause, Moment since) {
 
-    static final CauseClock START = new CauseClock(new double[WaitCause.values().length], WaitCause.RAMP, 0);
-
-    double read(int index, double now) {
-        return before[index] + (index == cause.ordinal() ? now - since : 0);
+    Waits read(Moment now) {
+        return before.plus(cause, now.since(since));
     }
 
-    CauseClock under(WaitCause next, double now) {
-        if (next == cause) {
-            return this;
-        }
-        double[] totals = before.clone();
-        totals[cause.ordinal()] += now - since;
-        return new CauseClock(totals, next, now);
+    CauseClock under(WaitCause next, Moment now) {
+        return next == cause ? this : new CauseClock(read(now), next, now);
     }
 }

@@ -2,105 +2,159 @@ package dev.ratelimit.admission;
 
 import dev.ratelimit.Priority;
 import dev.ratelimit.Scope;
-import dev.ratelimit.budget.Pause;
+import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.budget.Hold;
+import dev.ratelimit.budget.Moment;
+import dev.ratelimit.resilience.Registries;
+import io.github.resilience4j.circuitbreaker.CircuitBreaker;
 import java.time.Duration;
 import java.util.Comparator;
+import java.util.EnumSet;
 import java.util.List;
-import java.util.function.Consumer;
+import java.util.Set;
+import java.util.function.BiConsumer;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 
-/** What an operator can see of admission, and do to it. */
+/** What an operator can see of admission, and do to it. A scan over scopes holds the lock for one scope at a time. */
 public final class Controls {
 
-    private final Admission admission;
+    private final Core core;
+    private final Registries registries;
+    private final ScopeObserver observer;
 
-    public Controls(Admission admission) {
-        this.admission = admission;
+    Controls(Core core, Registries registries, ScopeObserver observer) {
+        this.core = core;
+        this.registries = registries;
+        this.observer = observer;
     }
 
+    /** Those with most waiting calls first, and then those that were used last. */
     public List<ScopeView> scopes(Predicate<Scope> filter, int most) {
-        return admission.read(() -> lanes(filter)
-                .sorted(Comparator.comparingInt((Lane lane) -> -lane.room.size())
-                        .thenComparingDouble(lane -> -lane.usedAt))
+        record Ranked(ScopeState scope, int waiting, Moment progress) {}
+        return states(filter)
+                .map(scope -> core.read(now -> new Ranked(
+                        scope,
+                        scope.asleep()
+                                + scope.lines().stream()
+                                        .mapToInt(line -> line.calls().size())
+                                        .sum(),
+                        scope.progress().at())))
+                .sorted(Comparator.comparingInt(Ranked::waiting)
+                        .thenComparing(Ranked::progress)
+                        .reversed())
                 .limit(most)
-                .map(lane -> ScopeView.of(lane, admission.now))
-                .toList());
+                .map(ranked -> view(ranked.scope))
+                .toList();
+    }
+
+    /** The limits of the model itself; none if the scope has gone. */
+    public List<ScopeView.LimitView> limits(Scope scope) {
+        return core.read(now -> {
+            ScopeState state = core.scopes().find(scope);
+            return state == null ? List.of() : ScopeView.limits(state, state.budget(), core.forecast(), now);
+        });
+    }
+
+    private ScopeView view(ScopeState scope) {
+        String breaker = breaker(scope).name();
+        return core.read(now -> ScopeView.of(scope, breaker, core.forecast(), now));
+    }
+
+    private CircuitBreaker.State breaker(ScopeState scope) {
+        CircuitBreaker.State host = registries.state(scope.spec().baseUrl());
+        return host != CircuitBreaker.State.CLOSED
+                ? host
+                : registries.state(scope.spec().scope().toString());
     }
 
     public long count(Predicate<Scope> filter) {
-        return admission.read(() -> lanes(filter).count());
+        return states(filter).count();
     }
 
     /** Scopes that fail fast for billing or a spent quota. */
     public long blocked() {
-        return admission.read(() -> lanes(scope -> true)
-                .map(lane -> lane.forecast.block(admission.now))
-                .filter(block -> block != null && block.why() != Pause.Why.LONG_HINT)
-                .count());
+        return states(scope -> true)
+                .filter(scope -> core.read(now -> scope.shared().stream()
+                        .map(budget -> budget.hold(now))
+                        .anyMatch(hold -> hold != null && hold.isBlock())))
+                .count();
     }
 
-    /** Base URLs whose breaker is open. */
+    /** Base URLs that have an open breaker, their own or a scope's. */
     public List<String> outages() {
-        return admission.read(() -> admission.lanes.breakers.values().stream()
-                .filter(Breaker::isOpen)
-                .map(breaker -> breaker.baseUrl)
+        Set<CircuitBreaker.State> open =
+                EnumSet.of(CircuitBreaker.State.OPEN, CircuitBreaker.State.HALF_OPEN, CircuitBreaker.State.FORCED_OPEN);
+        return states(scope -> true)
+                .filter(scope -> open.contains(breaker(scope)))
+                .map(scope -> scope.spec().baseUrl())
+                .distinct()
                 .sorted()
-                .toList());
+                .toList();
     }
 
     public int queueDepth(Priority priority) {
-        return admission.waiting(priority);
+        return core.read(now -> core.backlog().depth(priority));
     }
 
     /** Seconds that the oldest call of this priority has been waiting. */
     public double queueAge(Priority priority) {
-        return admission.read(() -> admission.backlog.age(priority, admission.now));
+        return core.read(now -> core.backlog().age(priority, now));
     }
 
-    /** The fuller of the queue's two bounds, from 0 to 1. */
+    /** The fullest of the queue's bounds, from 0 to 1. */
     public double queueUsage() {
-        return admission.read(admission.backlog::usage);
+        return core.read(now -> Math.min(1, core.backlog().usage()));
     }
 
     public int pause(Predicate<Scope> filter, Duration duration) {
         return change(
                 filter,
-                lane -> lane.budgets.get(0).pause().start(Pause.Why.OPERATOR, Ticker.seconds(duration), admission.now));
+                (scope, now) ->
+                        scope.budget().pause(Hold.start(Hold.Why.OPERATOR, Ticker.seconds(duration), 0, now), now));
     }
 
     public int resume(Predicate<Scope> filter) {
-        return change(filter, this::lift);
+        return change(filter, Controls::lift);
     }
 
     public int reset(Predicate<Scope> filter) {
-        return change(filter, lane -> {
-            lift(lane);
-            lane.answers.learner.reset(admission.now);
-            lane.breaker.circuit.reset();
-            lane.ledger.reset();
+        states(filter)
+                .forEach(scope -> Stream.of(
+                                scope.spec().baseUrl(), scope.spec().scope().toString())
+                        .forEach(registries::resetBreaker));
+        return change(filter, (scope, now) -> {
+            lift(scope, now);
+            scope.learner().reset(now);
+            scope.denied(null);
+            scope.retries(RetryBudget.full(now));
         });
     }
 
-    private void lift(Lane lane) {
-        lane.budgets.forEach(budget -> budget.pause().lift(admission.now));
-        lane.answers.learner.restart(admission.now);
-        lane.answers.progressAt = admission.now;
+    private static void lift(ScopeState scope, Moment now) {
+        scope.shared().forEach(budget -> budget.pause(null, now));
+        scope.learner().restartRamp(now);
+        scope.progress(scope.progress().restarted(now));
     }
 
-    private int change(Predicate<Scope> filter, Consumer<Lane> change) {
-        return admission.read(() -> {
-            List<Lane> chosen = lanes(filter).toList();
-            for (Lane lane : chosen) {
-                change.accept(lane);
-                lane.ledger.publish();
-                admission.touch(lane);
+    private int change(Predicate<Scope> filter, BiConsumer<ScopeState, Moment> step) {
+        List<ScopeState> chosen = states(filter).toList();
+        for (ScopeState scope : chosen) {
+            core.change(now -> {
+                step.accept(scope, now);
+                core.queues().wake(scope);
+            });
+            observer.changed(scope.spec().scope());
+            BudgetStore.Ledger ledger = scope.ledger();
+            if (ledger != null) {
+                ledger.changed();
             }
-            return chosen.size();
-        });
+        }
+        return chosen.size();
     }
 
-    private Stream<Lane> lanes(Predicate<Scope> filter) {
-        return admission.lanes.byScope.values().stream().filter(lane -> filter.test(lane.spec.scope()));
+    private Stream<ScopeState> states(Predicate<Scope> filter) {
+        return core.scopes().all().stream()
+                .filter(scope -> filter.test(scope.spec().scope()));
     }
 }

@@ -5,111 +5,166 @@ import dev.ratelimit.Refusal;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.WaitEstimate;
-import dev.ratelimit.budget.Budget;
-import dev.ratelimit.budget.Charges;
+import dev.ratelimit.budget.Bucket;
+import dev.ratelimit.budget.Cost;
 import dev.ratelimit.budget.Demand;
-import dev.ratelimit.budget.Limit;
-import dev.ratelimit.budget.Pause;
+import dev.ratelimit.budget.Hold;
+import dev.ratelimit.budget.KnownLimit;
+import dev.ratelimit.budget.Moment;
+import dev.ratelimit.budget.Unit;
+import dev.ratelimit.learning.TokenCosts;
+import java.time.Clock;
 import java.time.Duration;
-import java.util.Arrays;
+import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 
-/** Tells how long a call would wait in one scope, and whether waiting is hopeless. */
+/** Tells how long a call would wait in a scope, and whether waiting is hopeless. It changes nothing. */
 final class Forecast {
 
-    private final Lane lane;
+    /** Running answers are progress that cannot be seen yet; past this they are taken to hang. */
+    private static final double LONGEST_ANSWER_SECONDS = 1800;
 
-    Forecast(Lane lane) {
-        this.lane = lane;
+    /** The ramp doubles as it goes, so it adds no more than about this to any wait. */
+    private static final double LONGEST_RAMP_SECONDS = 2;
+
+    private final AdmissionSettings settings;
+    private final Clock clock;
+
+    Forecast(AdmissionSettings settings, Clock clock) {
+        this.settings = settings;
+        this.clock = clock;
     }
 
-    /** The longest wait behind these calls; with {@code firm}, only a wait that is known. */
-    @Nullable
-    Brake wait(Demand demand, CallQueue.Ahead ahead, boolean firm, double now) {
-        Charges charges = lane.budgets.get(0).charges();
-        double[] cost = charges.cost(demand);
-        double[] before = charges.cost(new Demand(ahead.meanTokens(), demand.outputCap()));
-        for (int i = 0; i < before.length; i++) {
-            before[i] *= ahead.calls();
-        }
-        Brake longest = lane.breaker.brake(now);
-        for (Budget budget : lane.budgets) {
-            Budget.Delay delay = budget.forecast(before, cost, firm, now);
-            longest = Brake.longer(
-                    Brake.longer(longest, Brake.of(budget.pause(), now)), delay == null ? null : Brake.of(delay, null));
+    /**
+     * The longest wait behind these calls. With {@code firm}, only what is certain enough to fail a call on: confirmed
+     * limits and holds, and half of the call's own token estimate.
+     */
+    Readiness.@Nullable Wait wait(ScopeState scope, Demand demand, CallQueue.Load ahead, boolean firm, Moment now) {
+        TokenCosts costs = scope.learner().costs();
+        Cost own = costs.estimate(demand);
+        Cost before = costs.estimate(new Demand(ahead.meanTokens(), demand.outputCap()))
+                .times(ahead.calls());
+        Readiness.Wait longest = null;
+        for (Tier tier : scope.path()) {
+            Hold hold = tier.budget().hold(now);
+            if (hold != null && hold.until().isAfter(now) && (!firm || isFresh(scope, hold, now))) {
+                longest = Readiness.Wait.of(hold, hold.until()).orLonger(longest);
+            }
+            for (KnownLimit known : tier.budget().limits()) {
+                Unit unit = known.unit();
+                boolean guessed = firm && unit != Unit.REQUESTS;
+                double amount = (guessed ? 0 : before.in(unit))
+                        + Math.min(known.limit().capacity(), own.in(unit) / (guessed ? 2 : 1));
+                Moment at = known.limit().reaches(amount, now);
+                // A neighbour may leave at any time, so a firm wait counts on the whole refill.
+                at = firm && known.limit() instanceof Bucket bucket
+                        ? now.plus(at.since(now) * bucket.perSecond() * known.windowSeconds() / known.perWindow())
+                        : at;
+                boolean certain = known.firm()
+                        && !scope.awaitsTest()
+                        && scope.learner().testAt(known, amount, at, now).isAfter(now);
+                if (own.in(unit) > 0 && at.isAfter(now) && (certain || !firm)) {
+                    longest = Readiness.Wait.of(
+                                    known,
+                                    known.source() == KnownLimit.Source.RAMP
+                                            ? at.orEarlier(now.plus(LONGEST_RAMP_SECONDS))
+                                            : at,
+                                    null)
+                            .orLonger(longest);
+                }
+            }
         }
         return longest;
     }
 
-    WaitEstimate estimate(Priority priority, String tenant, Demand demand, double now) {
-        Brake brake = wait(demand, lane.room.queue.ahead(priority, tenant), false, now);
-        if (brake == null && Arrays.stream(lane.path).anyMatch(tier -> !tier.slots.hasRoom(now))) {
-            return new WaitEstimate(Duration.ZERO, WaitCause.CONCURRENCY, TimeSource.UNKNOWN);
-        }
-        return brake == null
-                ? new WaitEstimate(Duration.ZERO, null, TimeSource.LOCAL_SCHEDULE)
-                : new WaitEstimate(Ticker.duration(brake.seconds()), brake.cause(), brake.source());
+    /** Nobody fails on old news: while a hold is being tested or is due for that, calls wait for the test. */
+    private static boolean isFresh(ScopeState scope, Hold hold, Moment now) {
+        return hold.why() == Hold.Why.OPERATOR
+                || (!scope.awaitsTest() && hold.testAt(true).isAfter(now));
     }
 
-    /** The pause that lets nothing but probes through, if there is one. */
-    @Nullable
-    Pause block(double now) {
-        Pause block = null;
-        for (int i = 0; i < lane.budgets.size(); i++) {
-            Pause pause = lane.budgets.get(i).pause();
-            block = pause.remaining(now) > 0 && pause.isBlock() ? pause : block;
+    WaitEstimate estimate(ScopeState scope, Priority priority, String tenant, Demand demand, Moment now) {
+        Readiness.Wait wait = wait(scope, demand, ahead(scope, priority, tenant), false, now);
+        if (wait != null) {
+            return new WaitEstimate(Ticker.duration(wait.until().since(now)), wait.cause(), wait.source());
         }
-        return block;
+        WaitCause unknown = scope.isInOutage()
+                ? WaitCause.OPEN_BREAKER
+                : scope.budget().hold(now) != null
+                        ? WaitCause.LOCAL_BACKOFF
+                        : scope.path().stream()
+                                        .anyMatch(tier -> tier.budget().running()
+                                                >= tier.budget().slots())
+                                ? WaitCause.CONCURRENCY
+                                : null;
+        return new WaitEstimate(
+                Duration.ZERO, unknown, unknown == null ? TimeSource.LOCAL_SCHEDULE : TimeSource.UNKNOWN);
     }
 
-    /** Why this ticket should not wait behind these calls; null if it should. */
-    @Nullable
-    Refusal refusal(Ticket ticket, CallQueue.Ahead ahead, double now) {
-        Pause block = block(now);
-        if (block != null && block.why() != Pause.Why.LONG_HINT) {
-            return refusal(
-                    block.why() == Pause.Why.BILLING ? Refusal.Reason.BILLING : Refusal.Reason.QUOTA,
-                    Brake.of(block, now));
+    static CallQueue.Load ahead(ScopeState scope, Priority priority, String tenant) {
+        double calls = 0;
+        double tokens = 0;
+        for (WaitingLine line : scope.lines()) {
+            CallQueue.Load load = line.calls().ahead(priority, tenant);
+            calls += load.calls();
+            tokens += load.calls() * load.meanTokens();
         }
-        Waiter waiter = ticket.waiter;
-        Brake known = wait(waiter.demand, ahead, true, now);
+        return calls == 0 ? CallQueue.Load.NONE : new CallQueue.Load(calls, tokens / calls);
+    }
+
+    /** Why the call should not wait behind these others; null if it should. Nothing starts after {@code closesAt}. */
+    @Nullable
+    Refusal refusal(ScopeState scope, Request.Terms terms, CallQueue.Load ahead, Moment closesAt, Moment now) {
+        for (Tier tier : scope.path()) {
+            Hold hold = tier.budget().hold(now);
+            if (hold != null && hold.isBlock() && isFresh(scope, hold, now)) {
+                return refusal(
+                        hold.why() == Hold.Why.BILLING ? Refusal.Reason.BILLING : Refusal.Reason.QUOTA,
+                        Readiness.Wait.of(hold, hold.until()),
+                        now);
+            }
+        }
+        Readiness.Wait known = wait(scope, terms.demand(), ahead, true, now);
         if (known == null) {
             return null;
         }
-        if (now + known.seconds() > waiter.deadline) {
-            return refusal(Refusal.Reason.DEADLINE, known);
+        if (known.until().isAfter(terms.deadline().orEarlier(closesAt))) {
+            return refusal(
+                    closesAt.isAfter(terms.deadline()) ? Refusal.Reason.DEADLINE : Refusal.Reason.SHUTDOWN, known, now);
         }
-        double patience = lane.admission.settings.patience(waiter.priority);
         // A long queue that moves is progress, so only the wait at its head counts.
-        Brake own = known.seconds() > patience ? wait(waiter.demand, new CallQueue.Ahead(0, 0), true, now) : null;
-        return own != null && own.seconds() > patience && own.cause() != WaitCause.OPERATOR
-                ? refusal(Refusal.Reason.NO_PROGRESS, own)
+        Moment patience = now.plus(settings.patience(terms.patience()));
+        Readiness.Wait own =
+                known.until().isAfter(patience) ? wait(scope, terms.demand(), CallQueue.Load.NONE, true, now) : null;
+        return own != null && own.until().isAfter(patience) && own.cause() != WaitCause.OPERATOR
+                ? refusal(Refusal.Reason.NO_PROGRESS, own, now)
                 : null;
     }
 
-    Refusal refusal(Refusal.Reason reason, @Nullable Brake brake) {
-        return brake == null || brake.source() == TimeSource.UNKNOWN
+    Refusal refusal(Refusal.Reason reason, Readiness.@Nullable Wait wait, Moment now) {
+        return wait == null || wait.source() == TimeSource.UNKNOWN
                 ? Refusal.of(reason)
-                : new Refusal(
-                        reason,
-                        lane.admission.ticker.clock().instant().plus(Ticker.duration(brake.seconds())),
-                        brake.source());
+                : new Refusal(reason, instant(wait.until(), now), wait.source());
     }
 
-    /** Whether a new call goes out as a probe, to see if a long wait that the provider imposed still holds. */
-    boolean probes(Ticket ticket, boolean hopeless, double now) {
-        Pause block = block(now);
-        if (block != null) {
-            return block.tryProbe(Double.NEGATIVE_INFINITY, now);
-        }
-        Budget model = lane.budgets.get(0);
-        double[] cost = model.charges().cost(ticket.waiter.demand);
-        Budget.Delay delay = hopeless && model.pause().remaining(now) == 0
-                ? model.forecast(new double[cost.length], cost, true, now)
-                : null;
-        return delay != null
-                && delay.limit().source() == Limit.Source.HEADER
-                && delay.seconds() > Pause.LONGEST_SECONDS
-                && model.pause().tryProbe(delay.limit().version(), now);
+    /** When a queue's calls of this patience give up, if nothing gets through before. */
+    Moment stallsAt(ScopeState scope, WaitingLine line, Readiness.Wait wait, Priority patience) {
+        Progress progress = scope.progress();
+        // Once a call has failed since these came, they know as much as those that waited from the start.
+        Moment since = progress.isFailing()
+                        && (line.key().stage() != QueueKey.Stage.FIRST
+                                || progress.failedAt().isAfter(line.busySince()))
+                ? progress.at()
+                : progress.at().orLater(line.busySince());
+        Turns shared = wait.turns() == scope.path().get(0).turns() ? null : wait.turns();
+        return wait.cause() == WaitCause.OPERATOR
+                ? Moment.NEVER
+                : since.orLater(shared == null ? Moment.LONG_AGO : shared.servedAt())
+                        .plus(settings.patience(patience)
+                                + (wait.cause() == WaitCause.CONCURRENCY ? LONGEST_ANSWER_SECONDS : 0));
+    }
+
+    Instant instant(Moment moment, Moment now) {
+        return clock.instant().plus(Ticker.duration(moment.since(now)));
     }
 }

@@ -1,71 +1,25 @@
 package dev.ratelimit.admission;
 
-import static java.util.Objects.requireNonNull;
-
-import dev.ratelimit.budget.Claim;
-import dev.ratelimit.budget.Limit;
-import dev.ratelimit.budget.Receipt;
-import dev.ratelimit.budget.Snapshot;
-import dev.ratelimit.budget.Unit;
-import java.util.function.BooleanSupplier;
+import dev.ratelimit.budget.Cost;
+import dev.ratelimit.learning.Answer;
 import org.jspecify.annotations.Nullable;
 
 /** Leave to send one attempt. It holds slots until it is finished, which counts only once. */
-public final class Permit {
+public interface Permit {
 
-    final Lane lane;
-    final Ticket ticket;
-    final Claim claim;
-    final @Nullable Limit brake;
-    boolean probesBreaker;
-    boolean judged;
-    boolean finished;
-    double queueDelay;
-    /** The order of sends, and the links of the lane's list of running calls. */
-    long number;
+    Cost cost();
 
-    @Nullable
-    Permit older;
+    /** A successful response is the caller's, and its body is still open. */
+    void opened(Answer answer);
 
-    @Nullable
-    Permit newer;
-    /** Sweeps in a row that found the response unread. */
-    int idleSweeps;
-
-    private volatile @Nullable BooleanSupplier unread;
-
-    Permit(Lane lane, Ticket ticket, Claim claim, @Nullable Limit brake) {
-        this.lane = lane;
-        this.ticket = ticket;
-        this.claim = claim;
-        this.brake = brake;
-    }
+    /** Nobody reads the open body, so the connection is the client's own concern from now on. */
+    void leaveConnection();
 
     /**
-     * The response is the caller's and its body is still open.
+     * Frees the slots.
      *
-     * @param untouched tells whether the caller has left the body alone since it was last asked
+     * @param answer null if the caller left before one came
+     * @param backoffSeconds until the call's next attempt, if there is one
      */
-    public void opened(Snapshot snapshot, BooleanSupplier untouched) {
-        unread = untouched;
-        lane.admission.locked(() -> lane.answers.opened(this, snapshot));
-    }
-
-    /** Frees the slots; without feedback if the caller left before an answer. */
-    public void finish(@Nullable Feedback feedback) {
-        lane.admission.locked(() -> lane.answers.finish(this, feedback));
-    }
-
-    public double estimatedTokens() {
-        return claim.cost()[Unit.INPUT_TOKENS.ordinal()];
-    }
-
-    boolean isUnread() {
-        BooleanSupplier untouched = unread;
-        return untouched != null && untouched.getAsBoolean();
-    }
-
-    Receipt receipt() {
-        return requireNonNull(claim.receipt());
-    }
+    void finish(@Nullable Answer answer, @Nullable Double backoffSeconds);
 }

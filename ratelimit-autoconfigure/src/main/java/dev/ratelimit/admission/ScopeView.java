@@ -5,17 +5,28 @@ import dev.ratelimit.Priority;
 import dev.ratelimit.Scope;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitCause;
+import dev.ratelimit.budget.Bucket;
 import dev.ratelimit.budget.Budget;
+import dev.ratelimit.budget.FixedWindow;
+import dev.ratelimit.budget.Hold;
+import dev.ratelimit.budget.KnownLimit;
 import dev.ratelimit.budget.Limit;
-import dev.ratelimit.budget.Pause;
+import dev.ratelimit.budget.Moment;
 import dev.ratelimit.budget.Unit;
+import dev.ratelimit.learning.Measure;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
-import java.util.Locale;
+import java.util.function.Predicate;
+import java.util.function.ToIntFunction;
 import org.jspecify.annotations.Nullable;
 
-/** One scope as an operator sees it. Durations are seconds. */
+/**
+ * One scope as an operator sees it. Durations are seconds.
+ *
+ * @param sharesQuotaWith the scopes whose calls count against this one's stated limits
+ */
 public record ScopeView(
         String provider,
         String account,
@@ -26,21 +37,41 @@ public record ScopeView(
         @Nullable PauseView pause,
         List<SlotView> slots,
         QueueView queue,
+        List<String> sharesQuotaWith,
         List<AttemptView> recentAttempts) {
 
-    /** A limit of the scope itself, or of the account or provider around it. */
+    /**
+     * A limit of the scope itself, or of the account or provider around it.
+     *
+     * @param nextTest from when a call that it holds back goes all the same, to see whether it still holds
+     */
     public record LimitView(
             String of,
             String name,
             Unit unit,
-            Limit.Source source,
+            KnownLimit.Source source,
+            String kind,
             double limit,
             double windowSeconds,
-            double remaining) {}
+            double remaining,
+            String evidence,
+            @Nullable Instant nextTest) {}
 
-    public record PauseView(Pause.Why reason, @Nullable Instant until, TimeSource source) {}
+    public record PauseView(
+            Hold.Why reason,
+            @Nullable Instant until,
+            TimeSource source,
+            String evidence,
+            @Nullable Instant nextTest) {}
 
-    public record SlotView(String of, int running, int cap, Limit.Source source) {}
+    /** {@code cap} and {@code source} are absent where nothing caps the running calls. */
+    public record SlotView(
+            String of,
+            int running,
+            @Nullable Integer cap,
+            KnownLimit.@Nullable Source source,
+            @Nullable String evidence,
+            @Nullable Instant nextTest) {}
 
     public record QueueView(
             int interactive,
@@ -61,44 +92,24 @@ public record ScopeView(
             @Nullable Double backoffSeconds,
             double queueSeconds) {}
 
-    static ScopeView of(Lane lane, double now) {
-        Instant wall = lane.admission.ticker.clock().instant();
+    static ScopeView of(ScopeState scope, String breaker, Forecast forecast, Moment now) {
         List<LimitView> limits = new ArrayList<>();
         List<SlotView> slots = new ArrayList<>();
         PauseView pause = null;
-        for (Tier tier : lane.path) {
-            Budget budget = tier.budget;
-            for (Limit limit : budget.limits()) {
-                limits.add(new LimitView(
-                        budget.name(),
-                        label(limit),
-                        limit.unit(),
-                        limit.source(),
-                        Math.rint(limit.limit() * 10) / 10,
-                        limit.window(),
-                        Math.floor(limit.level(now))));
+        for (Tier tier : scope.path()) {
+            Budget budget = tier.budget();
+            limits.addAll(limits(scope, budget, forecast, now));
+            if (slots.isEmpty() || budget.slots() != Budget.UNCAPPED) {
+                slots.add(slots(scope, budget, forecast, now));
             }
-            if (budget.slotCap(now) < Integer.MAX_VALUE) {
-                slots.add(new SlotView(
-                        budget.name(),
-                        tier.slots.running(),
-                        budget.slotCap(now),
-                        budget.slots().isLearned(now) ? Limit.Source.LEARNED : Limit.Source.CONFIGURED));
-            }
-            Brake paused = Brake.of(budget.pause(), now);
-            if (paused != null) {
-                pause = new PauseView(
-                        budget.pause().why(),
-                        paused.source() == TimeSource.UNKNOWN ? null : wall.plus(Ticker.duration(paused.seconds())),
-                        paused.source());
-            }
+            Hold hold = budget.hold(now);
+            pause = hold == null ? pause : pause(hold, forecast, now);
         }
-        CallQueue queue = lane.room.queue;
-        List<AttemptView> attempts = lane.answers.recent.stream()
+        List<AttemptView> attempts = scope.recent().stream()
                 .map(recent -> {
                     Diagnosis diagnosis = recent.diagnosis();
                     return new AttemptView(
-                            wall.minus(Ticker.duration(now - recent.at())),
+                            forecast.instant(recent.at(), now),
                             recent.attempt(),
                             diagnosis.kind(),
                             diagnosis.status(),
@@ -106,41 +117,111 @@ public record ScopeView(
                             diagnosis.requestId(),
                             diagnosis.fromProxy(),
                             diagnosis.hint() == null ? null : Ticker.seconds(diagnosis.hint()),
-                            recent.backoff(),
-                            recent.queueDelay());
+                            recent.backoffSeconds(),
+                            recent.queueSeconds());
                 })
                 .toList();
-        Scope scope = lane.spec.scope();
+        ToIntFunction<Priority> waiting = priority -> scope.lines().stream()
+                .mapToInt(line -> line.calls().size(priority))
+                .sum();
+        WaitCause cause = scope.lines().stream()
+                .max(Comparator.comparingInt(line -> line.calls().size()))
+                .map(WaitingLine::cause)
+                .orElse(null);
+        Scope name = scope.spec().scope();
         return new ScopeView(
-                scope.provider(),
-                scope.account(),
-                scope.model(),
-                lane.spec.baseUrl(),
-                lane.breaker.circuit.getState().name(),
+                name.provider(),
+                name.account(),
+                name.model(),
+                scope.spec().baseUrl(),
+                breaker,
                 limits,
                 pause,
                 slots,
                 new QueueView(
-                        queue.size(Priority.INTERACTIVE),
-                        queue.size(Priority.NORMAL),
-                        queue.size(Priority.BACKGROUND),
-                        lane.room.backingOff(),
-                        queue.isEmpty() ? null : lane.room.cause()),
+                        waiting.applyAsInt(Priority.INTERACTIVE),
+                        waiting.applyAsInt(Priority.NORMAL),
+                        waiting.applyAsInt(Priority.BACKGROUND),
+                        scope.asleep(),
+                        cause),
+                scope.learner().siblings(),
                 attempts);
     }
 
-    /** A limit's name within its budget: {@code requests}, {@code input-tokens}, {@code learned-requests}, {@code ramp}. */
-    static String label(Limit limit) {
-        String unit = limit.unit().name().toLowerCase(Locale.ROOT).replace('_', '-');
-        String name = limit.key()
-                .substring(Math.min(limit.key().length(), "header:0:".length()))
-                .replace(':', '-');
-        return switch (limit.source()) {
-            case RAMP -> "ramp";
-            case CONFIGURED -> "configured-" + unit;
-            case LEARNED -> "learned-" + unit;
-            case HEADER ->
-                name.contains("req") || name.contains("token") ? name : name.isEmpty() ? unit : unit + "-" + name;
-        };
+    static List<LimitView> limits(ScopeState scope, Budget budget, Forecast forecast, Moment now) {
+        return budget.limits().stream()
+                .map(known -> {
+                    Limit limit = known.limit();
+                    String evidence = switch (known.source()) {
+                        case CONFIGURED -> "the configuration";
+                        case RAMP -> "the pace that has been tried so far";
+                        case HEADER ->
+                            (known.firm() ? "headers that agree" : "one response's headers") + ", the latest from "
+                                    + Math.round(now.since(known.knownAt())) + " s ago";
+                        case LEARNED ->
+                            refusals(
+                                    scope,
+                                    measure -> measure.kind() != Measure.Kind.SLOTS && measure.unit() == known.unit());
+                    };
+                    Moment test = scope.learner().testAt(known, 0, limit.reaches(1, now), now);
+                    return new LimitView(
+                            budget.name(),
+                            known.label(),
+                            known.unit(),
+                            known.source(),
+                            limit instanceof Bucket
+                                    ? "bucket"
+                                    : limit instanceof FixedWindow ? "fixed window" : "sliding window",
+                            Math.rint(known.perWindow() * 10) / 10,
+                            known.windowSeconds(),
+                            Math.floor(limit.left(now)),
+                            evidence,
+                            instant(test, forecast, now));
+                })
+                .toList();
+    }
+
+    private static SlotView slots(ScopeState scope, Budget budget, Forecast forecast, Moment now) {
+        if (budget.slots() == budget.configuredSlots()) {
+            boolean capped = budget.slots() != Budget.UNCAPPED;
+            return new SlotView(
+                    budget.name(),
+                    budget.running(),
+                    capped ? budget.slots() : null,
+                    capped ? KnownLimit.Source.CONFIGURED : null,
+                    null,
+                    null);
+        }
+        return new SlotView(
+                budget.name(),
+                budget.running(),
+                budget.slots(),
+                KnownLimit.Source.LEARNED,
+                refusals(scope, measure -> measure.kind() == Measure.Kind.SLOTS),
+                instant(scope.learner().hiddenTestAt(), forecast, now));
+    }
+
+    private static PauseView pause(Hold hold, Forecast forecast, Moment now) {
+        boolean operator = hold.why() == Hold.Why.OPERATOR;
+        return new PauseView(
+                hold.why(),
+                hold.isDated() ? forecast.instant(hold.until(), now) : null,
+                Readiness.Wait.of(hold, hold.until()).source(),
+                operator
+                        ? "an operator's pause"
+                        : "several calls refused in a row, and " + hold.failedTests() + " tests since",
+                operator ? null : instant(hold.testAt(false), forecast, now));
+    }
+
+    private static String refusals(ScopeState scope, Predicate<Measure> which) {
+        return scope.learner().explanations().stream()
+                .filter(found -> which.test(found.measure()))
+                .findFirst()
+                .map(found -> "it explains " + found.explained().size() + " recent refusals")
+                .orElse("another instance's refusals");
+    }
+
+    private static @Nullable Instant instant(Moment at, Forecast forecast, Moment now) {
+        return at.equals(Moment.NEVER) ? null : forecast.instant(at.orLater(now), now);
     }
 }

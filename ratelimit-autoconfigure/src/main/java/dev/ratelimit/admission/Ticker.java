@@ -1,5 +1,6 @@
 package dev.ratelimit.admission;
 
+import dev.ratelimit.budget.Moment;
 import java.time.Clock;
 import java.time.Duration;
 
@@ -8,6 +9,10 @@ public interface Ticker {
 
     /** Monotonic seconds. */
     double now();
+
+    default Moment moment() {
+        return new Moment(now());
+    }
 
     Clock clock();
 

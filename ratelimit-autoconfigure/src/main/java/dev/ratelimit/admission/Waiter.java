@@ -1,86 +1,131 @@
 package dev.ratelimit.admission;
 
-import dev.ratelimit.Priority;
-import dev.ratelimit.Refusal;
 import dev.ratelimit.WaitCause;
-import dev.ratelimit.budget.Demand;
+import dev.ratelimit.budget.Moment;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
+import java.util.function.Consumer;
 
-/** One logical call as admission sees it. Its callbacks run outside the lock, and each wait ends in at most one. */
-public abstract class Waiter {
+/** A request inside admission, from its arrival to its decision. */
+final class Waiter {
 
-    protected final Priority priority;
-    protected final String tenant;
-    protected final @Nullable String key;
-    protected final Demand demand;
-    final int bytes;
-    protected final double deadline;
+    /** Its place in the queue of one target. */
+    final class Place {
 
-    /** Order of arrival, which a retry keeps. */
-    long sequence;
+        private final Request.Target target;
+        private final QueueKey queue;
 
-    /** How often the provider has refused it for a rate. */
-    int rateRefusals;
-
-    /** The calls that ran beside it at its latest refusal, if that gave no reason: they may have been the reason. */
-    int refusedBeside;
-
-    boolean sentBefore;
-    boolean withdrawn;
-    boolean counted;
-    double waitingSince;
-
-    /** Its neighbours in the backlog. */
-    @Nullable
-    Waiter earlier;
-
-    @Nullable
-    Waiter later;
-
-    /** Its places in queues, of which the first to be granted wins. Empty unless it waits. */
-    List<Ticket> tickets = List.of();
-    /** Budget that a store is deciding on, or has granted for later. */
-    @Nullable
-    Permit claimed;
-
-    private double @Nullable [] waits;
-
-    protected Waiter(
-            Priority priority, String tenant, @Nullable String key, Demand demand, int bytes, double deadline) {
-        this.priority = priority;
-        this.tenant = tenant;
-        this.key = key;
-        this.demand = demand;
-        this.bytes = bytes;
-        this.deadline = deadline;
-    }
-
-    protected abstract void granted(Ticket ticket, Permit permit);
-
-    /** One ticket cannot be served; all have left their queues. */
-    protected abstract void refused(Ticket ticket, Refusal refusal);
-
-    /** A ticket that asked to know met an open breaker; all have left their queues. */
-    protected abstract void breakerOpen(Ticket ticket);
-
-    /** Whether {@link #queued} is of interest. */
-    protected abstract boolean listens();
-
-    /** It could not go at once. {@code stated} is the wait in seconds, if the provider's own figures give it. */
-    protected abstract void queued(Ticket ticket, WaitCause cause, @Nullable Double stated);
-
-    /** Hands over the seconds of the wait that just ended, by {@link WaitCause}; null if there was none. */
-    protected final double @Nullable [] drainWaits() {
-        double[] drained = waits;
-        waits = null;
-        return drained;
-    }
-
-    final void waited(int cause, double seconds) {
-        if (seconds > 0) {
-            waits = waits == null ? new double[WaitCause.values().length] : waits;
-            waits[cause] += seconds;
+        private Place(Request.Target target, QueueKey queue) {
+            this.target = target;
+            this.queue = queue;
         }
+
+        Waiter waiter() {
+            return Waiter.this;
+        }
+
+        Request.Target target() {
+            return target;
+        }
+
+        QueueKey queue() {
+            return queue;
+        }
+
+        /** A call that stands in several queues still waits only once. */
+        boolean counts() {
+            return places.get(0) == this;
+        }
+    }
+
+    private final Request request;
+    private final Consumer<Decision> listener;
+    private final Moment since;
+    private final List<Place> places = new ArrayList<>(1);
+    private Waits waits = Waits.NONE;
+    private Moment bookedUntil;
+    private boolean claiming;
+    private boolean announced;
+    private boolean decided;
+
+    Waiter(Request request, Consumer<Decision> listener, Moment now) {
+        this.request = request;
+        this.listener = listener;
+        this.since = now;
+        this.bookedUntil = now;
+    }
+
+    Place addPlace(Request.Target target, QueueKey queue) {
+        Place place = new Place(target, queue);
+        places.add(place);
+        return place;
+    }
+
+    List<Place> places() {
+        return Collections.unmodifiableList(places);
+    }
+
+    Request request() {
+        return request;
+    }
+
+    Request.Terms terms() {
+        return request.terms();
+    }
+
+    Moment since() {
+        return since;
+    }
+
+    Waits waits() {
+        return waits;
+    }
+
+    /** Books the time since the last booking to a backoff, of which the provider asked for the first part. */
+    void slept(Moment hintUntil, Moment now) {
+        waited(WaitCause.SERVER_HINT, hintUntil.orEarlier(now).orLater(bookedUntil));
+        waited(WaitCause.LOCAL_BACKOFF, now);
+    }
+
+    void waited(WaitCause cause, Moment now) {
+        waits = waits.plus(cause, now.since(bookedUntil));
+        bookedUntil = now;
+    }
+
+    /** Books the time since the last booking as its queue has spent it. */
+    void queued(CauseClock then, CauseClock current, Moment now) {
+        if (now.isAfter(bookedUntil)) {
+            waits = waits.plusBetween(then.read(bookedUntil), current.read(now));
+            bookedUntil = now;
+        }
+    }
+
+    /** While its permits are being taken it stands in no queue, and can still be refused or cancelled. */
+    boolean isClaiming() {
+        return claiming;
+    }
+
+    void claiming(boolean value) {
+        claiming = value;
+    }
+
+    /** True the first time. */
+    boolean announce() {
+        boolean first = !announced;
+        announced = true;
+        return first;
+    }
+
+    boolean isDecided() {
+        return decided;
+    }
+
+    void decide() {
+        decided = true;
+    }
+
+    Runnable telling(Decision decision) {
+        return () -> listener.accept(decision);
     }
 }

@@ -1,4 +1,4 @@
-/** Decides when a call may go: one queue per scope, pacing, slots, the breaker and the cause of each wait. */
+/** Decides which waiting call goes next, and knows why the others wait. It knows nothing of callers, transports or meters. */
 @NullMarked
 package dev.ratelimit.admission;
 

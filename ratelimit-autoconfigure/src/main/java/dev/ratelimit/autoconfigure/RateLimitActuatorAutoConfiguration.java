@@ -1,7 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.admission.Admission;
-import dev.ratelimit.admission.Controls;
 import dev.ratelimit.budget.BudgetStore;
 import dev.ratelimit.observation.RateLimitsEndpoint;
 import dev.ratelimit.observation.RateLimitsHealth;
@@ -29,7 +28,7 @@ public final class RateLimitActuatorAutoConfiguration {
         @ConditionalOnMissingBean
         @ConditionalOnAvailableEndpoint
         RateLimitsEndpoint rateLimitsEndpoint(Admission admission) {
-            return new RateLimitsEndpoint(new Controls(admission));
+            return new RateLimitsEndpoint(admission.controls());
         }
     }
 
@@ -46,7 +45,7 @@ public final class RateLimitActuatorAutoConfiguration {
         @ConditionalOnMissingBean(name = "ratelimitHealthIndicator")
         @ConditionalOnEnabledHealthIndicator("ratelimit")
         RateLimitsHealth ratelimitHealthIndicator(Admission admission, BudgetStore store) {
-            return new RateLimitsHealth(new Controls(admission), store);
+            return new RateLimitsHealth(admission.controls(), store);
         }
     }
 }

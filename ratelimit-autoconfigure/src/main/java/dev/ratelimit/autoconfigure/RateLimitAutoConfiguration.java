@@ -3,8 +3,6 @@ package dev.ratelimit.autoconfigure;
 import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.RateLimits;
 import dev.ratelimit.admission.Admission;
-import dev.ratelimit.admission.Controls;
-import dev.ratelimit.admission.Registries;
 import dev.ratelimit.admission.SystemTicker;
 import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.budget.BudgetStore;
@@ -12,11 +10,14 @@ import dev.ratelimit.call.Endpoints;
 import dev.ratelimit.call.Engine;
 import dev.ratelimit.call.ProgrammaticCalls;
 import dev.ratelimit.observation.CallMetrics;
+import dev.ratelimit.observation.MeteredScopes;
 import dev.ratelimit.poll.Poller;
 import dev.ratelimit.provider.ProviderType;
 import dev.ratelimit.redis.RedisStore;
+import dev.ratelimit.resilience.Registries;
 import dev.ratelimit.spring.RefusalAdvice;
 import dev.ratelimit.spring.RequestThreadFilter;
+import dev.ratelimit.spring.WebRequestFilter;
 import io.github.resilience4j.bulkhead.BulkheadRegistry;
 import io.github.resilience4j.circuitbreaker.CircuitBreakerRegistry;
 import io.github.resilience4j.ratelimiter.RateLimiterRegistry;
@@ -27,6 +28,8 @@ import java.util.List;
 import java.util.function.Supplier;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.beans.factory.annotation.Qualifier;
+import org.springframework.beans.factory.config.ConfigurableBeanFactory;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnBooleanProperty;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
@@ -40,6 +43,8 @@ import org.springframework.context.annotation.ImportRuntimeHints;
 import org.springframework.core.env.Environment;
 import org.springframework.core.io.ResourceLoader;
 import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
+import org.springframework.retry.RetryPolicy;
+import org.springframework.retry.backoff.SleepingBackOffPolicy;
 
 /** Wires the limiter itself. Every bean of a public type backs off for the application's own. */
 @AutoConfiguration(
@@ -82,6 +87,20 @@ public final class RateLimitAutoConfiguration {
     }
 
     @Bean
+    @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
+    static EarlyLookups rateLimitEarlyLookups(ConfigurableBeanFactory beans) {
+        // A registry's own set-up may look an entry up while admission is still being made from it.
+        return new EarlyLookups(() -> beans.isCurrentlyInCreation("rateLimitAdmission")
+                ? null
+                : beans.getBean(Admission.class).registries());
+    }
+
+    @Bean
+    MeteredScopes rateLimitMeteredScopes(Settings settings) {
+        return new MeteredScopes(settings.meteredScopes());
+    }
+
+    @Bean
     @ConditionalOnMissingBean
     BudgetStore rateLimitStore(Settings settings) {
         Checks.require(
@@ -94,10 +113,13 @@ public final class RateLimitAutoConfiguration {
     @Bean
     @ConditionalOnMissingBean
     CallMetrics rateLimitMetrics(
-            ObjectProvider<MeterRegistry> meters, ObjectProvider<ObservationRegistry> observations) {
+            ObjectProvider<MeterRegistry> meters,
+            ObjectProvider<ObservationRegistry> observations,
+            MeteredScopes metered) {
         return new CallMetrics(
                 meters.getIfUnique(CompositeMeterRegistry::new),
-                observations.getIfUnique(() -> ObservationRegistry.NOOP));
+                observations.getIfUnique(() -> ObservationRegistry.NOOP),
+                metered);
     }
 
     @Bean
@@ -111,8 +133,15 @@ public final class RateLimitAutoConfiguration {
             BulkheadRegistry bulkheads,
             CircuitBreakerRegistry breakers) {
         Admission admission = new Admission(
-                settings.admission(), ticker, store, new Registries(limiters, bulkheads, breakers, metrics));
-        metrics.watch(new Controls(admission));
+                settings.admission(),
+                ticker,
+                store,
+                new Registries.Sources(
+                        EarlyLookups.plain(limiters, RateLimiterRegistry.class),
+                        EarlyLookups.plain(bulkheads, BulkheadRegistry.class),
+                        EarlyLookups.plain(breakers, CircuitBreakerRegistry.class)),
+                metrics);
+        metrics.watch(admission.controls());
         metrics.watch(store);
         return admission;
     }
@@ -126,6 +155,8 @@ public final class RateLimitAutoConfiguration {
             CallMetrics metrics,
             ObjectProvider<ProviderType> types,
             RateLimitListeners listeners,
+            @Qualifier("rateLimitRetryPolicy") ObjectProvider<RetryPolicy> policy,
+            @Qualifier("rateLimitBackOffPolicy") ObjectProvider<SleepingBackOffPolicy<?>> backOff,
             Environment environment,
             ResourceLoader resources) {
         RateLimitProperties properties = settings.properties;
@@ -136,7 +167,10 @@ public final class RateLimitAutoConfiguration {
                 properties.enabled() ? providers.endpoints() : new Endpoints(List.of(), List.of()),
                 admission,
                 ticker,
-                settings.calls(FallbackRules.of(properties.fallbacks(), providers)),
+                settings.calls(
+                        FallbackRules.of(properties.fallbacks(), providers),
+                        policy.getIfAvailable(),
+                        backOff.getIfAvailable()),
                 metrics,
                 listeners,
                 Math::random);
@@ -189,6 +223,18 @@ public final class RateLimitAutoConfiguration {
         @ConditionalOnMissingBean
         RequestThreadFilter rateLimitRequestThreadFilter(Engine engine) {
             return new RequestThreadFilter(engine.requestThreads());
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnWebApplication(type = ConditionalOnWebApplication.Type.REACTIVE)
+    @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
+    static final class ReactiveConfiguration {
+
+        @Bean
+        @ConditionalOnMissingBean
+        WebRequestFilter rateLimitWebRequestFilter() {
+            return new WebRequestFilter();
         }
     }
 

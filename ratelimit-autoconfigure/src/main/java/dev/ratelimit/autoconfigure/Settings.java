@@ -12,10 +12,13 @@ import dev.ratelimit.call.FallbackRule;
 import dev.ratelimit.redis.RedisSettings;
 import dev.ratelimit.retry.RetrySettings;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.convert.DurationStyle;
 import org.springframework.boot.thread.Threading;
 import org.springframework.core.env.Environment;
+import org.springframework.retry.RetryPolicy;
+import org.springframework.retry.backoff.SleepingBackOffPolicy;
 import org.springframework.util.unit.DataSize;
 
 /** The properties, checked and joined with what the application has: its heap, request threads and time to shut down. */
@@ -44,7 +47,7 @@ final class Settings {
                 queue.backgroundShare() > 0 && queue.backgroundShare() <= 1,
                 "queue.background-share",
                 "it must be above 0 and at most 1");
-        require(properties.metrics().maxScopes() >= 0, "metrics.max-scopes", "it must not be negative");
+
         return new AdmissionSettings(
                 positive(queue.maxCalls(), "queue.max-calls"),
                 queue.maxBytes() == null
@@ -54,12 +57,16 @@ final class Settings {
                 queue.maxScopes() == null
                         ? (int) Math.min(MOST_SCOPES, heap / 10 / SCOPE_BYTES)
                         : positive(queue.maxScopes(), "queue.max-scopes"),
-                properties.metrics().maxScopes(),
                 queue.maxPerHost() == null ? Integer.MAX_VALUE : positive(queue.maxPerHost(), "queue.max-per-host"),
                 queue.backgroundShare(),
                 seconds(queue.idleTimeout(), "queue.idle-timeout"),
                 seconds(properties.deadline().normalStall(), "deadline.normal-stall"),
                 seconds(properties.deadline().backgroundStall(), "deadline.background-stall"));
+    }
+
+    int meteredScopes() {
+        require(properties.metrics().maxScopes() >= 0, "metrics.max-scopes", "it must not be negative");
+        return properties.metrics().maxScopes();
     }
 
     /** Half of the server's pool. Virtual threads have none. */
@@ -77,7 +84,8 @@ final class Settings {
                 environment.getProperty("spring.lifecycle.timeout-per-shutdown-phase", "30s")));
     }
 
-    CallSettings calls(List<FallbackRule> fallbacks) {
+    CallSettings calls(
+            List<FallbackRule> fallbacks, @Nullable RetryPolicy policy, @Nullable SleepingBackOffPolicy<?> backOff) {
         RateLimitProperties.Retry retry = properties.retry();
         require(retry.multiplier() >= 1, "retry.multiplier", "it must be at least 1");
         require(
@@ -97,7 +105,9 @@ final class Settings {
                         retry.initialBackoff(),
                         retry.multiplier(),
                         retry.maxBackoff(),
-                        retry.rateWindow()),
+                        retry.rateWindow(),
+                        policy,
+                        backOff),
                 seconds(properties.deadline().interactive(), "deadline.interactive"),
                 seconds(properties.deadline().other(), "deadline.other"),
                 secondsOrZero(properties.streams().holdTime(), "streams.hold-time"),

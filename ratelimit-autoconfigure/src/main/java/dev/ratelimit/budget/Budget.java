@@ -1,269 +1,227 @@
 package dev.ratelimit.budget;
 
+import static java.util.Objects.requireNonNullElse;
+
 import java.util.ArrayList;
-import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
-/** The limits, slot cap and pause of one provider, account or model, and the running totals they are read against. */
+/** The limits, slots and holds of one model, account, provider or host. Its owner guards it with a lock. */
 public final class Budget {
+
+    public static final int UNCAPPED = Integer.MAX_VALUE;
 
     /** More than any provider reports; a response that invents dimensions cannot grow this. */
     private static final int MOST_LIMITS = 20;
 
     private final String name;
-    final Charges charges;
-    private final Pause pause = new Pause();
-    private final SlotCap slots;
-    final double[] totals = new double[Tally.SIZE];
-    /** Bookings other than sends that a shared store has yet to hear of. */
-    private final double[] unreported = new double[Tally.SIZE];
-    /** Replaced whenever the set changes, so that a receipt can keep the array. */
-    private Limit[] limits = {};
+    private final int configuredSlots;
+    private final List<KnownLimit> limits = new ArrayList<>(0);
+    private Slots learnedSlots = new Slots(UNCAPPED, Moment.LONG_AGO);
+    private Pause pause = new Pause(null, Moment.LONG_AGO);
+    private ChatDemand chat = ChatDemand.NONE;
+    private int running;
+    private int instances = 1;
+    private Cost claimed = Cost.NONE;
+    private Owed owed = Owed.NOTHING;
 
-    int generation;
-    private int parties = 1;
+    /** A cap on running calls that refusals have shown. */
+    public record Slots(int cap, Moment knownAt) {}
 
-    public Budget(String name, Ceilings ceilings, ChargingRule rule, double now) {
+    /** What stops all calls, if anything does, and when that last changed. */
+    public record Pause(@Nullable Hold hold, Moment changedAt) {}
+
+    /** Bookings for a store. */
+    public record Owed(Cost spent, double settledTokens) {
+        static final Owed NOTHING = new Owed(Cost.NONE, 0);
+    }
+
+    public Budget(String name, Ceilings ceilings, Moment now) {
         this.name = name;
-        this.charges = new Charges(rule);
-        this.slots = new SlotCap(ceilings.concurrent());
+        this.configuredSlots = requireNonNullElse(ceilings.concurrent(), UNCAPPED);
         if (ceilings.requests() != null) {
-            add(new ConfiguredLimit(Unit.REQUESTS, ceilings.requests(), ceilings, now));
+            limits.add(KnownLimit.configured(Unit.REQUESTS, ceilings.requests(), ceilings, now));
         }
         if (ceilings.tokens() != null) {
-            add(new ConfiguredLimit(Unit.TOKENS, ceilings.tokens(), ceilings, now));
+            limits.add(KnownLimit.configured(Unit.TOKENS, ceilings.tokens(), ceilings, now));
         }
-    }
-
-    /** The limit that delays a call longest, and by how many seconds. */
-    public record Delay(Limit limit, double seconds) {}
-
-    /** Null if the call fits now. With {@code booked} its cost is already in the counters. */
-    public @Nullable Delay delay(double[] cost, boolean urgent, boolean booked, double now) {
-        Limit longest = null;
-        double most = 0;
-
-        for (Limit limit : limits) {
-            double amount = cost[limit.unit.ordinal()] * parties;
-            double wait = amount == 0
-                    ? 0
-                    : limit.timeToGain(
-                            limit.needed(amount, urgent, now) - limit.level(now) - (booked ? amount : 0),
-                            limit.rate,
-                            now);
-
-            if (wait > most) {
-                most = wait;
-                longest = limit;
-            }
-        }
-        return longest == null ? null : new Delay(longest, most);
-    }
-
-    /**
-     * The wait behind calls that cost {@code ahead}. With {@code firm}, only what is certain enough to fail a call
-     * on: stated and configured limits, and half of the call's own token estimate.
-     */
-    public @Nullable Delay forecast(double[] ahead, double[] cost, boolean firm, double now) {
-        Delay longest = null;
-        for (Limit limit : limits) {
-            int unit = limit.unit.ordinal();
-            boolean stated = limit.source() == Limit.Source.HEADER || limit.source() == Limit.Source.CONFIGURED;
-            boolean guessed = firm && limit.unit != Unit.REQUESTS;
-            double wait = (firm && !stated) || cost[unit] == 0
-                    ? 0
-                    : limit.leastWait(guessed ? 0 : ahead[unit], guessed ? cost[unit] / 2 : cost[unit], now);
-            wait = limit instanceof Ramp ramp ? ramp.whileDoubling(wait) : wait;
-            if (wait > (longest == null ? 0 : longest.seconds)) {
-                longest = new Delay(limit, wait);
-            }
-        }
-        return longest;
-    }
-
-    /** Seconds of refill that a cost amounts to, on the tightest limit of a minute or less. */
-    public double refillSeconds(double[] cost) {
-        double most = 0;
-        for (Limit limit : limits) {
-            if (limit.window <= 60 && !(limit instanceof Ramp)) {
-                most = Math.max(most, cost[limit.unit.ordinal()] / limit.rate);
-            }
-        }
-        return most;
-    }
-
-    void take(double[] cost, double now) {
-        for (Limit limit : limits) {
-            limit.take(cost[limit.unit.ordinal()] * parties, now);
-            limit.owed +=
-                    parties > 1 && limit.fixed && limit instanceof ConfiguredLimit ? cost[limit.unit.ordinal()] : 0;
-        }
-        for (int i = 0; i < totals.length; i++) {
-            totals[i] += cost[i] * parties;
-        }
-    }
-
-    Receipt receipt(double[] cost) {
-        return new Receipt(cost, totals, limits, generation);
-    }
-
-    /** Books spending that is no send of ours, such as a permit taken by application code. */
-    public void spend(Unit unit, double amount, double now) {
-        for (Limit limit : limits) {
-            if (limit.unit == unit) {
-                limit.take(amount, now);
-            }
-        }
-        book(unit.ordinal(), amount);
-    }
-
-    /** Replaces a call's estimate by its real tokens, in the limits that work that way. */
-    public void settle(double difference) {
-        for (Limit limit : limits) {
-            if (limit.settles()) {
-                limit.used += difference;
-            }
-        }
-        book(Tally.SETTLED_TOKENS, difference);
-    }
-
-    void book(int place, double amount) {
-        totals[place] += amount;
-        unreported[place] += amount;
-    }
-
-    @Nullable
-    Limit find(String key) {
-        for (Limit limit : limits) {
-            if (limit.key().equals(key)) {
-                return limit;
-            }
-        }
-        return null;
-    }
-
-    boolean add(Limit limit) {
-        if (limits.length == MOST_LIMITS) {
-            return false;
-        }
-        limits = Arrays.copyOf(limits, limits.length + 1);
-        limits[limits.length - 1] = limit;
-        return true;
-    }
-
-    void removeIf(Predicate<Limit> gone) {
-        for (Limit limit : limits) {
-            if (gone.test(limit)) {
-                limits = Arrays.stream(limits).filter(gone.negate()).toArray(Limit[]::new);
-                return;
-            }
-        }
-    }
-
-    /** Drops what was learned long ago and never confirmed. */
-    public void expire(double now) {
-        removeIf(limit -> limit.expired(now));
-    }
-
-    /** Whether forgetting this budget would lose nothing that still binds. */
-    public boolean atRest(double now) {
-        return pause.remaining(now) == 0
-                && Arrays.stream(limits)
-                        .noneMatch(limit -> limit instanceof ConfiguredLimit && limit.level(now) < limit.capacity);
-    }
-
-    /** The part that a store keeps under this key, made if another instance learned it; null if it is not ours. */
-    public @Nullable Part part(String key) {
-        Part part = key.equals(Pause.KEY) ? pause : key.equals(SlotCap.KEY) ? slots : find(key);
-        boolean stated = key.startsWith(StatedLimit.PREFIX);
-        if (part != null || !(stated || key.startsWith(HiddenLimit.PREFIX))) {
-            return part;
-        }
-        int ordinal = key.charAt(Math.min(key.length() - 1, key.indexOf(':') + 1)) - '0';
-        if (ordinal < 0 || ordinal >= Unit.values().length) {
-            return null;
-        }
-        Unit unit = Unit.values()[ordinal];
-        Limit limit =
-                stated ? new StatedLimit(key, unit, totals[ordinal], charges) : new HiddenLimit(unit, totals[ordinal]);
-        return add(limit) ? limit : null;
-    }
-
-    /** Drops a limit whose stored state turned out to be unusable. */
-    public void discardIfBroken(Part part) {
-        removeIf(limit -> limit == part
-                && !(limit instanceof Ramp)
-                && !(limit.capacity > 0 && limit.rate > 0 && limit.window > 0));
-    }
-
-    /** Drops a limit that another instance has found to be gone. */
-    public void forget(String key) {
-        removeIf(limit -> limit.key().equals(key) && (limit instanceof StatedLimit || limit instanceof HiddenLimit));
-    }
-
-    public List<Part> parts() {
-        List<Part> parts = new ArrayList<>(Arrays.asList(limits));
-        parts.add(pause);
-        parts.add(slots);
-        return parts;
-    }
-
-    /** Hands over the bookings that a store has yet to hear of. */
-    public double[] drainUnreported() {
-        double[] drained = unreported.clone();
-        Arrays.fill(unreported, 0);
-        return drained;
-    }
-
-    public double total(int place) {
-        return totals[place];
-    }
-
-    /** Takes a store's totals. With {@code fresh} they do not continue ours, and earlier receipts are void. */
-    public void totals(double[] stored, boolean fresh) {
-        double[] shift = new double[Tally.SIZE];
-        for (int i = 0; i < totals.length; i++) {
-            shift[i] = stored[i] + unreported[i] - totals[i];
-            totals[i] += shift[i];
-        }
-        if (fresh) {
-            generation++;
-            for (Limit limit : limits) {
-                limit.totalsMoved(shift);
-            }
-        }
-    }
-
-    /** Spends as one of this many equal instances that cannot see each other. */
-    public void parties(int count) {
-        parties = count;
-    }
-
-    public int slotCap(double now) {
-        int cap = slots.cap(now);
-        return cap == Integer.MAX_VALUE ? cap : Math.max(1, cap / parties);
     }
 
     public String name() {
         return name;
     }
 
-    public Charges charges() {
-        return charges;
+    public List<KnownLimit> limits() {
+        return Collections.unmodifiableList(limits);
+    }
+
+    public @Nullable KnownLimit limit(String key) {
+        for (KnownLimit known : limits) {
+            if (known.key().equals(key)) {
+                return known;
+            }
+        }
+        return null;
+    }
+
+    /** Adds a limit that was worked out from what has been sent, or replaces the one with its key. */
+    public void put(KnownLimit known, Moment now) {
+        if (known.source() != KnownLimit.Source.RAMP && claimed.requests() > 0) {
+            known.limit().take(claimed.in(known.unit()), now);
+        }
+        for (int i = 0; i < limits.size(); i++) {
+            if (limits.get(i).key().equals(known.key())) {
+                limits.set(i, known);
+                return;
+            }
+        }
+        if (limits.size() < MOST_LIMITS) {
+            limits.add(known);
+        }
+    }
+
+    public void remove(Predicate<KnownLimit> gone) {
+        limits.removeIf(gone);
+    }
+
+    /** Takes the amount from every limit of the unit, or from none. One larger than a limit goes when that is full. */
+    public boolean take(Unit unit, double amount, boolean test, Moment now) {
+        for (KnownLimit known : limits) {
+            double needed = Math.min(known.limit().capacity(), amount * instances);
+            // The ramp only orders admission's own sends, and a test is meant to overdraw.
+            if (known.unit() == unit
+                    && !test
+                    && known.source() != KnownLimit.Source.RAMP
+                    && known.limit().left(now) < needed - Limit.ROUNDING) {
+                return false;
+            }
+        }
+        charge(known -> true, Cost.only(unit, amount), now);
+        return true;
+    }
+
+    /** Takes the cost from some limits whether or not it fits. A negative one is given back. */
+    public void charge(Predicate<KnownLimit> which, Cost cost, Moment now) {
+        for (KnownLimit known : limits) {
+            if (cost.in(known.unit()) != 0 && which.test(known)) {
+                known.limit().take(cost.in(known.unit()) * instances, now);
+            }
+        }
+    }
+
+    /** A {@code test} is meant to go beyond the cap. */
+    public boolean takeSlot(boolean test) {
+        boolean free = test || running < slots();
+        running += free ? 1 : 0;
+        return free;
+    }
+
+    /** What has been taken for calls that have not left yet, and so is in no log and no store. */
+    public Cost claimed() {
+        return claimed;
+    }
+
+    public void claim(Cost change) {
+        claimed = claimed.plus(change);
+    }
+
+    /** Notes spending that a store has not heard of: the application's own permits, and calls while it was out of reach. */
+    public void owe(Cost cost) {
+        owed = new Owed(owed.spent.plus(cost), owed.settledTokens);
+    }
+
+    /** Replaces a call's estimate by its real tokens, in the limits that work that way. */
+    public void settle(double tokens, Moment now) {
+        charge(KnownLimit::settles, Cost.only(Unit.TOKENS, tokens), now);
+        owed = new Owed(owed.spent, owed.settledTokens + tokens);
+    }
+
+    public Owed handOverOwed() {
+        Owed all = owed;
+        owed = Owed.NOTHING;
+        return all;
+    }
+
+    public void releaseSlot() {
+        running = Math.max(0, running - 1);
+    }
+
+    public int running() {
+        return running;
+    }
+
+    public int slots() {
+        return share(Math.min(configuredSlots, learnedSlots.cap));
+    }
+
+    public int configuredSlots() {
+        return share(configuredSlots);
+    }
+
+    private int share(int cap) {
+        return cap == UNCAPPED ? cap : Math.max(1, cap / instances);
+    }
+
+    public Slots learnedSlots() {
+        return learnedSlots;
+    }
+
+    public void learnedSlots(Slots learned) {
+        learnedSlots = learned;
+    }
+
+    public @Nullable Hold hold(Moment now) {
+        Hold hold = pause.hold;
+        return hold != null && (hold.why() == Hold.Why.OPERATOR ? hold.until() : hold.lapsesAt()).isAfter(now)
+                ? hold
+                : null;
     }
 
     public Pause pause() {
         return pause;
     }
 
-    public SlotCap slots() {
-        return slots;
+    public void pause(@Nullable Hold hold, Moment changedAt) {
+        pause = new Pause(hold, changedAt);
     }
 
-    /** The current limits. Do not change the array; a new one means that the set has changed. */
-    public Limit[] limits() {
-        return limits;
+    public ChatDemand chat() {
+        return chat;
+    }
+
+    public void noteChat(Cost cost, Moment now) {
+        chat = chat.plus(cost, now);
+    }
+
+    public int instances() {
+        return instances;
+    }
+
+    /** Spends as one of this many equal instances that cannot see each other. */
+    public void instances(int count) {
+        instances = count;
+    }
+
+    /** Seconds of refill that a cost amounts to, on the tightest limit that is paced. */
+    public double refillSeconds(Cost cost) {
+        double most = 0;
+        for (KnownLimit known : limits) {
+            if (known.windowSeconds() <= Hold.LONG_SECONDS && known.source() != KnownLimit.Source.RAMP) {
+                most = Math.max(most, cost.in(known.unit()) / known.limit().perSecond());
+            }
+        }
+        return most;
+    }
+
+    /** Whether forgetting this budget would lose nothing that the user or the provider has laid down. */
+    public boolean atRest(Moment now) {
+        Hold hold = hold(now);
+        return running == 0
+                && (hold == null || !hold.until().isAfter(now))
+                && limits.stream()
+                        .noneMatch(known -> known.source() == KnownLimit.Source.CONFIGURED
+                                && known.limit().left(now) < known.limit().capacity());
     }
 }

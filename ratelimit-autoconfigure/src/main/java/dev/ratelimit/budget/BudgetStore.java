@@ -1,48 +1,69 @@
 package dev.ratelimit.budget;
 
 import dev.ratelimit.Scope;
+import dev.ratelimit.WaitCause;
 import java.util.List;
-import java.util.concurrent.Executor;
+import java.util.function.BiConsumer;
+import org.jspecify.annotations.Nullable;
 
-/** Where budgets are kept in step. */
+/** Where the budgets of several instances are kept in step. */
 public interface BudgetStore {
 
     /** Keeps every budget in this process. */
-    BudgetStore MEMORY = (scope, path, guard) -> (claim, now) -> claim.takeFrom(path, now);
+    BudgetStore MEMORY = (scope, path, local) -> null;
 
     /**
-     * Opens the ledger of one scope.
+     * Opens the ledger of one scope, or returns null if there is nothing to keep in step. It must not call out.
      *
-     * @param path the model's budget, then those that enclose it
-     * @param guard runs a task under the budgets' lock, then lets the scope's queue advance
+     * @param path the names of the model's budget and of those that enclose it
      */
-    Ledger open(Scope scope, List<Budget> path, Executor guard);
+    @Nullable
+    Ledger open(Scope scope, List<String> path, Local local);
 
     /** Whether a shared store is out of reach, so that calls run on a local share. */
     default boolean degraded() {
         return false;
     }
 
-    /** One scope's access to the store. Its methods are called under the lock and never block. */
+    /** One scope's access to the store. Its methods never block, and are called outside the budgets' lock. */
     interface Ledger {
 
-        /** Takes the claim's cost and a slot from every budget on the path, or from none. */
-        void take(Claim claim, double now);
+        /** Asks that a cost and a slot, which have been taken here, be booked for all instances or not at all. */
+        void book(Booking booking);
 
-        /** The claim's call has ended or was never sent; also passes on what it taught. */
-        default void release(Claim claim) {}
+        /** The booked call has ended or was never sent. */
+        void release(Booking booking, boolean refused);
 
-        /** Passes on what was learned outside a release. */
-        default void publish() {}
+        /** The scope has learned something that others should know. */
+        void changed();
 
-        /** Passes on that an operator has reset the scope. */
-        default void reset() {}
+        void close();
+    }
 
-        /** Calls of this scope that run on other instances. */
-        default int runningElsewhere() {
-            return 0;
-        }
+    /** One call's request to the store, which gets exactly one of the two answers. */
+    interface Booking {
 
-        default void close() {}
+        Cost cost();
+
+        /** Whether it may spend what batches leave, and goes first for a slot. */
+        boolean urgent();
+
+        /** Whether it passes holds and all limits but configured ones. */
+        boolean test();
+
+        void granted();
+
+        void denied(WaitCause cause, double retrySeconds);
+    }
+
+    /** The store's way back to the scope. */
+    interface Local {
+
+        /** Runs a short step on the scope's budgets under their lock, and then lets its queues advance. Does nothing once the scope has gone. */
+        void update(BiConsumer<List<Budget>, Moment> step);
+
+        void sentElsewhere(Cost cost);
+
+        void provenPace(double perSecond);
     }
 }

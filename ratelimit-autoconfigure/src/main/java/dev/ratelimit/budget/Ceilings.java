@@ -17,6 +17,10 @@ public record Ceilings(
 
     public static final Ceilings NONE = new Ceilings(null, null, 60, 1, null);
 
+    public static Ceilings slots(int concurrent) {
+        return new Ceilings(null, null, NONE.period, NONE.burst, concurrent);
+    }
+
     public boolean isEmpty() {
         return requests == null && tokens == null && concurrent == null;
     }

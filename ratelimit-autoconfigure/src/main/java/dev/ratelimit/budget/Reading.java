@@ -8,6 +8,7 @@ import org.jspecify.annotations.Nullable;
  * @param name tells apart two dimensions of one unit and window
  * @param reset from the response until the bucket is full or the window ends
  * @param rounding how far below {@code remaining} the truth may be
+ * @param guessed whether the refill is a guess from this one response, which later ones may overrule
  */
 public record Reading(
         String name,
@@ -17,7 +18,8 @@ public record Reading(
         @Nullable Double limit,
         @Nullable Double remaining,
         @Nullable Double reset,
-        double rounding) {
+        double rounding,
+        boolean guessed) {
 
     /** How spent budget comes back. */
     public enum Refill {

@@ -1,4 +1,4 @@
-/** What is left of each limit. Every step takes the time, in seconds, as an argument; callers hold the lock. */
+/** Limits and what is left of them, with the time as an argument. It knows nothing of where their numbers came from. */
 @NullMarked
 package dev.ratelimit.budget;
 

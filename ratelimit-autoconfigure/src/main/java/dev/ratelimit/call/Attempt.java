@@ -5,8 +5,8 @@ import static java.util.Objects.requireNonNull;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.CallOutcome.Result;
 import dev.ratelimit.Diagnosis;
-import dev.ratelimit.admission.Feedback;
 import dev.ratelimit.admission.Permit;
+import dev.ratelimit.budget.Moment;
 import dev.ratelimit.budget.Usage;
 import dev.ratelimit.provider.BodyWatch;
 import dev.ratelimit.provider.HeaderView;
@@ -28,6 +28,12 @@ public final class Attempt {
     private static final int ERROR_BYTES = 256 * 1024;
 
     private static final double ERROR_SECONDS = 10;
+    /** A body that nobody reads may have ended long ago, so it holds up other calls for a connection only briefly. */
+    private static final int UNREAD_CONNECTION_SECONDS = 1;
+
+    /** It may still count against the provider's cap on running calls, so that slot is kept for longer. */
+    private static final int UNREAD_SLOT_SECONDS = 120;
+
     private static final byte[] NOTHING = {};
 
     /** How reading stood when the decision was due. */
@@ -49,28 +55,29 @@ public final class Attempt {
     private static final Decision RETRY = new Decision(true, null);
 
     private final Call call;
-    private final Leg leg;
+    private final Destination destination;
     private final Permit permit;
     private final AtomicBoolean finished = new AtomicBoolean();
     private @Nullable BodyWatch watch;
     private int status;
     private int requests = 1;
-    private double receivedAt;
+    private Moment receivedAt = Moment.NEVER;
+    private volatile Runnable stopWatching = () -> {};
     private byte[] held = NOTHING;
     private int heldLength;
     private boolean heldWhole;
     private volatile boolean delivered;
     private boolean broke;
 
-    Attempt(Call call, Leg leg, Permit permit) {
+    Attempt(Call call, Destination destination, Permit permit) {
         this.call = call;
-        this.leg = leg;
+        this.destination = destination;
         this.permit = permit;
     }
 
     /** The request for an alternative; null to send the caller's own. */
     public @Nullable Reroute reroute() {
-        return call.reroute(leg);
+        return call.reroute(destination);
     }
 
     /** Sends with the call's observation in place. */
@@ -85,14 +92,14 @@ public final class Attempt {
      */
     public boolean head(int responseStatus, HeaderView headers, int wireRequests) {
         ResponseHead head = new ResponseHead(responseStatus, headers, call.engine.ticker.clock());
-        BodyWatch created =
-                new BodyWatch(leg.endpoint.settings.type(), head, leg.endpoint.limits.read(head), call.generation);
+        BodyWatch created = new BodyWatch(
+                destination.endpoint.settings.type(), head, destination.endpoint.limits.read(head), call.generation);
         synchronized (this) {
             watch = created;
         }
         status = responseStatus;
         requests = wireRequests;
-        receivedAt = call.engine.ticker.now();
+        receivedAt = call.engine.ticker.moment();
         return created.reads() && holdSeconds() > 0;
     }
 
@@ -159,7 +166,8 @@ public final class Attempt {
             call.answered(verdict.diagnosis(), requests);
             requests = 1;
             delivered = true;
-            permit.opened(verdict.snapshot(receivedAt), untouched);
+            permit.opened(verdict.answer(receivedAt, null));
+            watchReader(untouched, 0);
             return delivery(call.outcome(Result.SUCCEEDED));
         }
         CallOutcome outcome = finish(
@@ -170,6 +178,18 @@ public final class Attempt {
         return outcome == null ? RETRY : delivery(outcome);
     }
 
+    private void watchReader(BooleanSupplier untouched, int unreadSeconds) {
+        if (unreadSeconds == UNREAD_CONNECTION_SECONDS) {
+            permit.leaveConnection();
+        }
+        if (unreadSeconds == UNREAD_SLOT_SECONDS) {
+            permit.finish(null, null);
+        } else if (!finished.get()) {
+            stopWatching = call.engine.ticker.schedule(
+                    1, () -> watchReader(untouched, untouched.getAsBoolean() ? unreadSeconds + 1 : 0));
+        }
+    }
+
     private static Decision delivery(CallOutcome outcome) {
         return outcome.result() == Result.SUCCEEDED && outcome.attempts() == 1 && outcome.fallback() == null
                 ? PLAIN
@@ -178,7 +198,7 @@ public final class Attempt {
 
     /** No response came. Null to {@link #retry}; else the outcome, and the failure is the caller's. */
     public @Nullable CallOutcome failed(Throwable failure) {
-        receivedAt = call.engine.ticker.now();
+        receivedAt = call.engine.ticker.moment();
         broke = Failures.isBreak(failure);
         return finish(Verdict.unanswered(Failures.kindOf(failure)), Result.FAILED);
     }
@@ -196,7 +216,7 @@ public final class Attempt {
     public @Nullable CallOutcome close(boolean cut) {
         if (!delivered) {
             if (finished.compareAndSet(false, true)) {
-                permit.finish(null);
+                permit.finish(null, null);
             }
             return null;
         }
@@ -232,6 +252,7 @@ public final class Attempt {
                     verdict.readings(),
                     false,
                     null,
+                    null,
                     null);
         }
         return verdict;
@@ -244,12 +265,13 @@ public final class Attempt {
         }
         Diagnosis diagnosis = verdict.diagnosis();
         call.answered(diagnosis, requests);
-        Double backoff = result == Result.FAILED && !delivered ? call.plan(leg, verdict, requests, broke) : null;
+        Double backoff =
+                result == Result.FAILED && !delivered ? call.plan(destination, verdict, requests, broke) : null;
         Usage usage = watch == null ? null : watch.usage();
-        call.events.trace(
-                trace -> trace.attempted(leg.spec.scope(), diagnosis, requests, permit.estimatedTokens(), usage));
-        permit.finish(new Feedback(
-                diagnosis, verdict.snapshot(receivedAt), verdict.refillsSoon(), usage, call.attempts(), backoff));
+        call.events.trace(trace -> trace.attempted(
+                destination.spec.scope(), diagnosis, requests, permit.cost().input(), usage));
+        stopWatching.run();
+        permit.finish(verdict.answer(receivedAt, usage), backoff);
         if (backoff != null) {
             return null;
         }

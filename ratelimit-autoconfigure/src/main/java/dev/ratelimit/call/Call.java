@@ -1,6 +1,7 @@
 package dev.ratelimit.call;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.CallOutcome.FallbackCause;
@@ -10,62 +11,70 @@ import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.TimeSource;
-import dev.ratelimit.WaitCause;
+import dev.ratelimit.admission.Decision;
 import dev.ratelimit.admission.Permit;
+import dev.ratelimit.admission.Request;
 import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.admission.Ticket;
-import dev.ratelimit.admission.Waiter;
+import dev.ratelimit.admission.Waits;
 import dev.ratelimit.budget.Demand;
+import dev.ratelimit.budget.Moment;
 import dev.ratelimit.provider.Verdict;
 import dev.ratelimit.retry.Retries;
 import dev.ratelimit.retry.Safety;
-import java.time.Instant;
-import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.Set;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The attempt loop of one logical call: wait for admission, send, read the answer, then return or go round again.
  * It never blocks; a transport does the sending, and reports to the {@link Attempt} it was given.
  */
-public final class Call extends Waiter {
+public final class Call {
 
     /** A client's side of the loop. */
     public interface Transport {
+
         void send(Attempt attempt);
 
         /** Waiting has ended with no further attempt: hand over the last answer, or refuse if there is none. */
         void giveUp(CallOutcome outcome);
     }
 
+    /** Refusals that end the call, wherever else it might have gone. */
+    private static final Set<Refusal.Reason> FINAL = EnumSet.of(
+            Refusal.Reason.QUEUE_FULL, Refusal.Reason.SUPERSEDED, Refusal.Reason.CANCELLED, Refusal.Reason.SHUTDOWN);
+
     final Engine engine;
-    final CallRequest request;
     final boolean generation;
     final CallEvents events;
 
-    private final Leg own;
+    private final long number;
+    private final CallRequest request;
+    private final Request.Terms terms;
+    private final Destinations destinations;
     private final Safety safety;
+    private final CallerContext context;
+    private final RequestThreads.@Nullable Serving serving;
 
     private @Nullable Transport transport;
     private @Nullable Retries retries;
-    private final CallerContext context;
-    private final RequestThreads.@Nullable Serving serving;
-    private final AtomicBoolean holdsThread = new AtomicBoolean();
 
     /** The caller's thread, while it is inside {@link #start}. */
     private volatile @Nullable Thread starter;
 
-    private boolean repeatedAfterBreak;
+    private volatile @Nullable Wait wait;
     private volatile @Nullable Attempt current;
     private volatile boolean cancelled;
     private boolean ended;
-    private Leg last;
+    private boolean repeatedAfterBreak;
+    private Destination last;
     private @Nullable Diagnosis diagnosis;
     private @Nullable Refusal refusal;
     private int attempts;
-    private double firstSentAt;
+    private Moment firstSentAt = Moment.NEVER;
     private double waited;
 
     Call(
@@ -73,31 +82,36 @@ public final class Call extends Waiter {
             CallRequest request,
             ControlHeaders options,
             Demand demand,
-            Leg own,
+            Destination own,
             Safety safety,
             boolean generation) {
-        super(
-                options.priority,
+        this.engine = engine;
+        this.request = request;
+        this.destinations = new Destinations(own);
+        this.last = own;
+        this.safety = safety;
+        this.generation = generation;
+        this.number = engine.nextCall();
+        this.serving = engine.requestThreads.current();
+        Priority marked = requireNonNullElse(options.priority, Priority.NORMAL);
+        // Someone is waiting for a web request's answer, but has not asked for a chat's short deadline.
+        Priority rank =
+                options.priority == null && (serving != null || options.inWebRequest) ? Priority.INTERACTIVE : marked;
+        this.terms = new Request.Terms(
+                rank,
+                marked,
                 options.tenant,
                 options.key,
                 demand,
                 request.body() == null ? 0 : request.body().remaining(),
-                engine.deadline(options));
-        this.engine = engine;
-        this.request = request;
-
-        this.own = own;
-        this.last = own;
-        this.safety = safety;
-        this.generation = generation;
-
+                engine.deadline(options),
+                request.pool());
         this.context = new CallerContext(engine.guard);
-        this.serving = engine.requestThreads.current();
-        this.events = new CallEvents(engine, own.spec.scope(), priority, request.parent());
+        this.events = new CallEvents(engine, own.spec.scope(), rank, request.parent());
     }
 
     public Priority priority() {
-        return priority;
+        return terms.priority();
     }
 
     public Safety safety() {
@@ -117,8 +131,9 @@ public final class Call extends Waiter {
     /** The caller has left. A waiting call is never sent, and a running one frees its slot. */
     public void cancel() {
         cancelled = true;
-        if (engine.admission.withdraw(this)) {
-            noteWait(last);
+        Wait waiting = wait;
+        if (waiting != null) {
+            waiting.withdrawIfAsked();
         }
         Attempt attempt = current;
         if (attempt != null) {
@@ -128,210 +143,90 @@ public final class Call extends Waiter {
     }
 
     void enqueue() {
-        List<Ticket> tickets = tickets();
-        if (!tickets.isEmpty()) {
-            engine.admission.submit(this, tickets);
-        } else {
+        List<Request.Target> targets = targets();
+        if (targets.isEmpty()) {
             CallOutcome outcome = outcome(attempts == 0 ? Result.REFUSED : Result.FAILED);
             if (end(outcome)) {
                 requireNonNull(transport).giveUp(outcome);
             }
+        } else if (!cancelled) {
+            Wait next = new Wait();
+            wait = next;
+            next.begin(engine.admission.acquire(new Request(number, terms, attempts, targets), next));
         }
     }
 
-    private List<Ticket> tickets() {
-        List<Ticket> tickets = new ArrayList<>(1);
-        collect(own, 0, tickets);
-        return List.copyOf(tickets);
+    private List<Request.Target> targets() {
+        return destinations.targets(
+                place -> Ticker.seconds(engine.admission
+                        .estimate(place.spec.scope(), terms.priority(), terms.tenant(), terms.demand())
+                        .duration()),
+                engine.ticker.moment());
     }
 
-    /** A call stands in the queue of every leg that is open to it, so each is kept busy whatever its quota. */
-    private void collect(Leg leg, double from, List<Ticket> tickets) {
-        if (!leg.closed) {
-            tickets.add(new Ticket(
-                    this,
-                    leg.spec,
-                    Math.max(from, leg.notBefore),
-                    leg.hintUntil,
-                    leg.afterFailure,
-                    leg.trouble == null && leg.fallsBackOn(FallbackCause.OPEN_BREAKER)));
-        }
-        FallbackRule rule = leg.rule;
-        if (rule == null || (leg.trouble == null && (leg.closed || !leg.fallsBackOn(FallbackCause.WAIT)))) {
-            return;
-        }
-        double opensAt = from;
-        if (leg.trouble == null) {
-            double now = engine.ticker.now();
-            double expected = Math.max(
-                    leg.notBefore - now,
-                    Ticker.seconds(engine.admission
-                            .estimate(leg.spec, priority, tenant, demand)
-                            .duration()));
-            opensAt = expected > rule.waitAbove() ? from : Math.max(from, now) + rule.waitAbove();
-        }
-        for (Leg next : leg.alternatives) {
-            next.cause = leg.trouble != null ? leg.trouble : FallbackCause.WAIT;
-            collect(next, opensAt, tickets);
-        }
-    }
+    /** One wait for admission. Its decision may come before its ticket does. */
+    private final class Wait implements Consumer<Decision> {
 
-    @Override
-    protected void granted(Ticket ticket, Permit permit) {
-        resume(() -> send(ticket, permit));
-    }
+        private @Nullable Ticket ticket;
+        private boolean holdsThread;
+        private boolean over;
+        private boolean noThread;
 
-    private void send(Ticket ticket, Permit permit) {
-        Leg leg = requireNonNull(own.find(ticket.spec()));
-        noteWait(leg);
-        Attempt attempt = new Attempt(this, leg, permit);
-        current = attempt;
-        if (cancelled) {
-            attempt.close(false);
-            return;
-        }
-        last = leg;
-        refusal = null;
-        firstSentAt = attempts++ == 0 ? engine.ticker.now() : firstSentAt;
-        requireNonNull(transport).send(attempt);
-    }
-
-    @Override
-    protected void refused(Ticket ticket, Refusal why) {
-        resume(() -> close(ticket, why));
-    }
-
-    private void close(Ticket ticket, Refusal why) {
-        Leg leg = requireNonNull(own.find(ticket.spec()));
-        noteWait(leg);
-        refusal = refusal == null || leg == last ? why : refusal;
-        leg.closed = true;
-        switch (why.reason()) {
-            case BILLING, QUOTA -> leg.troubled(FallbackCause.QUOTA);
-            case DEADLINE, NO_PROGRESS -> leg.troubled(FallbackCause.WAIT);
-            default -> {}
-        }
-        boolean over = engine.ticker.now() >= deadline
-                || EnumSet.of(
-                                Refusal.Reason.QUEUE_FULL,
-                                Refusal.Reason.SUPERSEDED,
-                                Refusal.Reason.CANCELLED,
-                                Refusal.Reason.SHUTDOWN)
-                        .contains(why.reason());
-        if (over) {
-            refusal = why;
-            own.closed = true;
-            own.rule = null;
-        }
-        enqueue();
-    }
-
-    @Override
-    protected void breakerOpen(Ticket ticket) {
-        resume(() -> divert(ticket));
-    }
-
-    private void divert(Ticket ticket) {
-        Leg leg = requireNonNull(own.find(ticket.spec()));
-        noteWait(leg);
-        leg.troubled(FallbackCause.OPEN_BREAKER);
-        enqueue();
-    }
-
-    @Override
-    protected void queued(Ticket ticket, WaitCause cause, @Nullable Double stated) {
-        resume(() -> events.waiting(new RateLimitListener.Wait(
-                ticket.spec().scope(), priority, key, cause, stated == null ? null : in(stated))));
-    }
-
-    @Override
-    protected boolean listens() {
-        return events.hasListeners() || serving != null;
-    }
-
-    private Instant in(double seconds) {
-        return engine.ticker.clock().instant().plus(Ticker.duration(seconds));
-    }
-
-    private void noteWait(Leg leg) {
-        double[] seconds = drainWaits();
-        if (seconds != null) {
-            for (double part : seconds) {
-                waited += part;
+        void begin(Ticket given) {
+            synchronized (this) {
+                ticket = given;
             }
-            events.trace(trace -> trace.waited(leg.spec.scope(), seconds));
+            withdrawIfAsked();
         }
-    }
 
-    /** Notes an answer, and counts requests that the client repeated by itself. */
-    void answered(Diagnosis answer, int requests) {
-        diagnosis = answer;
-        attempts += requests - 1;
-    }
-
-    /** After a failed attempt: the seconds until this leg is tried again (0 if only others are), or null to stop. */
-    @Nullable
-    Double plan(Leg leg, Verdict verdict, int requests, boolean broke) {
-        Diagnosis answer = verdict.diagnosis();
-        Diagnosis.Kind kind = answer.kind();
-        retries = retries != null ? retries : new Retries(engine.settings.retry(), engine.random);
-        Safety allowed = request.replayable().getAsBoolean() ? safety : Safety.ONE_SHOT;
-        // Nothing has reached the caller, and most often the request never ran.
-        boolean onceMore =
-                broke && kind == Diagnosis.Kind.UNKNOWN_OUTCOME && allowed == Safety.GENERATION && !repeatedAfterBreak;
-        repeatedAfterBreak |= onceMore;
-        boolean again = onceMore || allowed.allowsRetry(answer, verdict.refillsSoon());
-        boolean spent = kind == Diagnosis.Kind.BILLING || kind == Diagnosis.Kind.LONG_QUOTA;
-        // An alternative that turns a request down must not cost the call its own provider.
-        boolean elsewhere = spent
-                || (leg != own
-                        && answer.status() != null
-                        && (kind == Diagnosis.Kind.PERMANENT || kind == Diagnosis.Kind.TOO_LARGE));
-        if (!retries.failed(requests) || !(again || elsewhere)) {
-            return null;
+        void withdrawIfAsked() {
+            Ticket given;
+            synchronized (this) {
+                given = cancelled || noThread ? ticket : null;
+            }
+            Waits waits = given == null ? null : given.cancel();
+            if (waits != null) {
+                finish();
+                if (cancelled) {
+                    noteWait(last, waits);
+                } else {
+                    accept(new Decision.Refused(last.spec, waits, Refusal.of(Refusal.Reason.QUEUE_FULL)));
+                }
+            }
         }
-        if (spent || kind == Diagnosis.Kind.CAPACITY) {
-            leg.troubled(spent ? FallbackCause.QUOTA : FallbackCause.OVERLOAD);
-        }
-        if (kind == Diagnosis.Kind.UNKNOWN_OUTCOME) {
-            // It may have run here, so it runs nowhere else.
-            own.rule = leg == own ? null : own.rule;
-            closeAllBut(own, leg);
-        }
-        leg.closed = !again;
-        double delay = again ? backOff(leg, answer, retries) : 0;
-        return tickets().isEmpty() ? null : leg.closed ? 0 : delay;
-    }
 
-    private static void closeAllBut(Leg leg, Leg kept) {
-        leg.closed = leg != kept;
-        leg.trouble = leg.closed && leg.trouble == null ? FallbackCause.WAIT : leg.trouble;
-        leg.alternatives.forEach(next -> closeAllBut(next, kept));
-    }
-
-    private double backOff(Leg leg, Diagnosis answer, Retries policy) {
-        double now = engine.ticker.now();
-        double delay = policy.delay(answer, now - firstSentAt);
-        double least = answer.hint() == null ? delay : Ticker.seconds(answer.hint());
-        boolean late = now + least >= deadline;
-        if (late || least > engine.admission.settings().patience(priority)) {
-            refusal = new Refusal(
-                    late ? Refusal.Reason.DEADLINE : Refusal.Reason.NO_PROGRESS,
-                    in(least),
-                    answer.hint() == null ? TimeSource.LOCAL_SCHEDULE : TimeSource.PROVIDER);
-            leg.closed = true;
-            leg.troubled(FallbackCause.WAIT);
+        @Override
+        public void accept(Decision decision) {
+            if (!(decision instanceof Decision.Waiting waiting)) {
+                finish();
+                resume(() -> decided(decision));
+            } else if (!holdThread()) {
+                withdrawIfAsked();
+            } else if (events.hasListeners()) {
+                resume(() -> events.waiting(new RateLimitListener.Wait(
+                        waiting.spec().scope(),
+                        terms.priority(),
+                        terms.key(),
+                        waiting.cause(),
+                        waiting.availableAt())));
+            }
         }
-        // Jitter alone must not use up the deadline.
-        leg.notBefore = now + Math.min(delay, (least + deadline - now) / 2);
-        leg.hintUntil = answer.hint() == null ? 0 : now + least;
-        leg.afterFailure = answer.kind().isOutage();
-        return leg.notBefore - now;
-    }
 
-    @Nullable
-    Reroute reroute(Leg leg) {
-        return leg == own ? null : Fallbacks.reroute(request, own, leg);
+        /** False if too many of the server's threads wait already. */
+        private synchronized boolean holdThread() {
+            if (serving != null && !over) {
+                holdsThread = serving.startWaiting();
+                noThread = !holdsThread;
+            }
+            return !noThread;
+        }
+
+        private synchronized void finish() {
+            if (serving != null && holdsThread && !over) {
+                serving.stopWaiting();
+            }
+            over = true;
+        }
     }
 
     /** Goes on with the call on the caller's thread while that is still in {@link #start}, and else on a clean one. */
@@ -343,13 +238,131 @@ public final class Call extends Waiter {
         }
     }
 
+    private void decided(Decision decision) {
+        Destination place = destinations.find(decision.spec());
+        if (decision instanceof Decision.Granted granted) {
+            noteWait(place, granted.waits());
+            send(place, granted.permit());
+        } else if (decision instanceof Decision.Refused refused) {
+            noteWait(place, refused.waits());
+            close(place, refused.refusal());
+            enqueue();
+        } else if (decision instanceof Decision.Outage outage) {
+            noteWait(place, outage.waits());
+            place.troubled(FallbackCause.OPEN_BREAKER);
+            enqueue();
+        }
+    }
+
+    private void send(Destination place, Permit permit) {
+        Attempt attempt = new Attempt(this, place, permit);
+        current = attempt;
+        if (cancelled) {
+            attempt.close(false);
+            return;
+        }
+        last = place;
+        refusal = null;
+        attempts++;
+        firstSentAt = firstSentAt.orEarlier(engine.ticker.moment());
+        requireNonNull(transport).send(attempt);
+    }
+
+    private void close(Destination place, Refusal why) {
+        refusal = refusal == null || place == last ? why : refusal;
+        place.closed = true;
+        place.troubled(
+                why.reason() == Refusal.Reason.BILLING || why.reason() == Refusal.Reason.QUOTA
+                        ? FallbackCause.QUOTA
+                        : FallbackCause.WAIT);
+        if (FINAL.contains(why.reason()) || !terms.deadline().isAfter(engine.ticker.moment())) {
+            refusal = why;
+            destinations.closeAll();
+        }
+    }
+
+    private void noteWait(Destination place, Waits waits) {
+        if (waits.total() > 0) {
+            waited += waits.total();
+            events.trace(trace -> trace.waited(place.spec.scope(), waits));
+        }
+    }
+
+    /** Notes an answer, and counts requests that the client repeated by itself. */
+    void answered(Diagnosis answer, int requests) {
+        diagnosis = answer;
+        attempts += requests - 1;
+    }
+
+    /** After a failed attempt: the seconds until this place is tried again (0 if only others are), or null to stop. */
+    @Nullable
+    Double plan(Destination place, Verdict verdict, int requests, boolean broke) {
+        Diagnosis answer = verdict.diagnosis();
+        Diagnosis.Kind kind = answer.kind();
+        Safety allowed = request.replayable().getAsBoolean() ? safety : Safety.ONE_SHOT;
+        // Nothing has reached the caller, and most often the request never ran.
+        boolean onceMore =
+                broke && kind == Diagnosis.Kind.UNKNOWN_OUTCOME && allowed == Safety.GENERATION && !repeatedAfterBreak;
+        repeatedAfterBreak |= onceMore;
+        boolean again = onceMore || allowed.allowsRetry(answer, verdict.refillsSoon());
+        boolean spent = kind == Diagnosis.Kind.BILLING || kind == Diagnosis.Kind.LONG_QUOTA;
+        // An alternative that turns a request down must not cost the call its own provider.
+        boolean elsewhere = spent
+                || (place != destinations.own()
+                        && answer.status() != null
+                        && (kind == Diagnosis.Kind.PERMANENT || kind == Diagnosis.Kind.TOO_LARGE));
+        // The policy is asked only about what is safe. It may be the application's, and one that throws says no.
+        Double delay = !(again || elsewhere)
+                ? null
+                : engine.guard.get(Retries.class, () -> {
+                    Retries policy = retries != null ? retries : new Retries(engine.settings.retry(), engine.random);
+                    retries = policy;
+                    return policy.failed(answer, requests)
+                            ? (Double)
+                                    policy.delay(answer, engine.ticker.moment().since(firstSentAt))
+                            : null;
+                });
+        if (delay == null) {
+            return null;
+        }
+        if (spent || kind == Diagnosis.Kind.CAPACITY) {
+            place.troubled(spent ? FallbackCause.QUOTA : FallbackCause.OVERLOAD);
+        }
+        if (kind == Diagnosis.Kind.UNKNOWN_OUTCOME) {
+            destinations.keepOnly(place);
+        }
+        place.closed = !again;
+        double seconds = again ? backOff(place, answer, delay) : 0;
+        return targets().isEmpty() ? null : place.closed ? 0 : seconds;
+    }
+
+    private double backOff(Destination place, Diagnosis answer, double delay) {
+        Moment now = engine.ticker.moment();
+        double least = answer.hint() == null ? delay : Ticker.seconds(answer.hint());
+        double left = terms.deadline().since(now);
+        if (least >= left || least > engine.admission.settings().patience(terms.patience())) {
+            refusal = new Refusal(
+                    least >= left ? Refusal.Reason.DEADLINE : Refusal.Reason.NO_PROGRESS,
+                    engine.ticker.clock().instant().plus(Ticker.duration(least)),
+                    answer.hint() == null ? TimeSource.LOCAL_SCHEDULE : TimeSource.PROVIDER);
+            place.closed = true;
+            place.troubled(FallbackCause.WAIT);
+        }
+        // Jitter alone must not use up the deadline.
+        place.notBefore = now.plus(Math.min(delay, (least + left) / 2));
+        place.hintUntil = answer.hint() == null ? Moment.LONG_AGO : now.plus(least);
+        place.afterFailure = answer.kind().isOutage();
+        return place.notBefore.since(now);
+    }
+
+    @Nullable
+    Reroute reroute(Destination place) {
+        return place == destinations.own() ? null : Fallbacks.reroute(request, destinations.own(), place);
+    }
+
     /** Runs a send with the caller's context and this call's observation. */
     void inContext(Runnable send) {
         context.run(() -> events.observing(send));
-    }
-
-    int attempts() {
-        return attempts;
     }
 
     CallOutcome outcome(Result result) {
@@ -373,7 +386,7 @@ public final class Call extends Waiter {
             }
             ended = true;
         }
-        events.ended(outcome, key);
+        events.ended(outcome, terms.key());
         return true;
     }
 }

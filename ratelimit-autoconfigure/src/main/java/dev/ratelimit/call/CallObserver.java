@@ -4,6 +4,7 @@ import dev.ratelimit.CallOutcome;
 import dev.ratelimit.Diagnosis;
 import dev.ratelimit.Priority;
 import dev.ratelimit.Scope;
+import dev.ratelimit.admission.Waits;
 import dev.ratelimit.budget.Usage;
 import org.jspecify.annotations.Nullable;
 
@@ -15,8 +16,7 @@ public interface CallObserver {
 
     /** One logical call. */
     interface Trace {
-        /** A wait has ended; the seconds are by {@link dev.ratelimit.WaitCause}. */
-        void waited(Scope scope, double[] seconds);
+        void waited(Scope scope, Waits waits);
 
         /** {@code requests} is above 1 where the client repeated the attempt by itself. */
         void attempted(Scope scope, Diagnosis diagnosis, int requests, double estimatedInput, @Nullable Usage usage);

@@ -3,7 +3,7 @@ package dev.ratelimit.call;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.Scope;
-import dev.ratelimit.admission.LaneSpec;
+import dev.ratelimit.admission.ScopeSpec;
 import dev.ratelimit.budget.Ceilings;
 import dev.ratelimit.provider.Credentials;
 import dev.ratelimit.provider.HeaderView;
@@ -12,7 +12,6 @@ import dev.ratelimit.provider.ProviderTypes;
 import java.net.URI;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -29,14 +28,12 @@ public final class Endpoint {
     private final String authority;
     /** Tells apart the public hosts of one provider, whose quotas are separate; empty for its main one. */
     private final String site;
-    /** Most calls carry the key of the one before, and its digest is a tenth of a call's cost. */
-    private volatile Map.@Nullable Entry<String, String> lastKey;
 
-    /** The latest lane for each hash of account and model, so that a batch's calls share one. Races are harmless. */
-    private final @Nullable KnownLane[] lanes = new KnownLane[64];
+    /** The latest scope for each hash of account and model, so that a batch's calls share one. Races are harmless. */
+    private final @Nullable KnownScope[] scopes = new KnownScope[64];
 
-    private record KnownLane(
-            @Nullable String account, @Nullable String model, LaneSpec spec) {}
+    private record KnownScope(
+            @Nullable String account, @Nullable String model, ScopeSpec spec) {}
 
     Endpoint(ProviderSettings settings, URI base, String site) {
         this.settings = settings;
@@ -93,7 +90,7 @@ public final class Endpoint {
                 && (path.length() == pathPrefix.length() || path.charAt(pathPrefix.length()) == '/');
     }
 
-    Leg leg(
+    Destination destination(
             @Nullable String namedAccount,
             @Nullable String credential,
             String rawPath,
@@ -101,16 +98,16 @@ public final class Endpoint {
             @Nullable String model,
             FallbackRule.@Nullable Alternative alternative) {
         String account = namedAccount != null ? namedAccount : account(credential, rawPath, headers);
-        int place = (31 * Objects.hashCode(account) + Objects.hashCode(model)) & (lanes.length - 1);
-        KnownLane known = lanes[place];
+        int place = (31 * Objects.hashCode(account) + Objects.hashCode(model)) & (scopes.length - 1);
+        KnownScope known = scopes[place];
         if (known == null || !Objects.equals(known.account, account) || !Objects.equals(known.model, model)) {
-            known = new KnownLane(account, model, lane(account, model));
-            lanes[place] = model == null || model.length() <= Names.LONGEST ? known : null;
+            known = new KnownScope(account, model, scope(account, model));
+            scopes[place] = model == null || model.length() <= Names.LONGEST ? known : null;
         }
-        return new Leg(this, known.spec, known.model, alternative);
+        return new Destination(this, known.spec, known.model, alternative);
     }
 
-    private LaneSpec lane(@Nullable String account, @Nullable String model) {
+    private ScopeSpec scope(@Nullable String account, @Nullable String model) {
         ProviderSettings.Account rule = null;
         for (ProviderSettings.Account candidate : settings.accounts()) {
             rule = candidate.name().equals(account) ? candidate : rule;
@@ -126,7 +123,7 @@ public final class Endpoint {
         Ceilings modelLimits = modelRule != null && !modelRule.limits().isEmpty()
                 ? modelRule.limits()
                 : model == null ? Ceilings.NONE : settings.perModel();
-        return new LaneSpec(
+        return new ScopeSpec(
                 scope,
                 baseUrl,
                 authority,
@@ -142,12 +139,7 @@ public final class Endpoint {
             String resource = Credentials.resource(settings.type(), host, rawPath, headers);
             return resource == null ? null : Names.cleanPart(resource);
         }
-        Map.Entry<String, String> known = lastKey;
-        if (known == null || !known.getKey().equals(credential)) {
-            known = Map.entry(credential, Credentials.digest(credential));
-            lastKey = known;
-        }
-        String digest = known.getValue();
+        String digest = Credentials.digest(credential);
         for (ProviderSettings.Account account : settings.accounts()) {
             if (account.keyDigests().contains(digest)) {
                 return account.name();

@@ -7,6 +7,7 @@ import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.admission.Admission;
 import dev.ratelimit.admission.Ticker;
+import dev.ratelimit.budget.Moment;
 import dev.ratelimit.provider.Credentials;
 import dev.ratelimit.provider.Inspection;
 import dev.ratelimit.provider.ProviderType;
@@ -14,6 +15,7 @@ import dev.ratelimit.provider.Route;
 import dev.ratelimit.retry.Safety;
 import java.nio.ByteBuffer;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.DoubleSupplier;
 import java.util.function.Supplier;
 
@@ -30,6 +32,7 @@ public final class Engine {
     final DoubleSupplier random;
     private final Endpoints endpoints;
     private final Fallbacks fallbacks;
+    private final AtomicLong calls = new AtomicLong();
     private final Watches watches = new Watches();
     final Supplier<List<RateLimitListener>> listeners;
 
@@ -80,7 +83,7 @@ public final class Engine {
         ProviderType type = endpoint.settings.type();
         String credential =
                 Credentials.find(type, request.headers(), request.uri().getRawQuery());
-        Leg own = endpoint.leg(options.account, credential, path, request.headers(), model, null);
+        Destination own = endpoint.destination(options.account, credential, path, request.headers(), model, null);
         // A credential that is attached after this point could not be kept from an alternative.
         if (route.generation()
                 && body != null
@@ -99,12 +102,17 @@ public final class Engine {
         return requestThreads;
     }
 
-    double deadline(ControlHeaders options) {
-        return ticker.now()
-                + (options.deadline != null
-                        ? options.deadline
-                        : options.priority == Priority.INTERACTIVE
-                                ? settings.interactiveDeadline()
-                                : settings.deadline());
+    Moment deadline(ControlHeaders options) {
+        return ticker.moment()
+                .plus(
+                        options.deadline != null
+                                ? options.deadline
+                                : options.priority == Priority.INTERACTIVE
+                                        ? settings.interactiveDeadline()
+                                        : settings.deadline());
+    }
+
+    long nextCall() {
+        return calls.incrementAndGet();
     }
 }

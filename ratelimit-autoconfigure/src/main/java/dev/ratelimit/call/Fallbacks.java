@@ -34,7 +34,7 @@ final class Fallbacks {
         this.endpoints = endpoints;
     }
 
-    void attach(Leg own, ByteBuffer body) {
+    void attach(Destination own, ByteBuffer body) {
         if (!rules.isEmpty() && ruleOf(own) != null) {
             RequestNeeds needs = RequestNeeds.of(body);
             if (!needs.tiedToProvider()) {
@@ -43,18 +43,18 @@ final class Fallbacks {
         }
     }
 
-    private void attach(Leg root, Leg leg, RequestNeeds needs) {
-        FallbackRule rule = ruleOf(leg);
+    private void attach(Destination root, Destination destination, RequestNeeds needs) {
+        FallbackRule rule = ruleOf(destination);
         if (rule == null) {
             return;
         }
-        List<Leg> alternatives = new ArrayList<>();
-        leg.rule = rule;
-        leg.alternatives = alternatives;
+        List<Destination> alternatives = new ArrayList<>();
+        destination.rule = rule;
+        destination.alternatives = alternatives;
         for (FallbackRule.Alternative alternative : rule.alternatives()) {
             Endpoint endpoint = requireNonNull(endpoints.named(alternative.provider()));
-            String model = alternative.model() != null ? alternative.model() : leg.model;
-            Leg next = endpoint.leg(
+            String model = alternative.model() != null ? alternative.model() : destination.model;
+            Destination next = endpoint.destination(
                     null, alternative.apiKey(), endpoint.pathPrefix + "/", HeaderView.NONE, model, alternative);
             if ((alternative.tools() || !needs.tools())
                     && (alternative.attachments() || !needs.attachments())
@@ -65,14 +65,14 @@ final class Fallbacks {
         alternatives.forEach(next -> attach(root, next, needs));
     }
 
-    private @Nullable FallbackRule ruleOf(Leg leg) {
+    private @Nullable FallbackRule ruleOf(Destination destination) {
         return rules.stream()
-                .filter(rule -> rule.appliesTo(leg.endpoint.settings.name(), leg.model))
+                .filter(rule -> rule.appliesTo(destination.endpoint.settings.name(), destination.model))
                 .findFirst()
                 .orElse(null);
     }
 
-    static Reroute reroute(CallRequest request, Leg own, Leg to) {
+    static Reroute reroute(CallRequest request, Destination own, Destination to) {
         ByteBuffer body = requireNonNull(request.body());
         String path = request.uri().getRawPath();
         Route route = Route.of(request.method(), path);

@@ -2,10 +2,12 @@ package dev.ratelimit.call;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.CallSpec;
+import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitException;
 import dev.ratelimit.RateLimits;
 import dev.ratelimit.Reply;
@@ -53,15 +55,15 @@ public final class ProgrammaticCalls implements RateLimits {
             Function<Exception, @Nullable Reply> onError)
             throws Exception {
         ControlHeaders options = controls(spec.options());
-        Leg leg = leg(spec, options);
+        Destination destination = destination(spec, options);
         CallRequest request = new CallRequest(
-                "POST", URI.create(leg.endpoint.baseUrl), HeaderView.NONE, null, () -> true, null, false, null);
+                "POST", URI.create(destination.endpoint.baseUrl), HeaderView.NONE, null, () -> true, null, false, null);
         Call call = new Call(
                 engine,
                 request,
                 options,
                 demand(spec),
-                leg,
+                destination,
                 spec.repeatable() ? Safety.REPEATABLE : Safety.UNKNOWN,
                 true);
         try {
@@ -77,7 +79,11 @@ public final class ProgrammaticCalls implements RateLimits {
     @Override
     public WaitEstimate estimate(CallSpec spec) {
         ControlHeaders options = controls(spec.options());
-        return engine.admission.estimate(leg(spec, options).spec, options.priority, options.tenant, demand(spec));
+        return engine.admission.estimate(
+                destination(spec, options).spec.scope(),
+                requireNonNullElse(options.priority, Priority.NORMAL),
+                options.tenant,
+                demand(spec));
     }
 
     @Override
@@ -94,14 +100,14 @@ public final class ProgrammaticCalls implements RateLimits {
         return new Demand((double) Math.max(0, spec.inputTokens()), (double) Math.max(0, spec.maxOutputTokens()));
     }
 
-    private Leg leg(CallSpec spec, ControlHeaders options) {
+    private Destination destination(CallSpec spec, ControlHeaders options) {
         Endpoint endpoint = engine.endpoints().named(spec.provider());
         if (endpoint == null) {
             throw new IllegalArgumentException(
                     "'" + Names.clean(spec.provider()) + "' is neither a built-in type nor under ratelimit.providers");
         }
         String model = spec.model().equals(Scope.NONE) ? null : spec.model();
-        return endpoint.leg(options.account, spec.apiKey(), "", HeaderView.NONE, model, null);
+        return endpoint.destination(options.account, spec.apiKey(), "", HeaderView.NONE, model, null);
     }
 
     private static final class Run<T> extends BlockingCall<Answer<T>> {

@@ -7,6 +7,7 @@ import dev.ratelimit.Scope;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.admission.Controls;
 import dev.ratelimit.admission.ScopeObserver;
+import dev.ratelimit.admission.Waits;
 import dev.ratelimit.budget.BudgetStore;
 import dev.ratelimit.budget.Usage;
 import dev.ratelimit.call.CallObserver;
@@ -29,17 +30,21 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
     private static final WaitCause[] CAUSES = WaitCause.values();
 
     private final MeterRegistry meters;
+    private final MeteredScopes metered;
+    private volatile @Nullable Controls controls;
     private final ObservationRegistry observations;
     private final Map<Scope, ScopeMeters> scopes = new ConcurrentHashMap<>();
     private final Map<String, ScopeMeters> overflow = new ConcurrentHashMap<>();
 
-    public CallMetrics(MeterRegistry meters, ObservationRegistry observations) {
+    public CallMetrics(MeterRegistry meters, ObservationRegistry observations, MeteredScopes metered) {
+        this.metered = metered;
         this.meters = meters;
         this.observations = observations;
     }
 
     /** Registers the gauges that span all scopes. */
     public void watch(Controls controls) {
+        this.controls = controls;
         for (Priority priority : Priority.values()) {
             String tag = ScopeMeters.tag(priority);
             Gauge.builder("ratelimit.queue.depth", () -> controls.queueDepth(priority))
@@ -69,24 +74,45 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
     }
 
     @Override
-    public void limits(Scope scope, List<ScopeObserver.LiveLimit> limits) {
-        scopes.computeIfAbsent(scope, key -> new ScopeMeters(meters, key)).limits(limits);
+    public void changed(Scope scope) {
+        ScopeMeters own = own(scope);
+        if (own != null) {
+            own.limits();
+        }
+    }
+
+    /** Only a scope that admission holds gets meters, since it loses them when admission forgets it. */
+    private @Nullable ScopeMeters own(Scope scope) {
+        ScopeMeters own = scopes.get(scope);
+        Controls admission = controls;
+        if (own != null || admission == null || !metered.admit(scope.toString())) {
+            return own;
+        }
+        if (admission.limits(scope).isEmpty()) {
+            metered.remove(scope.toString());
+            return null;
+        }
+        own = scopes.computeIfAbsent(scope, key -> new ScopeMeters(meters, key, () -> admission.limits(scope)));
+        own.limits();
+        return own;
     }
 
     @Override
     public void evicted(Scope scope) {
         ScopeMeters gone = scopes.remove(scope);
+        metered.remove(scope.toString());
         if (gone != null) {
             gone.remove();
         }
     }
 
     private ScopeMeters of(Scope scope) {
-        ScopeMeters own = scopes.get(scope);
+        ScopeMeters own = own(scope);
         return own != null
                 ? own
                 : overflow.computeIfAbsent(
-                        scope.provider(), provider -> new ScopeMeters(meters, new Scope(provider, OTHER, OTHER)));
+                        scope.provider(),
+                        provider -> new ScopeMeters(meters, new Scope(provider, OTHER, OTHER), List::of));
     }
 
     @Override
@@ -115,9 +141,9 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
         }
 
         @Override
-        public void waited(Scope scope, double[] seconds) {
+        public void waited(Scope scope, Waits waits) {
             for (WaitCause cause : CAUSES) {
-                double part = seconds[cause.ordinal()];
+                double part = waits.of(cause);
                 if (part > 0) {
                     of(scope).wait(priority, cause).record((long) (part * 1e9), TimeUnit.NANOSECONDS);
                     event(() -> "waited " + Math.round(part * 1000) + " ms for " + ScopeMeters.tag(cause), "waited");

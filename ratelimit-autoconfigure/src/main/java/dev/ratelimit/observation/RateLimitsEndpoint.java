@@ -3,8 +3,9 @@ package dev.ratelimit.observation;
 import dev.ratelimit.Scope;
 import dev.ratelimit.admission.Controls;
 import dev.ratelimit.admission.ScopeView;
+import dev.ratelimit.admission.Ticker;
+import dev.ratelimit.provider.Durations;
 import java.time.Duration;
-import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -17,7 +18,6 @@ import org.springframework.boot.actuate.endpoint.annotation.Endpoint;
 import org.springframework.boot.actuate.endpoint.annotation.ReadOperation;
 import org.springframework.boot.actuate.endpoint.annotation.Selector;
 import org.springframework.boot.actuate.endpoint.annotation.WriteOperation;
-import org.springframework.boot.convert.DurationStyle;
 
 /** {@code /actuator/ratelimits}. Read-only until {@code management.endpoint.ratelimits.access=unrestricted}. */
 @Endpoint(id = "ratelimits", defaultAccess = Access.READ_ONLY)
@@ -65,16 +65,11 @@ public final class RateLimitsEndpoint {
 
     /** In seconds without a unit, as in the properties. */
     private static Duration parse(String text) {
-        Duration duration;
-        try {
-            duration = DurationStyle.detectAndParse(text, ChronoUnit.SECONDS);
-        } catch (IllegalArgumentException malformed) {
-            throw invalid("The duration must be like 30s or 5m");
+        Double seconds = Durations.seconds(text);
+        if (seconds == null || seconds > LONGEST_PAUSE.toSeconds()) {
+            throw invalid("The duration must be like 30s or 5m, and at most 1d");
         }
-        if (duration.isNegative() || duration.compareTo(LONGEST_PAUSE) > 0) {
-            throw invalid("The duration must be between 0s and 1d");
-        }
-        return duration;
+        return Ticker.duration(seconds);
     }
 
     private static InvalidEndpointRequestException invalid(String reason) {

@@ -8,20 +8,22 @@ import dev.ratelimit.Priority;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.Scope;
 import dev.ratelimit.WaitCause;
-import dev.ratelimit.admission.ScopeObserver;
+import dev.ratelimit.admission.ScopeView;
 import io.micrometer.core.instrument.Counter;
 import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.Meter;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Tags;
 import io.micrometer.core.instrument.Timer;
-import java.util.HashSet;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Supplier;
+import java.util.function.ToDoubleFunction;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -36,14 +38,14 @@ final class ScopeMeters {
     private final Map<Diagnosis.Kind, Counter> attempts = new ConcurrentHashMap<>();
     private final Map<Ending, Counter> outcomes = new ConcurrentHashMap<>();
     private final Map<String, Counter> tokens = new ConcurrentHashMap<>();
-    private final Map<String, Dimension> dimensions = new ConcurrentHashMap<>();
+    private final Map<String, List<Meter>> dimensions = new HashMap<>();
+    private final Supplier<List<ScopeView.LimitView>> limits;
 
     private record Ending(
             CallOutcome.Result result, Refusal.@Nullable Reason reason, CallOutcome.@Nullable FallbackCause fallback) {}
 
-    private record Dimension(AtomicReference<ScopeObserver.LiveLimit> source, List<Meter> meters) {}
-
-    ScopeMeters(MeterRegistry registry, Scope scope) {
+    ScopeMeters(MeterRegistry registry, Scope scope, Supplier<List<ScopeView.LimitView>> limits) {
+        this.limits = limits;
         this.registry = registry;
         this.tags = Tags.of("provider", scope.provider(), "account", scope.account(), "model", scope.model());
         // So that the timer can be looked up before anything has waited.
@@ -119,44 +121,45 @@ final class ScopeMeters {
                 .register(registry);
     }
 
-    void limits(List<ScopeObserver.LiveLimit> limits) {
-        Set<String> gone = new HashSet<>(dimensions.keySet());
-        for (ScopeObserver.LiveLimit limit : limits) {
-            gone.remove(limit.label());
-            dimensions
-                    .computeIfAbsent(limit.label(), label -> dimension(limit))
-                    .source
-                    .set(limit);
-        }
-        gone.forEach(label -> requireNonNull(dimensions.remove(label)).meters.forEach(registry::remove));
+    /** Brings the gauges into step with the scope's limits. */
+    void limits() {
+        show(limits.get().stream().map(ScopeView.LimitView::name).collect(Collectors.toSet()));
     }
 
-    private Dimension dimension(ScopeObserver.LiveLimit limit) {
-        AtomicReference<ScopeObserver.LiveLimit> source = new AtomicReference<>(limit);
-        Tags own = tags.and("dimension", limit.label());
-        return new Dimension(
-                source,
-                List.of(
-                        Gauge.builder(
-                                        "ratelimit.limit",
-                                        () -> requireNonNull(source.get())
-                                                .limit()
-                                                .getAsDouble())
-                                .description("What one window allows")
-                                .tags(own)
-                                .register(registry),
-                        Gauge.builder(
-                                        "ratelimit.remaining",
-                                        () -> requireNonNull(source.get())
-                                                .remaining()
-                                                .getAsDouble())
-                                .description("What is left of a limit")
-                                .tags(own)
-                                .register(registry)));
+    private synchronized void show(Set<String> names) {
+        for (String name : Set.copyOf(dimensions.keySet())) {
+            if (!names.contains(name)) {
+                requireNonNull(dimensions.remove(name)).forEach(registry::remove);
+            }
+        }
+        names.forEach(name -> dimensions.computeIfAbsent(
+                name,
+                key -> List.of(
+                        gauge("ratelimit.limit", "What one window allows", name, ScopeView.LimitView::limit),
+                        gauge(
+                                "ratelimit.remaining",
+                                "What is left of a limit",
+                                name,
+                                ScopeView.LimitView::remaining))));
+    }
+
+    private Meter gauge(
+            String meter, String description, String dimension, ToDoubleFunction<ScopeView.LimitView> value) {
+        return Gauge.builder(
+                        meter,
+                        () -> limits.get().stream()
+                                .filter(limit -> limit.name().equals(dimension))
+                                .mapToDouble(value)
+                                .findFirst()
+                                .orElse(Double.NaN))
+                .description(description)
+                .tags(tags)
+                .tag("dimension", dimension)
+                .register(registry);
     }
 
     void remove() {
-        limits(List.of());
+        show(Set.of());
         Stream.of(waits, attempts, outcomes, tokens)
                 .flatMap(meters -> meters.values().stream())
                 .forEach(registry::remove);

@@ -5,9 +5,14 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.budget.Reading;
 import dev.ratelimit.budget.Usage;
+import java.io.ByteArrayOutputStream;
+import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
+import tools.jackson.core.JacksonException;
+import tools.jackson.core.JsonParser;
+import tools.jackson.core.async.ByteArrayFeeder;
 import tools.jackson.databind.JsonNode;
 
 /**
@@ -16,10 +21,10 @@ import tools.jackson.databind.JsonNode;
  */
 public final class BodyWatch {
 
-    private static final String ARRAY_OF_ERROR = "[{\"error\"";
+    /** Lines of an event stream that carry no payload. */
+    private static final List<String> FRAMING = List.of(":", "event:", "id:", "retry:");
 
-    /** Each marker found restarts the searches, so they run over pieces of this size. */
-    private static final int PIECE = 8192;
+    private static final int LONGEST_FIELD = 8;
 
     private enum Shape {
         ERROR,
@@ -33,12 +38,16 @@ public final class BodyWatch {
     private final List<Reading> readings;
     private final Shape shape;
     private final boolean llm;
-    private final Window window = new Window();
+    private final EventLines lines = new EventLines();
+
+    /** Where an error would stand. */
+    private final ByteArrayOutputStream start = new ByteArrayOutputStream();
+
+    private @Nullable JsonParser json;
+    private boolean suspect;
     private final Payloads payloads = new Payloads();
     private @Nullable JsonNode error;
     private boolean output;
-    /** How much of {@link #ARRAY_OF_ERROR} the body has matched, or -1 once its kind is known. */
-    private int matched;
 
     private boolean ended;
 
@@ -52,6 +61,7 @@ public final class BodyWatch {
                 ? Shape.ERROR
                 : generation && head.status() < 300 ? shape(head.headers()) : Shape.OPAQUE;
         this.output = shape == Shape.OPAQUE;
+        this.json = shape == Shape.JSON ? Json.fed() : null;
     }
 
     private static Shape shape(HeaderView headers) {
@@ -70,98 +80,57 @@ public final class BodyWatch {
     }
 
     public void feed(byte[] bytes, int offset, int length) {
-        switch (shape) {
-            case EVENTS -> {
-                for (int done = 0; done < length; done += PIECE) {
-                    lines(bytes, offset + done, Math.min(PIECE, length - done));
-                }
+        if (shape == Shape.EVENTS) {
+            lines.add(bytes, offset, length, output);
+            if (!output) {
+                lines.read(line -> {
+                    line(line);
+                    return !output;
+                });
             }
-            case JSON -> {
-                noticeArray(bytes, offset, length);
-                window.append(bytes, offset, offset + length);
-                output = output || isWholeLine();
-            }
-            case ERROR -> window.append(bytes, offset, offset + length);
-            case OPAQUE -> {}
+        } else if (shape != Shape.OPAQUE) {
+            start.write(bytes, offset, Math.min(length, ErrorBody.LONGEST - start.size()));
+        }
+        if (json != null && length > 0) {
+            json(json, bytes, offset, length);
         }
     }
 
-    /** A JSON array is a stream of answers, unless it only wraps an error. */
-    private void noticeArray(byte[] bytes, int offset, int length) {
-        for (int i = offset; i < offset + length && matched >= 0; i++) {
-            if (bytes[i] == ARRAY_OF_ERROR.charAt(matched)) {
-                matched = matched == ARRAY_OF_ERROR.length() - 1 ? -1 : matched + 1;
-            } else if (bytes[i] > ' ') {
-                output = matched > 0;
-                matched = -1;
-            }
+    private void json(JsonParser parser, byte[] bytes, int offset, int length) {
+        try {
+            ((ByteArrayFeeder) parser.nonBlockingInputFeeder()).feedInput(bytes, offset, offset + length);
+            suspect |= payloads.scan(parser);
+            // A whole object on a line of its own may be the first of a stream that calls itself JSON.
+            output = output
+                    || payloads.isArrayOfAnswers()
+                    || (!suspect
+                            && bytes[offset + length - 1] == '\n'
+                            && parser.streamReadContext().inRoot()
+                            && parser.streamReadContext().getEntryCount() > 0);
+        } catch (JacksonException unreadable) {
+            // What was read before the fault still stands.
+            json = null;
         }
     }
 
-    /** A complete object on one line may be the first of a stream that calls itself JSON. */
-    private boolean isWholeLine() {
-        int length = window.length();
-        if (length < 2 || window.bytes()[length - 1] != '\n' || window.bytes()[length - 2] != '}') {
-            return false;
-        }
-        String text = new String(window.bytes(), 0, length, ISO_8859_1);
-        return text.indexOf("}\n") == text.indexOf('\n') - 1 && !text.contains("\"error\"");
-    }
-
-    private void lines(byte[] bytes, int offset, int length) {
-        // The JDK's string searches are vectorised, which a loop over the bytes would not be.
-        String text = new String(bytes, offset, length, ISO_8859_1);
-        int start = 0;
-        int lastEnd = text.lastIndexOf('\n');
-        while (start <= lastEnd) {
-            if (output && window.length() == 0) {
-                int marker = nextMarker(text, start, lastEnd);
-                if (marker < 0) {
-                    start = lastEnd + 1;
-                    break;
-                }
-                start = Math.max(start, text.lastIndexOf('\n', marker) + 1);
-            }
-            int end = text.indexOf('\n', start);
-            window.append(bytes, offset + start, offset + end);
-            line();
-            start = end + 1;
-        }
-        window.append(bytes, offset + start, offset + length);
-    }
-
-    /** Once output flows, only lines that may hold an error or a count need reading. */
-    private static int nextMarker(String text, int from, int to) {
-        int usage = text.indexOf("\"usage", from);
-        while (usage >= 0 && text.startsWith("\":null", usage + 6)) {
-            usage = text.indexOf("\"usage", usage + 12);
-        }
-        int first = to;
-        for (int found : new int[] {usage, text.indexOf("\"error\"", from), text.indexOf("eval_count\"", from)}) {
-            first = found >= 0 ? Math.min(first, found) : first;
-        }
-        return first < to ? first : -1;
-    }
-
-    private void line() {
-        byte[] bytes = window.bytes();
-        String line = new String(bytes, 0, window.length(), ISO_8859_1);
-        window.clear();
-        int start = line.startsWith("data:") ? 5 : 0;
-        boolean framing = line.startsWith(":")
-                || line.startsWith("event:")
-                || line.startsWith("id:")
-                || line.startsWith("retry:");
-        String payload = line.substring(start);
+    private void line(ByteBuffer line) {
+        String field = ISO_8859_1
+                .decode(line.slice(0, Math.min(line.remaining(), LONGEST_FIELD)))
+                .toString();
+        int from = field.startsWith("data:") ? "data:".length() : 0;
+        ByteBuffer payload = line.slice(from, line.remaining() - from);
         // A keep-alive is there to reset someone's timer, so it cannot be held.
-        output = output || line.startsWith(":");
-        if (framing || payload.isBlank()) {
+        output = output || field.startsWith(":");
+        if ((field.substring(from).isBlank() && line.remaining() <= LONGEST_FIELD)
+                || FRAMING.stream().anyMatch(field::startsWith)) {
             return;
         }
-        payloads.noteUsage(payload, bytes, start);
-        if (error == null) {
-            error = Payloads.error(payload, bytes, start);
-            output = output || (error == null && !Payloads.isOpening(bytes, start, payload.length()));
+        try (JsonParser parser = Json.tokens(payload)) {
+            JsonNode event = payloads.scan(parser) || !output ? Json.tree(payload) : null;
+            error = error != null || event == null ? error : Payloads.error(event);
+            output = output || (error == null && (event == null || !Payloads.isOpening(event)));
+        } catch (JacksonException notJson) {
+            output = output || error == null;
         }
     }
 
@@ -172,11 +141,15 @@ public final class BodyWatch {
         }
         ended = true;
         if (shape == Shape.EVENTS) {
-            line();
-        } else if (shape == Shape.JSON) {
-            String text = new String(window.bytes(), 0, window.length(), ISO_8859_1);
-            payloads.noteUsage(text, window.bytes(), 0);
-            error = Payloads.error(text, window.bytes(), 0);
+            lines.write('\n');
+            lines.read(line -> {
+                line(line);
+                return true;
+            });
+        } else if (json != null) {
+            json.close();
+            JsonNode whole = suspect ? Json.tree(ByteBuffer.wrap(start.toByteArray())) : null;
+            error = whole == null ? null : Payloads.error(whole);
         }
     }
 
@@ -213,7 +186,7 @@ public final class BodyWatch {
         }
         ErrorBody body = error != null
                 ? ErrorBody.of(error)
-                : ErrorBody.of(window.bytes(), window.length(), head.headers().first("content-encoding"));
+                : ErrorBody.of(start.toByteArray(), start.size(), head.headers().first("content-encoding"));
         return new Classifier(type, llm, head, readings, body).verdict();
     }
 }

@@ -69,7 +69,8 @@ final class Classifier {
                 limited ? withStatedReading() : readings,
                 kind == Kind.LONG_QUOTA && refillsSoon(),
                 kind.isRate() ? statedRate() : null,
-                head.toClockMinute());
+                head.statedDate(),
+                head.organisation());
     }
 
     private Kind kind() {
@@ -262,7 +263,8 @@ final class Classifier {
                 limit,
                 Math.max(0, limit - used),
                 null,
-                0));
+                0,
+                false));
         return all;
     }
 

@@ -1,11 +1,11 @@
 package dev.ratelimit.provider;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNullElse;
 
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -30,7 +30,7 @@ final class ErrorBody {
 
     private static final List<String> PROSE_FIELDS = List.of("message", "Message", "detail", "title", "raw", "error");
     private static final Pattern PROSE_HINT = Pattern.compile(
-            "(?:(?:again|retry)(?: \\w{1,10})?? (?:in|after)|wait) (?:(\\d[\\d.hms]{0,30}[hms])\\b|([\\d.]{1,20}) ([a-z]{1,12}))");
+            "(?:(?:again|retry)(?: \\w{1,10})?? (?:in|after)|wait) (\\d[\\d.hms]{0,30}[hms]\\b|[\\d.]{1,20} [a-z]{1,12})");
 
     final List<String> codes = new ArrayList<>();
     final List<JsonNode> violations = new ArrayList<>();
@@ -50,7 +50,7 @@ final class ErrorBody {
     static ErrorBody of(byte[] bytes, int length, @Nullable String encoding) {
         byte[] decoded =
                 decode(bytes, length, encoding == null ? "" : encoding.strip().toLowerCase(Locale.ROOT));
-        JsonNode root = Json.tree(decoded, 0, decoded.length);
+        JsonNode root = Json.tree(ByteBuffer.wrap(decoded));
         if (root != null && root.isContainer()) {
             return of(root);
         }
@@ -98,7 +98,7 @@ final class ErrorBody {
         if (node.has("quotaId")) {
             violations.add(node);
         }
-        offer(Values.duration(Json.text(node.path("retryDelay"))));
+        offer(Durations.withUnits(Json.text(node.path("retryDelay"))));
         for (String field : List.of("retry_after", "retryAfter", "Retry-After", "retry_after_seconds")) {
             offer(Values.number(Json.text(node.path(field))));
         }
@@ -140,11 +140,7 @@ final class ErrorBody {
         prose = prose.isEmpty() ? lower : prose + "\n" + lower;
         Matcher stated = PROSE_HINT.matcher(lower);
         while (stated.find()) {
-            Double amount = Values.number(stated.group(2));
-            offer(
-                    amount != null
-                            ? (Double) (amount * Values.secondsPer(stated.group(3)))
-                            : Values.duration(requireNonNullElse(stated.group(1), "")));
+            offer(Durations.withUnits(stated.group(1)));
         }
     }
 

@@ -155,7 +155,7 @@ final class HeaderNames {
                             unit == Unit.REQUESTS ? 0 : HALF_A_THOUSAND));
         }
         Double seconds = windowed
-                ? (Double) (Values.secondsPer(window.group(2))
+                ? (Double) (Durations.secondsPer(window.group(2))
                         * (window.group(1) == null ? 1 : Math.max(1, Integer.parseInt(window.group(1)))))
                 : null;
         return new Meaning(field, new Dimension(suffix, unit, seconds, null, ResetFormat.AUTO, false, 0));

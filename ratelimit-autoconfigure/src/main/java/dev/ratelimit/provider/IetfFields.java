@@ -82,7 +82,8 @@ final class IetfFields {
                     limit,
                     Math.floor(remaining),
                     reset == null || reset > Values.LONGEST_WAIT_SECONDS ? null : reset,
-                    0));
+                    0,
+                    true));
         }
     }
 

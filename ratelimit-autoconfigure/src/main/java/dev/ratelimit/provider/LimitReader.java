@@ -126,7 +126,15 @@ public final class LimitReader {
                             : Reading.Refill.SLIDING;
         }
         return new Reading(
-                dimension.name(), dimension.unit(), refill, window, limit, remaining, reset, dimension.rounding());
+                dimension.name(),
+                dimension.unit(),
+                refill,
+                window,
+                limit,
+                remaining,
+                reset,
+                dimension.rounding(),
+                dimension.refill() == null && dimension.bare() && !perSecond);
     }
 
     /** For a continuous bucket the reset is the time until full, which gives away the window. */
@@ -169,11 +177,20 @@ public final class LimitReader {
                         limit,
                         remaining,
                         seconds,
-                        0);
+                        0,
+                        true);
             }
         }
         return new Reading(
-                texts.dimension.name(), texts.dimension.unit(), refill, window, limit, remaining, seconds, 0);
+                texts.dimension.name(),
+                texts.dimension.unit(),
+                refill,
+                window,
+                limit,
+                remaining,
+                seconds,
+                0,
+                type.windows.isEmpty());
     }
 
     /** Whether a window fits within the rounding of both numbers, which is large when little is in use. */

@@ -1,17 +1,14 @@
 package dev.ratelimit.provider;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
-
 import dev.ratelimit.budget.Usage;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import tools.jackson.core.JacksonException;
 import tools.jackson.core.JsonParser;
 import tools.jackson.core.JsonToken;
+import tools.jackson.core.TokenStreamContext;
 import tools.jackson.databind.JsonNode;
-import tools.jackson.databind.node.MissingNode;
 
 /** Reads usage, errors and the presence of output from one JSON answer or stream event. */
 final class Payloads {
@@ -41,6 +38,7 @@ final class Payloads {
     private long output;
     private long thoughts;
     private boolean found;
+    private boolean answers;
 
     @Nullable
     Usage usage() {
@@ -50,68 +48,47 @@ final class Payloads {
                 : null;
     }
 
-    /**
-     * Notes the usage in a payload. A quote inside a JSON string is escaped, so a search for a quoted key finds
-     * keys only, and nothing but the usage itself needs parsing.
-     *
-     * @param text the payload's bytes as ISO-8859-1, so that its indexes are theirs
-     */
-    void noteUsage(String text, byte[] bytes, int offset) {
-        int object = -1;
-        for (int key = text.indexOf("\"usage"); key >= 0; key = text.indexOf("\"usage", key + 1)) {
-            int end = text.startsWith("\"", key + 6) ? key + 7 : text.startsWith("Metadata\"", key + 6) ? key + 15 : -1;
-            int value = end < 0 ? -1 : valueAfter(text, end);
-            object = value >= 0 && text.charAt(value) == '{' ? value : object;
-        }
-        if (object >= 0) {
-            readCounts(bytes, offset + object, text.length() - object);
-        } else if (text.contains("eval_count\"")) {
-            // Ollama's counts stand bare at the end of its last object.
-            int key = text.contains("\"prompt_eval_count\"")
-                    ? text.lastIndexOf("\"prompt_eval_count\"")
-                    : text.lastIndexOf("\"eval_count\"");
-            byte[] rest = ("{" + text.substring(Math.max(0, key))).getBytes(ISO_8859_1);
-            readCounts(rest, 0, rest.length);
-        }
-    }
-
-    /** Where the value starts after a key that ends here; -1 if this is no key. */
-    private static int valueAfter(String text, int keyEnd) {
-        boolean colon = false;
-        for (int i = keyEnd; i < text.length(); i++) {
-            char c = text.charAt(i);
-            if (c == ':' && !colon) {
-                colon = true;
-            } else if (c > ' ') {
-                return colon ? i : -1;
+    /** Notes the usage among the tokens that the parser has ready. True if they may belong to an error. */
+    boolean scan(JsonParser parser) {
+        boolean suspect = false;
+        for (JsonToken token = parser.nextToken();
+                token != null && token != JsonToken.NOT_AVAILABLE;
+                token = parser.nextToken()) {
+            TokenStreamContext place = parser.streamReadContext();
+            String name = place.currentName();
+            if (token == JsonToken.PROPERTY_NAME) {
+                suspect |= "error".equals(name);
+                answers |= place.getNestingDepth() == 2
+                        && place.getParent().inArray()
+                        && !suspect
+                        && place.getCurrentIndex() == 0;
+            } else if (token.isNumeric() && name != null && isUsage(place)) {
+                count(name, (long) Math.max(0, Math.min(1e12, parser.getDoubleValue())));
+            } else if (token == JsonToken.VALUE_STRING
+                    && place.getNestingDepth() <= 2
+                    && ("type".equals(name) || "object".equals(name))) {
+                suspect |= parser.getString().equals("error");
             }
         }
-        return -1;
+        return suspect;
     }
 
-    private void readCounts(byte[] bytes, int offset, int length) {
-        try (JsonParser parser = Json.tokens(bytes, offset, length)) {
-            int depth = 0;
-            do {
-                JsonToken token = parser.nextToken();
-                if (token == null) {
-                    return;
-                }
-                if (token == JsonToken.START_ARRAY) {
-                    parser.skipChildren();
-                } else if (token.isNumeric() && parser.currentName() != null) {
-                    count(parser.currentName(), (long) Math.max(0, Math.min(1e12, parser.getDoubleValue())));
-                } else {
-                    depth += token == JsonToken.START_OBJECT ? 1 : token == JsonToken.END_OBJECT ? -1 : 0;
-                }
-            } while (depth > 0);
-        } catch (JacksonException malformed) {
-            // The counts before the fault still stand.
+    /** Whether the payload is an array of answers, which is a stream, and not one that only wraps an error. */
+    boolean isArrayOfAnswers() {
+        return answers;
+    }
+
+    /** Ollama's counts stand bare in its last object. */
+    private static boolean isUsage(TokenStreamContext place) {
+        boolean usage = place.getNestingDepth() == 1;
+        for (TokenStreamContext outer = place.getParent(); !usage && outer != null; outer = outer.getParent()) {
+            usage = "usage".equals(outer.currentName()) || "usageMetadata".equals(outer.currentName());
         }
+        return usage;
     }
 
     /** Streams repeat their counts cumulatively, so the largest is the final one. */
-    void count(String name, long value) {
+    private void count(String name, long value) {
         switch (name) {
             case "prompt_tokens", "input_tokens", "promptTokenCount", "inputTokens", "prompt_eval_count" ->
                 input = Math.max(input, value);
@@ -130,50 +107,21 @@ final class Payloads {
     }
 
     /** The payload's own error. One that is merely quoted inside it, as in a tool's result, is none. */
-    static @Nullable JsonNode error(String text, byte[] bytes, int offset) {
-        if (!text.contains("\"error\"")) {
-            return null;
+    static @Nullable JsonNode error(JsonNode payload) {
+        JsonNode root = payload.isArray() ? payload.path(0) : payload;
+        JsonNode error =
+                root.path("response").isObject() ? root.path("response").path("error") : root.path("error");
+        if ((error.isObject() || error.isString()) && !isBlank(error)) {
+            return error;
         }
-        try (JsonParser parser = Json.MAPPER.createParser(bytes, offset, text.length())) {
-            JsonToken first = parser.nextToken();
-            JsonNode error = (first == JsonToken.START_ARRAY ? parser.nextToken() : first) == JsonToken.START_OBJECT
-                    ? error(parser)
-                    : null;
-            return error != null && error.isMissingNode() ? Json.tree(bytes, offset, text.length()) : error;
-        } catch (JacksonException malformed) {
-            return null;
-        }
-    }
-
-    /** A missing node stands for an object that is an error as a whole. */
-    private static @Nullable JsonNode error(JsonParser parser) {
-        JsonNode flat = null;
-        for (String name = parser.nextName(); name != null; name = parser.nextName()) {
-            JsonToken value = parser.nextToken();
-            if (name.equals("error") && (value == JsonToken.START_OBJECT || value == JsonToken.VALUE_STRING)) {
-                JsonNode error = parser.readValueAsTree();
-                if (!isBlank(error)) {
-                    return error;
-                }
-            } else if (name.equals("response") && value == JsonToken.START_OBJECT) {
-                return error(parser);
-            } else if ((name.equals("type") || name.equals("object"))
-                    && value == JsonToken.VALUE_STRING
-                    && parser.getString().equals("error")) {
-                flat = MissingNode.getInstance();
-            } else {
-                parser.skipChildren();
-            }
-        }
-        return flat;
+        return Json.text(root.path("type")).equals("error")
+                        || Json.text(root.path("object")).equals("error")
+                ? root
+                : null;
     }
 
     /** Whether an event only announces an answer. Anything unfamiliar counts as output, so it is never held. */
-    static boolean isOpening(byte[] bytes, int offset, int length) {
-        JsonNode event = Json.tree(bytes, offset, length);
-        if (event == null) {
-            return false;
-        }
+    static boolean isOpening(JsonNode event) {
         String type = Json.text(event.path("type"));
         if (BLOCK_STARTS.containsKey(type)) {
             JsonNode block = event.path(BLOCK_STARTS.get(type));

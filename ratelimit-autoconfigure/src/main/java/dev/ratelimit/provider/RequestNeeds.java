@@ -54,7 +54,7 @@ public record RequestNeeds(boolean tiedToProvider, boolean tools, boolean attach
             Set.of("parameters", "input_schema", "schema", "responseSchema", "args", "metadata");
 
     public static RequestNeeds of(ByteBuffer body) {
-        JsonNode root = Json.tree(body.array(), body.arrayOffset(), body.remaining());
+        JsonNode root = Json.tree(body);
         if (root == null || !root.isObject()) {
             return new RequestNeeds(true, false, false);
         }

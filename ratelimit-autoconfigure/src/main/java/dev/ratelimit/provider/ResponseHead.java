@@ -49,6 +49,20 @@ public final class ResponseHead {
         return date;
     }
 
+    /** The {@code Date} alone, which tells where the provider's clock minutes begin. */
+    @Nullable
+    Instant statedDate() {
+        return headers.first("date") == null ? null : date();
+    }
+
+    /** A hash of the organisation that the provider says the key belongs to. */
+    @Nullable
+    Integer organisation() {
+        String name = headers.first("openai-organization");
+        name = name != null ? name : headers.first("anthropic-organization-id");
+        return name == null ? null : name.hashCode();
+    }
+
     double toClockMinute() {
         return 60 - Math.floorMod(date().toEpochMilli(), 60_000) / 1000.0;
     }

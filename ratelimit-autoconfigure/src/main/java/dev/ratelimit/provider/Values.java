@@ -62,40 +62,6 @@ final class Values {
         return any ? digits / Math.max(1, scale) : Double.NaN;
     }
 
-    /** Seconds in a duration such as {@code 2m1.016s} or {@code 7.2ms}. */
-    static @Nullable Double duration(String text) {
-        double total = 0;
-        int i = 0;
-        while (i < text.length() && text.length() <= LONGEST_TEXT) {
-            int numberStart = i;
-            while (i < text.length() && !Character.isLetter(text.charAt(i))) {
-                i++;
-            }
-            int unitStart = i;
-            while (i < text.length() && Character.isLetter(text.charAt(i))) {
-                i++;
-            }
-            total += decimal(text, numberStart, unitStart) * secondsPer(text.substring(unitStart, i));
-        }
-        return i > 0 && total <= LARGEST_NUMBER ? total : null;
-    }
-
-    /** NaN for a word that is no unit of time. */
-    static double secondsPer(String unit) {
-        return switch (unit) {
-            case "ns" -> 1e-9;
-            case "us", "µs" -> 1e-6;
-            case "ms", "millisecond", "milliseconds" -> 1e-3;
-            case "s", "sec", "secs", "second", "seconds" -> 1;
-            case "m", "min", "mins", "minute", "minutes" -> 60;
-            case "h", "hour", "hours" -> 3600;
-            case "d", "day", "days" -> 86_400;
-            case "week" -> 7 * 86_400;
-            case "month" -> 30 * 86_400;
-            default -> Double.NaN;
-        };
-    }
-
     /** An RFC 3339 instant or any of the three HTTP date forms. */
     static @Nullable Instant instant(@Nullable String text) {
         String value = text == null ? "" : text.strip();
@@ -136,7 +102,8 @@ final class Values {
             };
         } else {
             Instant instant = text.indexOf(':') > 0 ? instant(text) : null;
-            seconds = instant != null ? (Double) secondsBetween(date.get(), instant) : duration(text.strip());
+            seconds =
+                    instant != null ? (Double) secondsBetween(date.get(), instant) : Durations.withUnits(text.strip());
         }
         return seconds == null || seconds > LONGEST_WAIT_SECONDS ? null : Math.max(0, seconds);
     }

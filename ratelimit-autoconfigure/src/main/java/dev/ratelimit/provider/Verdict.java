@@ -1,8 +1,11 @@
 package dev.ratelimit.provider;
 
 import dev.ratelimit.Diagnosis;
+import dev.ratelimit.budget.Moment;
 import dev.ratelimit.budget.Reading;
-import dev.ratelimit.budget.Snapshot;
+import dev.ratelimit.budget.Usage;
+import dev.ratelimit.learning.Answer;
+import java.time.Instant;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -12,13 +15,16 @@ import org.jspecify.annotations.Nullable;
  * @param readings the headers' readings, and one from an error's text if that states a limit and its use
  * @param refillsSoon whether a spent long quota provably has room again within a minute
  * @param statedRate a limit per second that the error names
+ * @param date the provider's clock, in whole seconds
+ * @param organisation stands for the owner of the key, if the provider names one
  */
 public record Verdict(
         Diagnosis diagnosis,
         List<Reading> readings,
         boolean refillsSoon,
         @Nullable Double statedRate,
-        @Nullable Double toClockMinute) {
+        @Nullable Instant date,
+        @Nullable Integer organisation) {
 
     public static Verdict success(ResponseHead head, List<Reading> readings) {
         return new Verdict(
@@ -33,7 +39,8 @@ public record Verdict(
                 readings,
                 false,
                 null,
-                null);
+                head.statedDate(),
+                head.organisation());
     }
 
     /** For an attempt that got no response. */
@@ -50,10 +57,12 @@ public record Verdict(
                 List.of(),
                 false,
                 null,
+                null,
                 null);
     }
 
-    public Snapshot snapshot(double receivedAt) {
-        return new Snapshot(readings, receivedAt, toClockMinute, statedRate);
+    /** What the scope learns from. */
+    public Answer answer(Moment receivedAt, @Nullable Usage usage) {
+        return new Answer(diagnosis, readings, refillsSoon, statedRate, date, organisation, receivedAt, usage);
     }
 }

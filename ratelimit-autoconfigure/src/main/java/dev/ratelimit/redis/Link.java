@@ -119,26 +119,16 @@ final class Link {
                 .then();
     }
 
-    /** Never calls back in the calling thread, which holds the admission's lock. */
+    /** The answer is null if Redis gave none in time. */
     void exchange(List<String> keys, ObjectNode request, Consumer<@Nullable JsonNode> answer) {
         trips.increment();
-        Thread caller = Thread.currentThread();
-        AtomicBoolean sent = new AtomicBoolean();
-        Consumer<@Nullable JsonNode> later = reply -> {
-            if (Thread.currentThread() == caller && !sent.get()) {
-                ticker.schedule(0, () -> answer.accept(reply));
-            } else {
-                answer.accept(reply);
-            }
-        };
         Mono.justOrEmpty(connection)
                 .single()
                 .flatMap(open -> run(open, LEDGER, keys, request, settings.timeout()))
-                .subscribe(later, error -> {
+                .subscribe(answer, error -> {
                     down(error);
-                    later.accept(null);
+                    answer.accept(null);
                 });
-        sent.set(true);
     }
 
     private Mono<JsonNode> run(
@@ -183,7 +173,7 @@ final class Link {
         }
     }
 
-    void down(Throwable cause) {
+    private void down(Throwable cause) {
         up = false;
         if (!warned) {
             warned = true;

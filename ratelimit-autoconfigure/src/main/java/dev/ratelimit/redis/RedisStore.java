@@ -2,16 +2,13 @@ package dev.ratelimit.redis;
 
 import dev.ratelimit.Scope;
 import dev.ratelimit.admission.Ticker;
-import dev.ratelimit.budget.Budget;
 import dev.ratelimit.budget.BudgetStore;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.DoubleSupplier;
 import org.springframework.context.SmartLifecycle;
 import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
@@ -19,20 +16,19 @@ import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
 /**
  * Shares budgets, pauses and slots through Redis.
  *
- * <p>Every instance does the arithmetic on its own copy of a budget. One script only adds a cost to counters that
- * stay under ceilings computed here, keeps the newest version of each part, and reports Redis's time. So a decision
- * is one atomic round trip, and never has to be repeated because another instance got in between.
+ * <p>Instances share facts: what each limit is, what is left of it, who is running, and whether calls are paused. How a
+ * limit was learned stays with the instance that learned it. One script decides a batch of bookings atomically.
  */
 public final class RedisStore implements BudgetStore, SmartLifecycle {
 
     private static final double FIRST_CONTACT_SECONDS = 3;
     private static final double PROBE_SECONDS = 1;
 
-    final DoubleSupplier random;
+    private final DoubleSupplier random;
     private final Link link;
-    private final Map<Budget, Replica> replicas = new HashMap<>();
+
     private final Set<RedisLedger> ledgers = ConcurrentHashMap.newKeySet();
-    private long opened;
+    private final AtomicLong opened = new AtomicLong();
     private volatile boolean running;
     private volatile Runnable cancelBeat = () -> {};
 
@@ -43,19 +39,11 @@ public final class RedisStore implements BudgetStore, SmartLifecycle {
     }
 
     @Override
-    public Ledger open(Scope scope, List<Budget> path, Executor guard) {
-        List<Replica> own = path.stream()
-                .map(budget -> replicas.computeIfAbsent(budget, key -> new Replica(key, link)))
-                .toList();
-        own.forEach(replica -> replica.ledgers++);
-        RedisLedger ledger = new RedisLedger(this, link, scope, path, own, guard, ++opened);
+    public Ledger open(Scope scope, List<String> path, Local local) {
+        RedisLedger ledger =
+                new RedisLedger(link, scope, path, local, random, opened.incrementAndGet(), ledgers::remove);
         ledgers.add(ledger);
         return ledger;
-    }
-
-    void closed(RedisLedger ledger, List<Replica> own) {
-        ledgers.remove(ledger);
-        own.stream().filter(replica -> --replica.ledgers == 0).forEach(replica -> replicas.remove(replica.budget));
     }
 
     @Override
@@ -84,9 +72,7 @@ public final class RedisStore implements BudgetStore, SmartLifecycle {
         if (running) {
             cancelBeat = link.ticker.schedule(link.isUp() ? link.settings.lease() / 5 : PROBE_SECONDS, () -> {
                 link.rollCall(link.settings.timeout()).subscribe();
-                ledgers.stream()
-                        .filter(ledger -> ledger.active)
-                        .forEach(ledger -> ledger.guard.execute(ledger::upkeep));
+                ledgers.forEach(RedisLedger::upkeep);
                 scheduleBeat();
             });
         }

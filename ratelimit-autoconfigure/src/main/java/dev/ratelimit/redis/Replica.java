@@ -1,208 +1,193 @@
 package dev.ratelimit.redis;
 
 import dev.ratelimit.budget.Budget;
-import dev.ratelimit.budget.Claim;
-import dev.ratelimit.budget.Limit;
-import dev.ratelimit.budget.Part;
-import dev.ratelimit.budget.Pause;
-import dev.ratelimit.budget.Tally;
+import dev.ratelimit.budget.Cost;
+import dev.ratelimit.budget.KnownLimit;
+import dev.ratelimit.budget.Moment;
+import dev.ratelimit.budget.SlidingWindow;
+import dev.ratelimit.budget.Unit;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.StringJoiner;
+import java.util.Objects;
+import java.util.Set;
+import java.util.function.BiConsumer;
+import java.util.function.IntToDoubleFunction;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.node.ArrayNode;
 import tools.jackson.databind.node.ObjectNode;
 
-/** One budget's side of the ledger: what to tell Redis, and how to take over its answer. See docs/redis.md. */
+/** One budget's side of a ledger: what Redis has not heard yet, and what to take over from its answer. */
 final class Replica {
 
-    /** Others may book budget this far ahead, which the reserve covers, so an interactive call is not behind them. */
-    private static final double HORIZON_SECONDS = 0.25;
+    /** The places of the stored totals after the four units. */
+    private static final int REFUSED_REQUESTS = 5;
 
-    final Budget budget;
-    int ledgers;
-    /** Slots taken on all instances. */
-    int leases;
-    /** Names one life of the stored counters. A flush, an expiry or our own absence ends it. */
+    private static final int REFUSED_TOKENS = 6;
+
+    private final Supplier<String> ids;
+
+    /** Names one life of the stored document. A flush, an expiry or a failover may end it. */
     private String epoch = "";
-    /** The id of the stored version of each part, as last seen. */
-    private final Map<String, String> known = new HashMap<>();
 
-    private final Link link;
-    private long versions;
-    private boolean reset;
+    private JsonNode totals = Link.JSON.createArrayNode();
 
-    Replica(Budget budget, Link link) {
-        this.budget = budget;
-        this.link = link;
+    /** For each stored part that we hold too, the version of ours that Redis has seen. */
+    private final Map<String, Moment> shared = new HashMap<>();
+
+    private final Set<String> seen = new HashSet<>();
+    private String pauseId = "";
+
+    Replica(Supplier<String> ids) {
+        this.ids = ids;
     }
 
-    /** Our counters are about to run on without the store's. */
-    void detach() {
-        epoch = "";
-        leases = 0;
-        budget.parties(Math.max(2, link.instances()));
-    }
-
-    void reset() {
-        reset = true;
-    }
-
-    boolean isUrgentNews() {
-        return budget.pause().unpublished() || reset;
-    }
-
-    /** With a claim, also the bounds within which the store may grant it. */
-    void write(ObjectNode request, @Nullable Claim claim, double now) {
-        budget.parties(1);
-        request.put("epoch", epoch).put("cap", budget.slotCap(now));
-        ArrayNode book = request.putArray("book");
-        Arrays.stream(budget.drainUnreported()).forEach(book::add);
-        ObjectNode seen = request.putObject("known");
+    /** {@code counts} tells that we alone, of this instance's ledgers, add to this budget. */
+    void write(ObjectNode request, Facts facts, Cost refused, Parts parts, boolean counts) {
+        request.put("epoch", counts ? epoch : "")
+                .put("slots", facts.slots())
+                .put("configuredSlots", facts.configuredSlots())
+                .set("totals", totals);
+        amounts(request.putArray("owed"), facts.owed().spent())
+                .add(0)
+                .add(refused.requests())
+                .add(refused.tokens())
+                .add(facts.owed().settledTokens());
         ObjectNode put = request.putObject("put");
-        ObjectNode lines = request.putObject("lines");
-        ObjectNode drop = request.putObject("drop");
-        ObjectNode owed = request.putObject("owed");
-        known.forEach(drop::put);
-        for (Part part : budget.parts()) {
-            drop.remove(part.key());
-            if (part.unpublished() && !epoch.isEmpty()) {
-                part.unpublished(false);
-                put.set(part.key(), stored(part));
-            }
-            double debt = part instanceof Limit limit && !epoch.isEmpty() ? limit.drainOwed() : 0;
-            if (debt > 0) {
-                owed.put(part.key(), debt);
-            }
-            seen.put(part.key(), known.getOrDefault(part.key(), ""));
-            if (claim != null && part instanceof Limit limit) {
-                ObjectNode line = lines.putObject(part.key()).put("floor", limit.floor(now));
-                if (!claim.urgent()
-                        && !claim.probe()
-                        && claim.cost()[limit.unit().ordinal()] > 0) {
-                    line.put("ceiling", limit.ceiling(claim.cost()[limit.unit().ordinal()], now + HORIZON_SECONDS));
+        ObjectNode keep = request.putObject("keep");
+        Set<String> gone = new HashSet<>(shared.keySet());
+        gone.removeAll(List.of(Parts.PAUSE, Parts.SLOTS));
+        for (Facts.LimitFacts limit : facts.limits()) {
+            KnownLimit known = limit.known();
+            gone.remove(known.key());
+            // One reading that nothing bears out stays with the instance that got it.
+            if (known.firm() || known.source() == KnownLimit.Source.LEARNED) {
+                offer(put, known.key(), known.knownAt(), () -> parts.write(limit, facts.at()));
+                // Only a log of sends tells what is left of a sliding window, so each instance minds that itself.
+                if (!(known.limit() instanceof SlidingWindow)) {
+                    keep.put(known.key(), limit.keep());
                 }
             }
         }
-        request.put("reset", reset);
-        reset = false;
-    }
-
-    private ObjectNode stored(Part part) {
-        String id = link.instance + ":" + ++versions;
-        known.put(part.key(), id);
-        ObjectNode stored = Link.JSON.createObjectNode().put("id", id).put("at", millis(part.version()));
-        StringJoiner state = new StringJoiner(" ");
-        part.exchange(new Part.Fields() {
-            @Override
-            public double number(String name, double value) {
-                if (Double.isFinite(value)) {
-                    state.add(name + "=" + value);
-                }
-                return value;
-            }
-
-            @Override
-            public double time(String name, double value) {
-                number(name, value + link.offset());
-                return value;
-            }
-        });
-        if (part instanceof Limit limit) {
-            stored.put("unit", limit.unit().ordinal())
-                    .put("settles", limit.settles())
-                    .put("used", limit.used() - budget.total(limit.unit().ordinal()));
+        if (facts.pause().changedAt().isAfter(Moment.LONG_AGO)) {
+            offer(put, Parts.PAUSE, facts.pause().changedAt(), () -> parts.write(facts.pause()));
+            pauseId = put.path(Parts.PAUSE).path("id").asString(pauseId);
         }
-        if (part instanceof Pause pause) {
-            stored.put("ends", millis(pause.until()))
-                    .put("set", millis(pause.setAt()))
-                    .put("lifted", millis(pause.liftedAt()));
+        if (facts.learnedSlots().knownAt().isAfter(Moment.LONG_AGO)) {
+            offer(put, Parts.SLOTS, facts.learnedSlots().knownAt(), () -> parts.write(facts.learnedSlots()));
         }
-        return stored.put("state", state.toString());
+        gone.forEach(request.putArray("drop")::add);
+        shared.keySet().removeAll(gone);
+        ObjectNode known = request.putObject("seen").put(Parts.RAMP, true);
+        seen.forEach(key -> known.put(key, true));
     }
 
-    private long millis(double time) {
-        return Double.isFinite(time) ? Math.round((time + link.offset()) * 1000) : 0;
+    static ArrayNode amounts(ArrayNode array, Cost cost) {
+        Arrays.stream(Unit.values()).forEach(unit -> array.add(cost.in(unit)));
+        return array;
     }
 
-    /** {@code asked} is what {@link #write} made for this answer. */
-    void read(JsonNode answer, JsonNode asked) {
-        boolean fresh = !answer.path("epoch").asString().equals(epoch);
+    private void offer(ObjectNode put, String key, Moment version, Supplier<ObjectNode> part) {
+        if (!version.equals(shared.put(key, version))) {
+            put.set(key, part.get().put("id", ids.get()));
+        }
+    }
+
+    /** What was accepted of all instances' calls since the answer before; null if that is not known. */
+    @Nullable
+    Cost acceptedSince(JsonNode answer) {
+        IntToDoubleFunction growth = place -> answer.path("totals").path(place).asDouble(0)
+                - totals.path(place).asDouble(0);
+        return !epoch.equals(answer.path("epoch").asString())
+                ? null
+                : new Cost(
+                        growth.applyAsDouble(0) - growth.applyAsDouble(REFUSED_REQUESTS),
+                        growth.applyAsDouble(1) - growth.applyAsDouble(REFUSED_TOKENS),
+                        growth.applyAsDouble(2),
+                        growth.applyAsDouble(3));
+    }
+
+    /** Reads an answer, and returns the step that puts it into the budget under the lock. */
+    BiConsumer<Budget, Moment> read(JsonNode answer, Parts parts, Moment now) {
+        JsonNode stored = answer.path("parts");
+        boolean sameLife = epoch.equals(answer.path("epoch").asString());
         epoch = answer.path("epoch").asString();
-        leases = answer.path("leases").asInt();
-        double[] totals = new double[Tally.SIZE];
-        Arrays.setAll(totals, i -> answer.path("totals").path(i).asDouble(0));
-        budget.totals(totals, fresh);
-        JsonNode parts = answer.path("parts");
-        if (fresh) {
-            known.clear();
-            for (Part part : budget.parts()) {
-                part.unpublished(part instanceof Limit || Double.isFinite(part.version()));
-                if (part instanceof Limit limit) {
-                    limit.used(
-                            parts.path(part.key())
-                                    .path("used")
-                                    .asDouble(budget.total(limit.unit().ordinal())),
-                            true);
-                }
+        totals = answer.path("totals");
+        Set<String> missing =
+                shared.keySet().stream().filter(key -> !stored.has(key)).collect(Collectors.toSet());
+        shared.keySet().removeAll(missing);
+        seen.clear();
+        seen.addAll(stored.propertyNames());
+        List<KnownLimit> limits = stored.propertyStream()
+                .map(part -> parts.limit(
+                        part.getKey(),
+                        part.getValue(),
+                        answer.path("levels").path(part.getKey()).asDouble(0),
+                        now))
+                .filter(Objects::nonNull)
+                .toList();
+        JsonNode pause = stored.path(Parts.PAUSE);
+        String id = pause.path("id").asString(pauseId);
+        Budget.Pause theirs = id.equals(pauseId)
+                ? null
+                : new Budget.Pause(parts.hold(pause, now), parts.version(pause).orEarlier(now));
+        pauseId = id;
+        Budget.Slots slots = stored.has(Parts.SLOTS) ? parts.slots(stored.path(Parts.SLOTS)) : null;
+        return (budget, time) -> {
+            // Another instance has found these to be gone. After a flush they are only missing, and are offered again.
+            budget.remove(known ->
+                    sameLife && missing.contains(known.key()) && known.source() != KnownLimit.Source.CONFIGURED);
+            limits.forEach(limit -> adopt(budget, limit, time));
+            if (theirs != null && isShared(Parts.PAUSE, budget.pause().changedAt())) {
+                budget.pause(theirs.hold(), theirs.changedAt());
+                shared.put(Parts.PAUSE, theirs.changedAt());
             }
-        }
-        // What the store had when we asked, and has no longer, was dropped there.
-        for (String key : List.copyOf(known.keySet())) {
-            if (!parts.has(key)
-                    && (asked.path("drop").has(key)
-                            || asked.path("known").path(key).asString("").equals(known.get(key)))) {
-                known.remove(key);
-                budget.forget(key);
-            }
-        }
-        parts.properties().forEach(stored -> adopt(stored.getKey(), stored.getValue()));
-    }
-
-    private void adopt(String key, JsonNode stored) {
-        Part part = stored.has("state")
-                ? budget.part(key)
-                : budget.parts().stream()
-                        .filter(own -> own.key().equals(key))
-                        .findFirst()
-                        .orElse(null);
-        if (part == null) {
-            return;
-        }
-        if (part instanceof Limit limit) {
-            limit.used(stored.path("used").asDouble(limit.used()), false);
-        }
-        if (stored.has("state") && (part instanceof Pause || stored.path("at").asLong() >= millis(part.version()))) {
-            known.put(key, stored.path("id").asString());
-            part.unpublished(false);
-            part.exchange(reader(stored.path("state").asString()));
-        }
-        budget.discardIfBroken(part);
-    }
-
-    /** A name that is missing keeps its value, and one that is unknown is passed over. */
-    private Part.Fields reader(String state) {
-        Map<String, Double> values = new HashMap<>();
-        for (String pair : state.split(" ", -1)) {
-            int equals = pair.indexOf('=');
-            if (equals > 0) {
-                values.put(pair.substring(0, equals), Double.valueOf(pair.substring(equals + 1)));
-            }
-        }
-        return new Part.Fields() {
-            @Override
-            public double number(String name, double value) {
-                return values.getOrDefault(name, value);
-            }
-
-            @Override
-            public double time(String name, double value) {
-                Double stored = values.get(name);
-                return stored == null ? value : stored - link.offset();
+            if (slots != null && isShared(Parts.SLOTS, budget.learnedSlots().knownAt())) {
+                budget.learnedSlots(slots);
+                shared.put(Parts.SLOTS, slots.knownAt());
             }
         };
+    }
+
+    private void adopt(Budget budget, KnownLimit stored, Moment now) {
+        KnownLimit own = budget.limit(stored.key());
+        if (own == null
+                ? stored.source() == KnownLimit.Source.CONFIGURED || shared.containsKey(stored.key())
+                : own.limit() instanceof SlidingWindow
+                        || (own.source() != KnownLimit.Source.CONFIGURED && !isShared(own.key(), own.knownAt()))) {
+            return;
+        }
+        // Our own margins stay, since they follow our own readings.
+        KnownLimit adopted = own == null
+                ? stored
+                : new KnownLimit(
+                        own.key(),
+                        own.unit(),
+                        own.source(),
+                        stored.limit(),
+                        stored.windowSeconds(),
+                        own.margin(),
+                        own.unseen(),
+                        own.source() == KnownLimit.Source.CONFIGURED ? own.knownAt() : stored.knownAt(),
+                        stored.firm(),
+                        own.settles());
+        budget.put(adopted, now);
+        shared.put(adopted.key(), adopted.knownAt());
+    }
+
+    /** Whether the answer already reflects this version of ours, so that it holds that or something newer. */
+    private boolean isShared(String key, Moment version) {
+        return version.equals(shared.getOrDefault(key, Moment.LONG_AGO));
+    }
+
+    /** An exchange has failed, so nothing is known of what Redis holds. */
+    void forget() {
+        epoch = "";
+        shared.clear();
     }
 }

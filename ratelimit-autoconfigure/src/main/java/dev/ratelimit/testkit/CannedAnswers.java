@@ -7,6 +7,9 @@ final class CannedAnswers {
 
     static final String TEXT = "Hello there";
 
+    /** What every answer reports. */
+    static final int OUTPUT_TOKENS = 2;
+
     private CannedAnswers() {}
 
     static Fault of(String path, boolean stream, long inputTokens) {

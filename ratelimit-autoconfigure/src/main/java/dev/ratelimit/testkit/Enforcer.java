@@ -3,108 +3,189 @@ package dev.ratelimit.testkit;
 import java.time.Instant;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.PriorityQueue;
+import java.util.Queue;
+import java.util.SplittableRandom;
+import java.util.function.ToDoubleFunction;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** The provider's side of one quota. It has no clock of its own, so it also serves tests on a virtual one. */
 class Enforcer {
 
-    /**
-     * A decision.
-     *
-     * @param refusal the 429's body; null if the call is accepted
-     * @param fitsIn the true seconds until a refused call would fit
-     */
+    /** A request: its tokens, its {@code max_tokens}, what it will generate, and how long that takes. */
+    public record Ask(long input, long outputCap, long output, double seconds) {}
+
+    /** A decision; {@code refusal} is the 429's body, or null if the call is accepted. */
     public record Ruling(
-            Map<String, String> headers, @Nullable String refusal, double fitsIn) {}
+            Map<String, String> headers, @Nullable String refusal) {}
+
+    /** Output is charged in so many parts while it is generated. */
+    private static final int INSTALMENTS = 10;
 
     private final Dialect dialect;
-    private final PriorityQueue<Double> running = new PriorityQueue<>();
+    private final Queue<Double> running = new PriorityQueue<>();
+    private final SplittableRandom random;
     private Quota quota;
-    private double requests;
-    private double tokens;
-    private double burst;
-    private double at;
+    private List<Allowance> allowances;
+    private double now;
 
     /** Times are seconds since the epoch. */
-    Enforcer(Dialect dialect, Quota quota, double now) {
+    Enforcer(Dialect dialect, Quota quota, double start) {
         this.dialect = dialect;
         this.quota = quota;
-        this.requests = (double) quota.requestsPerMinute() * quota.filled();
-        this.tokens = (double) quota.tokensPerMinute() * quota.filled();
-        this.burst = burstSize();
-        this.at = now;
+        this.now = start;
+        this.random = new SplittableRandom(Double.doubleToLongBits(start));
+        this.allowances = quota.rules().stream()
+                .map(rule -> new Allowance(
+                        rule, quota.neighbour, rule.capacity() * (rule.stated() ? quota.filled : 1), start))
+                .toList();
     }
 
-    public synchronized void change(Quota changed, double now) {
-        refill(now);
+    /** What is left of each limit stays. */
+    public synchronized void change(Quota changed, double time) {
+        advance(time);
+        List<Allowance> before = allowances;
         quota = changed;
+        allowances = changed.rules().stream()
+                .map(rule -> new Allowance(
+                        rule,
+                        changed.neighbour,
+                        before.stream()
+                                .filter(old -> old.rule.counts() == rule.counts() && old.rule.stated() == rule.stated())
+                                .mapToDouble(Allowance::level)
+                                .findFirst()
+                                .orElse(rule.capacity()),
+                        now))
+                .toList();
     }
 
-    private double burstSize() {
-        return Math.max(1, quota.requestsPerMinute() / 60.0 * quota.burstSeconds());
-    }
-
-    private void refill(double now) {
-        double minutes = Math.max(0, now - at) / 60;
-        double gained = quota.clockMinute()
-                ? Math.max(0, Math.floor(now / 60) - Math.floor(at / 60))
-                : minutes * (1 - quota.neighbour());
-        requests = Math.min((double) quota.requestsPerMinute(), requests + gained * quota.requestsPerMinute());
-        tokens = Math.min((double) quota.tokensPerMinute(), tokens + gained * quota.tokensPerMinute());
-        burst = Math.min(burstSize(), burst + minutes * quota.requestsPerMinute());
-        at = Math.max(at, now);
-    }
-
-    /** Charges a call that will run for {@code seconds}, or refuses it at no charge. */
-    public synchronized Ruling admit(long inputTokens, long outputCap, double seconds, double now) {
-        refill(now);
+    private void advance(double time) {
+        now = Math.max(now, time);
+        allowances.forEach(allowance -> allowance.advance(now));
         while (!running.isEmpty() && running.element() <= now) {
             running.remove();
         }
-        if (quota.concurrent() > 0 && running.size() >= quota.concurrent()) {
-            return refuse("concurrent connections", "concurrency", running.element() - now, false);
-        }
-        long cost = inputTokens + (quota.chargesOutputCap() ? outputCap : 0);
-        double forRequest = Math.max(
-                until(1 - requests, quota.requestsPerMinute()),
-                quota.burstSeconds() > 0 && burst < 1 ? (1 - burst) * 60 / quota.requestsPerMinute() : 0);
-        double forTokens = until(cost - tokens, quota.tokensPerMinute());
-        if (forRequest > 0 || forTokens > 0) {
-            String what = forTokens > forRequest ? "tokens" : "requests";
-            return refuse(what + " per minute", what, Math.max(forRequest, forTokens), true);
-        }
-        requests--;
-        burst--;
-        tokens -= (double) cost;
-        if (quota.concurrent() > 0) {
-            running.add(now + seconds);
-        }
-        return new Ruling(headers(), null, 0);
     }
 
-    private double until(double missing, long perMinute) {
-        return perMinute == 0 || missing <= 1e-9 ? 0 : quota.clockMinute() ? 60 - at % 60 : missing * 60 / perMinute;
+    /** Whether a client that never overdraws could send this now. */
+    public synchronized boolean fits(Ask ask, double time) {
+        advance(time);
+        return !isFull()
+                && allowances.stream().allMatch(allowance -> allowance.level() >= cost(allowance.rule, ask) - 1e-9);
     }
 
-    private Ruling refuse(String limit, String type, double seconds, boolean hinted) {
+    /** Charges a call whole and at once, as such a client would count it. */
+    public synchronized void take(Ask ask) {
+        charge(ask, 0);
+    }
+
+    /** Charges a call, or refuses it. */
+    public synchronized Ruling admit(Ask ask, double time) {
+        advance(time);
+        if (random.nextDouble() < quota.shedding) {
+            return refuse(null, 0);
+        }
+        if (isFull()) {
+            return refuse(null, -1);
+        }
+        ToDoubleFunction<Allowance> wait = allowance ->
+                allowance.until(allowance.rule.counts() == Rule.Counts.OUTPUT_TOKENS ? 1 : cost(allowance.rule, ask));
+        Allowance spent = allowances.stream()
+                .filter(allowance -> wait.applyAsDouble(allowance) > 0)
+                .max(Comparator.comparingDouble(wait))
+                .orElse(null);
+        if (spent != null) {
+            return refuse(spent.rule, wait.applyAsDouble(spent));
+        }
+        charge(ask, ask.seconds);
+        return new Ruling(headers(), null);
+    }
+
+    private boolean isFull() {
+        return quota.concurrent > 0 && running.size() >= quota.concurrent;
+    }
+
+    private double cost(Rule rule, Ask ask) {
+        return (double)
+                switch (rule.counts()) {
+                    case REQUESTS, ALL_REQUESTS -> 1;
+                    case INPUT_TOKENS -> ask.input + (quota.chargesOutputCap ? ask.outputCap : 0);
+                    case OUTPUT_TOKENS -> ask.output;
+                    case RESERVED_TOKENS -> ask.input + ask.outputCap;
+                };
+    }
+
+    private void charge(Ask ask, double generationSeconds) {
+        for (Allowance allowance : allowances) {
+            double cost = cost(allowance.rule, ask);
+            if (allowance.rule.counts() == Rule.Counts.OUTPUT_TOKENS) {
+                IntStream.rangeClosed(1, INSTALMENTS)
+                        .forEach(part ->
+                                allowance.charge(cost / INSTALMENTS, now + generationSeconds * part / INSTALMENTS));
+            } else {
+                allowance.charge(cost, now);
+            }
+            if (allowance.rule.counts() == Rule.Counts.RESERVED_TOKENS) {
+                allowance.charge((double) (ask.output - ask.outputCap), now + ask.seconds);
+            }
+        }
+        if (quota.concurrent > 0) {
+            running.add(now + ask.seconds);
+        }
+    }
+
+    /** With no rule it is for concurrency if {@code seconds} is negative, and else for no reason. */
+    private Ruling refuse(@Nullable Rule rule, double seconds) {
+        allowances.stream()
+                .filter(allowance -> allowance.rule.counts() == Rule.Counts.ALL_REQUESTS)
+                .forEach(allowance -> allowance.charge(1, now));
         Map<String, String> headers = headers();
-        if (dialect == Dialect.SILENT) {
-            return new Ruling(headers, "{\"error\":{\"message\":\"Try later.\"}}", seconds);
-        }
-        if (hinted) {
+        String unit = rule == null ? "" : unit(rule).endsWith("tokens") ? "tokens" : "requests";
+        if (rule != null && (dialect == Dialect.OPENAI || dialect == Dialect.ANTHROPIC)) {
             headers.put("retry-after", Long.toString((long) Math.ceil(seconds)));
         }
-        boolean openAi = dialect == Dialect.OPENAI && hinted;
+        String words = rule != null
+                ? "The limit on " + unit + " per minute was reached."
+                : seconds < 0 ? "The limit on concurrent connections was reached." : "Try later.";
         return new Ruling(
                 headers,
-                Fault.error(
-                        openAi ? type : "rate_limit_error",
-                        "rate_limit_exceeded",
-                        "The limit on " + limit + " was reached."),
-                seconds);
+                switch (dialect) {
+                    case OPENAI, ANTHROPIC ->
+                        Fault.error(
+                                dialect == Dialect.OPENAI && rule != null ? unit : "rate_limit_error",
+                                "rate_limit_exceeded",
+                                words);
+                    case BEDROCK ->
+                        "{\"message\":\"Too many " + (rule == null ? "requests" : unit) + ", please wait.\"}";
+                    case GEMINI ->
+                        "{\"error\":{\"code\":429,\"status\":\"RESOURCE_EXHAUSTED\""
+                                + (rule == null
+                                        ? ""
+                                        : String.format(
+                                                Locale.ROOT,
+                                                ",\"details\":[{\"violations\":[{\"quotaId\":\"%sPerMinute\",\"quotaValue\":\"%.0f\"}]},{\"retryDelay\":\"%.3fs\"}]",
+                                                unit,
+                                                rule.amount()
+                                                        * 60_000
+                                                        / rule.window().toMillis(),
+                                                seconds))
+                                + "}}";
+                    case MISTRAL, SILENT -> "{\"error\":{\"message\":\"Try later.\"}}";
+                });
+    }
+
+    private static String unit(Rule rule) {
+        return switch (rule.counts()) {
+            case REQUESTS, ALL_REQUESTS -> "requests";
+            case INPUT_TOKENS, RESERVED_TOKENS -> "tokens";
+            case OUTPUT_TOKENS -> "output-tokens";
+        };
     }
 
     private Map<String, String> headers() {
@@ -112,29 +193,38 @@ class Enforcer {
         headers.put(
                 "date",
                 DateTimeFormatter.RFC_1123_DATE_TIME.format(
-                        Instant.ofEpochSecond((long) at).atOffset(ZoneOffset.UTC)));
-        report(headers, "requests", quota.requestsPerMinute(), requests);
-        report(headers, "tokens", quota.tokensPerMinute(), tokens);
+                        Instant.ofEpochSecond((long) now).atOffset(ZoneOffset.UTC)));
+        allowances.stream()
+                .filter(allowance -> allowance.rule.stated())
+                .forEach(allowance -> report(headers, allowance));
         return headers;
     }
 
-    private void report(Map<String, String> headers, String unit, long limit, double level) {
-        if (limit == 0 || dialect == Dialect.SILENT) {
-            return;
-        }
-        double reset = until(limit - level, limit);
-        if (dialect == Dialect.OPENAI) {
-            headers.put("x-ratelimit-limit-" + unit, Long.toString(limit));
-            headers.put("x-ratelimit-remaining-" + unit, Long.toString((long) level));
-            headers.put("x-ratelimit-reset-" + unit, (long) Math.ceil(reset * 1000) + "ms");
-        } else {
-            boolean counted = unit.equals("requests");
-            String prefix = "anthropic-ratelimit-" + (counted ? unit : "input-tokens");
-            headers.put(prefix + "-limit", Long.toString(limit));
-            headers.put(prefix + "-remaining", Long.toString(counted ? (long) level : Math.round(level / 1000) * 1000));
-            headers.put(
-                    prefix + "-reset",
-                    Instant.ofEpochSecond((long) (at + reset)).toString());
+    private void report(Map<String, String> headers, Allowance allowance) {
+        String unit = unit(allowance.rule);
+        String limit = Long.toString((long) allowance.rule.amount());
+        long left = (long) Math.max(0, allowance.level());
+        double reset = allowance.until(allowance.rule.amount());
+        switch (dialect) {
+            case OPENAI, MISTRAL -> {
+                String suffix = dialect == Dialect.OPENAI ? unit : unit.replace("requests", "req") + "-minute";
+                headers.put("x-ratelimit-limit-" + suffix, limit);
+                headers.put("x-ratelimit-remaining-" + suffix, Long.toString(left));
+                if (dialect == Dialect.OPENAI) {
+                    headers.put("x-ratelimit-reset-" + suffix, (long) Math.ceil(reset * 1000 - 1e-3) + "ms");
+                }
+            }
+            case ANTHROPIC -> {
+                String prefix = "anthropic-ratelimit-" + (unit.equals("tokens") ? "input-tokens" : unit);
+                headers.put(prefix + "-limit", limit);
+                headers.put(
+                        prefix + "-remaining",
+                        Long.toString(unit.equals("requests") ? left : Math.round(left / 1000.0) * 1000));
+                headers.put(
+                        prefix + "-reset",
+                        Instant.ofEpochSecond((long) (now + reset)).toString());
+            }
+            case GEMINI, BEDROCK, SILENT -> {}
         }
     }
 }

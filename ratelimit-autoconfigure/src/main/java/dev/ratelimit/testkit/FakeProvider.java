@@ -171,7 +171,10 @@ public final class FakeProvider implements AutoCloseable {
         }
         Enforcer.Ruling ruling = enforcers
                 .computeIfAbsent(key, name -> new Enforcer(dialect, quota, now()))
-                .admit(input, body.path("max_tokens").asLong(0), millis / 1000.0, now());
+                .admit(
+                        new Enforcer.Ask(
+                                input, body.path("max_tokens").asLong(0), CannedAnswers.OUTPUT_TOKENS, millis / 1000.0),
+                        now());
         (ruling.refusal() == null ? accepted : refused).incrementAndGet();
         ResponseDefinitionBuilder response = ruling.refusal() != null
                 ? response(Fault.of(429, ruling.refusal()))

@@ -13,6 +13,7 @@ import dev.ratelimit.call.Engine;
 import dev.ratelimit.call.Watches;
 import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.spring.SpringHeaders;
+import dev.ratelimit.spring.WebRequestFilter;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
@@ -93,7 +94,9 @@ final class WebClientCall implements Call.Transport {
         sink.onCancel(this::cancel);
         HeaderView headers = request.view();
         ControlHeaders options = ControlHeaders.of(
-                headers, context.hasKey(CallOptions.class) ? context.get(CallOptions.class) : CallOptions.current());
+                        headers,
+                        context.hasKey(CallOptions.class) ? context.get(CallOptions.class) : CallOptions.current())
+                .inWebRequest(context.hasKey(WebRequestFilter.class));
         if (context.getOrDefault(Watches.ID, null) instanceof String watch) {
             engine.watches().bind(watch, () -> {
                 cancel();

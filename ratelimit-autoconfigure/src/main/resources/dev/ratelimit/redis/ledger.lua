@@ -1,21 +1,55 @@
--- One decision over a scope's budgets. KEYS holds a document and a set of leases for each of them.
--- It adds, compares and keeps the newest; every floor and ceiling comes from Java. See docs/redis.md.
-local TOKENS_SETTLED = 8
+-- One exchange over a scope's budgets: takes in an instance's news, decides its bookings in order, and returns the facts.
+-- KEYS holds a document and a set of leases for each budget. docs/redis.md has the format.
+local TOTALS = 8
+local SETTLED_TOKENS = 8
 local WAITER_MS = 300
+local OPERATOR = 5
 
 local request = cjson.decode(ARGV[1])
 local time = redis.call('TIME')
-local now = time[1] * 1000 + math.floor(time[2] / 1000)
-local take = request.take
-local verdict = 'granted'
-local docs, leases = {}, {}
+local seconds = time[1] + time[2] / 1e6
+local now = math.floor(seconds * 1000)
+
+local function isNumber(value)
+  return type(value) == 'number' and math.abs(value) < 1e18
+end
+
+local function stateOf(part)
+  local state = {}
+  for name, value in string.gmatch(part.state, '(%w+)=(%S+)') do
+    state[name] = tonumber(value)
+  end
+  return state
+end
+
+-- Raises an error on anything that the arithmetic here or in Java could not work with.
+local function read(key)
+  local doc, states = cjson.decode(redis.call('GET', key)), {}
+  assert(type(doc.epoch) == 'string' and #doc.totals == TOTALS)
+  for _, total in ipairs(doc.totals) do
+    assert(isNumber(total))
+  end
+  for _, waiter in pairs(doc.waiters) do
+    assert(isNumber(waiter.seen) and isNumber(waiter.since))
+  end
+  for name, part in pairs(doc.parts) do
+    local state = stateOf(part)
+    assert(type(name) == 'string' and isNumber(part.at) and (name ~= 'pause' or isNumber(part.ends) and isNumber(part.set)))
+    if part.unit then
+      assert(doc.totals[part.unit + 1] and isNumber(part.used) and isNumber(state.base) and isNumber(state.at))
+      assert(isNumber(state.capacity + state.rate + state.window) and math.min(state.capacity, state.rate, state.window) > 0)
+    end
+    states[name] = state
+  end
+  return doc, states
+end
 
 local function load(key)
-  local readable, doc = pcall(cjson.decode, redis.call('GET', key) or '')
-  if readable and type(doc) == 'table' and doc.epoch and doc.totals and doc.parts and doc.waiters then
-    return doc
+  local readable, doc, states = pcall(read, key)
+  if readable then
+    return doc, states
   end
-  return { epoch = time[1] .. '.' .. time[2], totals = { 0, 0, 0, 0, 0, 0, 0, 0 }, parts = {}, waiters = {} }
+  return { epoch = time[1] .. '.' .. time[2], totals = { 0, 0, 0, 0, 0, 0, 0, 0 }, parts = {}, waiters = {} }, {}
 end
 
 local function add(doc, amounts)
@@ -24,45 +58,52 @@ local function add(doc, amounts)
   end
   for _, part in pairs(doc.parts) do
     if part.unit then
-      part.used = part.used + amounts[part.unit + 1] + (part.settles and amounts[TOKENS_SETTLED] or 0)
+      part.used = part.used + (amounts[part.unit + 1] or 0) + (part.settles and amounts[SETTLED_TOKENS] or 0)
     end
   end
 end
 
-local function merge(doc, asked)
-  add(doc, asked.book)
-  for key, id in pairs(asked.drop) do
-    if doc.parts[key] and (asked.reset or doc.parts[key].id == id) then
-      doc.parts[key] = nil
-    end
+-- What is left of a limit. Credit that overflowed is booked as used.
+local function left(part, state)
+  local credit = state.base + state.rate * (seconds - state.at)
+  if state.fixed == 1 then
+    credit = state.base + state.capacity * math.max(0, 1 + math.floor((seconds - state.at) / state.window))
+  end
+  part.used = math.max(part.used, credit - state.capacity)
+  return credit - part.used
+end
+
+-- The newest version of each part wins, but an operator's pause ends only when someone lifts it.
+local function merge(doc, states, asked)
+  local before = { unpack(doc.totals) }
+  add(doc, asked.owed)
+  for _, key in ipairs(asked.drop) do
+    doc.parts[key] = nil
   end
   for key, part in pairs(asked.put) do
     local old = doc.parts[key]
-    -- A pause is cut short only by someone who has lifted it.
-    local shortens = old and old.ends and part.ends < old.ends and part.lifted < old.set
-    if not old or (part.at > 0 and part.at >= old.at and not shortens) then
+    local kept = old and old.ends and old.ends > now and states[key].why == OPERATOR and part.lifted < old.set
+    if not old or (part.at > 0 and part.at >= old.at and not kept) then
       if part.unit then
-        part.used = old and old.used or doc.totals[part.unit + 1] + part.used
+        local elsewhere = doc.epoch == asked.epoch and before[part.unit + 1] - asked.totals[part.unit + 1] or 0
+        part.used = old and old.used or doc.totals[part.unit + 1]
+        part.state = part.state .. ' base=' .. (part.used + part.level - elsewhere)
+        part.level = nil
       end
-      doc.parts[key] = part
-    end
-  end
-  for key, amount in pairs(asked.owed) do
-    if doc.parts[key] then
-      doc.parts[key].used = doc.parts[key].used + amount
+      doc.parts[key], states[key] = part, stateOf(part)
     end
   end
 end
 
 -- Free slots go to those that were turned away first, and to urgent ones before all others.
-local function hasSlot(doc, free)
+local function hasSlot(doc, free, urgent)
   local own = doc.waiters[request.waiter] or { since = now }
-  own.seen, own.urgent = now, take.urgent
+  own.seen, own.urgent = now, urgent
   for name, other in pairs(doc.waiters) do
     if other.seen < now - WAITER_MS then
       doc.waiters[name] = nil
     elseif name ~= request.waiter
-        and ((other.urgent and not own.urgent) or (other.urgent == own.urgent and other.since < own.since)) then
+        and ((other.urgent and not urgent) or (other.urgent == urgent and other.since < own.since)) then
       free = free - 1
     end
   end
@@ -70,10 +111,33 @@ local function hasSlot(doc, free)
   return free >= 1
 end
 
+local function objection(doc, states, asked, booking, leases)
+  local pause = doc.parts.pause
+  if pause and pause.ends > now and (not booking.test or states.pause.why == OPERATOR) then
+    return 'pause'
+  end
+  for key, part in pairs(doc.parts) do
+    local state, configured = states[key], string.find(key, '^configured:')
+    if part.unit then
+      local level, amount = left(part, state), booking.cost[part.unit + 1]
+      -- A limit that the instance has yet to see binds it too, unless that is another instance's configuration.
+      local binds = asked.keep[key] or not (configured or asked.seen[key])
+      local needed = math.min(state.capacity, amount + (not booking.urgent and asked.keep[key] or 0))
+      if binds and amount > 0 and (configured or not booking.test) and level < needed - 1e-3 then
+        return part.unit == 0 and 'requests' or 'tokens'
+      end
+    end
+  end
+  return not hasSlot(doc, (booking.test and asked.configuredSlots or asked.slots) - leases, booking.urgent) and 'slots'
+end
+
+local docs, states, leases = {}, {}, {}
 for i, asked in ipairs(request.budgets) do
-  local doc, slots = load(KEYS[2 * i - 1]), KEYS[2 * i]
-  docs[i] = doc
-  redis.call('ZREMRANGEBYSCORE', slots, '-inf', now)
+  local slots = KEYS[2 * i]
+  docs[i], states[i] = load(KEYS[2 * i - 1])
+  if not pcall(redis.call, 'ZREMRANGEBYSCORE', slots, '-inf', now) then
+    redis.call('DEL', slots)
+  end
   for _, lease in ipairs(request.renew) do
     redis.call('ZADD', slots, now + request.leaseMs, lease)
   end
@@ -81,48 +145,32 @@ for i, asked in ipairs(request.budgets) do
     redis.call('ZREM', slots, lease)
   end
   leases[i] = redis.call('ZCARD', slots)
-  if doc.epoch == asked.epoch then
-    merge(doc, asked)
-  else
-    verdict = 'stale'
-  end
+  merge(docs[i], states[i], asked)
 end
 
-if take and now > take.notAfter then
-  verdict = 'stale'
-end
-
-for i, asked in ipairs(request.budgets) do
-  if take and verdict == 'granted' then
-    for key, line in pairs(asked.lines) do
-      local part = docs[i].parts[key]
-      -- A line that was drawn from an older version bounds nothing; its owner waits by the new one.
-      if part and part.id == asked.known[key] then
-        part.used = math.max(part.used, line.floor)
-        if line.ceiling and part.used > line.ceiling then
-          verdict = 'budget'
-        end
-      end
-    end
-    if verdict == 'granted' and not hasSlot(docs[i], asked.cap - leases[i]) then
-      verdict = 'slots'
-    end
+local verdicts = {}
+for n, booking in ipairs(request.bookings) do
+  -- A command that the client queued through an outage must not take budget long after its call has gone.
+  local verdict = now > request.notAfter and 'late'
+  for i, asked in ipairs(request.budgets) do
+    verdict = verdict or objection(docs[i], states[i], asked, booking, leases[i])
   end
+  for i = 1, verdict and 0 or #docs do
+    add(docs[i], booking.cost)
+    leases[i] = leases[i] + redis.call('ZADD', KEYS[2 * i], now + request.leaseMs, booking.lease)
+  end
+  verdicts[n] = verdict or 'granted'
 end
 
 local answers = {}
-for i, asked in ipairs(request.budgets) do
-  local doc, parts = docs[i], {}
-  if take and verdict == 'granted' then
-    add(doc, take.cost)
-    leases[i] = leases[i] + redis.call('ZADD', KEYS[2 * i], now + request.leaseMs, take.lease)
+for i, doc in ipairs(docs) do
+  local levels = {}
+  for key, part in pairs(doc.parts) do
+    levels[key] = part.unit and left(part, states[i][key])
   end
   redis.call('PEXPIRE', KEYS[2 * i], request.leaseMs)
   local keep = math.max(request.keepMs, redis.call('PTTL', KEYS[2 * i - 1]))
   redis.call('SET', KEYS[2 * i - 1], cjson.encode(doc), 'PX', keep)
-  for key, part in pairs(doc.parts) do
-    parts[key] = (doc.epoch == asked.epoch and part.id == asked.known[key]) and { used = part.used } or part
-  end
-  answers[i] = { epoch = doc.epoch, totals = doc.totals, parts = parts, leases = leases[i] }
+  answers[i] = { epoch = doc.epoch, totals = doc.totals, parts = doc.parts, levels = levels }
 end
-return cjson.encode({ now = now, verdict = verdict, budgets = answers })
+return cjson.encode({ now = now, verdicts = verdicts, budgets = answers })

@@ -100,7 +100,7 @@ class SmallHeapRun {
             "spring.main.web-application-type=servlet",
             "server.address=127.0.0.1",
             "server.port=0");
-    private final Controls controls = new Controls(context.getBean(Admission.class));
+    private final Controls controls = context.getBean(Admission.class).controls();
     private final WebClient web = context.getBean(WebClient.Builder.class).build();
     private final HttpClient browser =
             HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();

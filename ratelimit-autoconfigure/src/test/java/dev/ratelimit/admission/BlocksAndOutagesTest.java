@@ -19,40 +19,42 @@ class BlocksAndOutagesTest {
     private final Sim sim = new Sim();
 
     @Test
-    void billingFailsFastForItsAccountAndAProbeFindsTheTopUp() {
+    void anEmptyAccountFailsFastOnceATestHasConfirmedItAndATestFindsTheTopUp() {
         sim.oneWay = () -> 0.005;
-        List<SimCall> first = sim.script(Fault.noCredit(), Fault.noCredit()).batch(3, call -> {});
-        sim.finish();
-        assertThat(first).extracting(call -> call.sentAt.size()).containsExactly(1, 0, 0);
-        SimCall otherModel = sim.call().set(call -> call.model = "other").start();
-        assertThat(otherModel.outcome.refusal()).isEqualTo(Refusal.of(Refusal.Reason.BILLING));
+        List<SimCall> first = sim.always(Fault.noCredit()).batch(50, call -> {});
+        assertThat(sim.finish().end()).isLessThan(2);
+        assertThat(first).filteredOn(call -> !call.sentAt.isEmpty()).hasSize(3);
+        assertThat(sim.one().outcome.refusal()).isEqualTo(Refusal.of(Refusal.Reason.BILLING));
+        assertThat(sim.limiter.controls.blocked()).isOne();
         sim.time.advance(10);
         assertThat(sim.one().status).isEqualTo(429);
         assertThat(sim.one().reason()).isEqualTo(Refusal.Reason.BILLING);
         assertThat(sim.call().key("key-b").start().sentAt).hasSize(1);
         sim.time.advance(10);
+        sim.provider = call -> SimCall.Answer.ok(0.5);
         assertThat(sim.one().succeeded()).isTrue();
         assertThat(sim.one().succeeded()).isTrue();
     }
 
     @Test
     void billingBlocksNobodyWhereTheCredentialCannotBeSeen() {
-        List<SimCall> calls = sim.script(Fault.noCredit()).batch(3, call -> call.headers.clear());
+        List<SimCall> calls =
+                sim.script(Fault.noCredit(), Fault.noCredit(), Fault.noCredit()).batch(4, call -> call.headers.clear());
         sim.finish();
-        assertThat(calls).extracting(call -> call.status).containsExactly(429, 200, 200);
+        assertThat(calls).extracting(call -> call.status).containsExactly(429, 429, 429, 200);
     }
 
     @Test
     void aSpentDailyQuotaBlocksItsModelOnly() {
-        sim.script(Fault.of(429, "{\"error\":{\"message\":\"Requests per day exceeded\"}}"))
-                .one();
+        sim.refusing(3, Fault.of(429, "{\"error\":{\"message\":\"Requests per day exceeded\"}}"));
         assertThat(sim.one().reason()).isEqualTo(Refusal.Reason.QUOTA);
         assertThat(sim.call().set(call -> call.model = "other").start().sentAt).hasSize(1);
     }
 
     @Test
     void aLongHintBlocksWithProbesAndOnlyPatientCallsWait() {
-        SimCall patient = sim.script(Fault.rateLimited(Duration.ofMinutes(20)))
+        SimCall patient = sim.refusing(1, Fault.rateLimited(Duration.ofMinutes(20)))
+                .script(Fault.rateLimited(Duration.ofMinutes(20)))
                 .call()
                 .with(CallOptions.of(Priority.BACKGROUND))
                 .start();
@@ -90,11 +92,11 @@ class BlocksAndOutagesTest {
     void anOlderSuccessDoesNotLiftAPause() {
         sim.call().set(call -> call.latency = 2).start();
         sim.time.advance(0.5);
-        sim.script(Fault.rateLimited(Duration.ofSeconds(20))).call().start();
+        sim.refusing(2, Fault.rateLimited(Duration.ofSeconds(10)));
         sim.time.advance(5);
         SimCall later = sim.call().start();
         sim.finish();
-        assertThat(later.sentAt.get(0)).isGreaterThan(20.5);
+        assertThat(later.sentAt.get(0)).isGreaterThan(10.5);
     }
 
     @Test
@@ -163,7 +165,7 @@ class BlocksAndOutagesTest {
 
     @Test
     void anOperatorsPauseDoesNotTakeOnTheLengthOfABlock() {
-        sim.script(Fault.rateLimited(Duration.ofHours(20))).one();
+        sim.refusing(2, Fault.rateLimited(Duration.ofHours(20)));
         sim.limiter.controls.pause(scope -> true, Duration.ofSeconds(30));
         assertThat(sim.one().endedAt).isBetween(30.0, 32.0);
     }

@@ -2,13 +2,18 @@ package dev.ratelimit.admission;
 
 import static java.util.Objects.requireNonNullElse;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.ratelimit.CallOptions;
+import dev.ratelimit.CallSpec;
 import dev.ratelimit.RateLimitListener;
+import dev.ratelimit.RateLimits;
+import dev.ratelimit.Reply;
 import dev.ratelimit.WaitCause;
-import dev.ratelimit.budget.Limit;
+import dev.ratelimit.budget.KnownLimit;
 import dev.ratelimit.observation.RateLimitsEndpoint;
+import dev.ratelimit.support.Apps;
 import dev.ratelimit.support.Sim;
 import dev.ratelimit.support.SimCall;
 import dev.ratelimit.support.VirtualTicker;
@@ -16,17 +21,27 @@ import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
 import io.github.resilience4j.bulkhead.Bulkhead;
+import io.github.resilience4j.bulkhead.BulkheadConfig;
+import io.github.resilience4j.bulkhead.BulkheadRegistry;
 import io.github.resilience4j.ratelimiter.RateLimiter;
+import io.github.resilience4j.ratelimiter.RateLimiterConfig;
+import io.github.resilience4j.ratelimiter.RateLimiterRegistry;
+import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Timer;
 import io.micrometer.observation.Observation;
 import io.micrometer.observation.ObservationHandler;
+import java.lang.reflect.Proxy;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.springframework.context.ConfigurableApplicationContext;
 
 class RegistriesAndMetersTest {
 
@@ -124,7 +139,7 @@ class RegistriesAndMetersTest {
                 .hasSize(101)
                 .contains("other")
                 .noneMatch(name -> name.contains("\n"));
-        assertThat(sim.limiter.rateLimiters.getAllRateLimiters()).hasSize(200);
+        assertThat(sim.limiter.rateLimiters.getAllRateLimiters()).hasSize(10_000);
         sim.time.advance(16 * 60);
         assertThat(sim.limiter.scopes()).isEmpty();
         assertThat(sim.limiter.meters.getMeters())
@@ -164,7 +179,7 @@ class RegistriesAndMetersTest {
         ScopeView scope = endpoint.scopes("p", null, "m").scopes().get(0);
         assertThat(scope.limits())
                 .extracting(ScopeView.LimitView::source)
-                .containsExactly(Limit.Source.RAMP, Limit.Source.HEADER);
+                .containsExactly(KnownLimit.Source.RAMP, KnownLimit.Source.HEADER);
         assertThat(scope.recentAttempts().get(1))
                 .extracting(
                         ScopeView.AttemptView::status, ScopeView.AttemptView::code, ScopeView.AttemptView::requestId)
@@ -179,5 +194,88 @@ class RegistriesAndMetersTest {
         sim.finish();
         endpoint.change("reset", null, null, null, null);
         assertThat(sim.limiter.scopes().get(0).limits()).hasSize(1);
+    }
+
+    @Test
+    void entriesThatTheApplicationReplacesAreObeyed() {
+        Sim sim = new Sim();
+        sim.call().with(TEAM).start();
+        sim.finish();
+        RateLimiter one = RateLimiter.of(
+                "mine",
+                RateLimiterConfig.custom()
+                        .limitForPeriod(1)
+                        .limitRefreshPeriod(Duration.ofDays(1))
+                        .timeoutDuration(Duration.ZERO)
+                        .build());
+        sim.limiter.rateLimiters.replace("ratelimit:p/team/m:requests", one);
+        List<SimCall> calls = sim.batch(6, call -> call.with(TEAM).latency = 10);
+        sim.time.advance(20);
+        assertThat(calls).filteredOn(call -> !call.sentAt.isEmpty()).hasSize(1);
+        sim.limiter.bulkheads.replace(
+                "ratelimit:p/team/m",
+                Bulkhead.of(
+                        "mine", BulkheadConfig.custom().maxConcurrentCalls(2).build()));
+        sim.limiter.rateLimiters.remove("ratelimit:p/team/m:requests");
+        sim.time.advance(5);
+        assertThat(calls).filteredOn(call -> !call.sentAt.isEmpty()).hasSize(3);
+        assertThat(sim.finish().lost()).isZero();
+        assertThat(sim.limiter
+                        .meters
+                        .get("ratelimit.wait")
+                        .tags("cause", "request_budget", "priority", "normal")
+                        .timer()
+                        .totalTime(TimeUnit.SECONDS))
+                .isGreaterThan(5 * 19);
+    }
+
+    @Test
+    void aDecoratorSeesEveryPermitOfEveryScopeOutsideTheLockAndCannotCostACall() {
+        Sim sim = new Sim("metrics.max-scopes=1")
+                .enforce(Dialect.OPENAI, Quota.perMinute(60, 0).withFilled(0.1));
+        AtomicInteger permits = new AtomicInteger();
+        sim.batch(2, call -> call.key("k" + sim.calls.size()));
+        sim.finish();
+        for (RateLimiter real : sim.limiter.rateLimiters.getAllRateLimiters()) {
+            sim.limiter.rateLimiters.replace(real.getName(), (RateLimiter) Proxy.newProxyInstance(
+                    getClass().getClassLoader(), new Class<?>[] {RateLimiter.class}, (self, method, arguments) -> {
+                        Object result = method.invoke(real, arguments);
+                        // Another thread gets the lock only if this one does not hold it.
+                        if (method.getName().equals("reservePermission")
+                                && CompletableFuture.supplyAsync(sim.limiter.controls::queueUsage)
+                                                .get(30, TimeUnit.SECONDS)
+                                        >= 0
+                                && permits.incrementAndGet() == 3) {
+                            throw new LinkageError("decorator");
+                        }
+                        return result;
+                    }));
+        }
+        sim.batch(40, call -> call.key("k" + sim.calls.size() % 2));
+        assertThat(sim.finish().lost()).isZero();
+        assertThat(permits).hasValue(40 + sim.refused);
+        assertThat(sim.end()).isGreaterThan(13);
+    }
+
+    @Test
+    void anEntryThatIsLookedUpBeforeAnyCallIsTheRealOneAndOnlyItsMetersAreBounded() {
+        try (ConfigurableApplicationContext context = Apps.start(
+                Sim.BASE,
+                List.of(),
+                "ratelimit.metrics.max-scopes=2",
+                "ratelimit.providers.fake.per-model.requests=10",
+                "ratelimit.providers.fake.per-model.period=1d")) {
+            RateLimiter early = context.getBean(RateLimiterRegistry.class).rateLimiter("ratelimit:fake/-/m0:requests");
+            IntStream.range(0, 9)
+                    .forEach(model -> catchThrowable(() -> context.getBean(RateLimits.class)
+                            .call(CallSpec.of("fake", "m" + model), () -> "", text -> Reply.success(), error -> null)));
+            assertThat(early.getMetrics().getAvailablePermissions()).isEqualTo(9);
+            assertThat(context.getBean(BulkheadRegistry.class).getAllBulkheads())
+                    .hasSize(9);
+            assertThat(context.getBean(MeterRegistry.class)
+                            .get("resilience4j.ratelimiter.available.permissions")
+                            .meters())
+                    .hasSize(2);
+        }
     }
 }

@@ -10,6 +10,7 @@ import dev.ratelimit.Refusal;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.WaitEstimate;
+import dev.ratelimit.call.RequestThreads;
 import dev.ratelimit.support.Sim;
 import dev.ratelimit.support.SimCall;
 import dev.ratelimit.testkit.Dialect;
@@ -17,9 +18,12 @@ import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
 import java.time.Duration;
 import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
 
@@ -102,6 +106,7 @@ class SchedulerTest {
     void smallCallsDoNotPassALargeOneAndOneAboveTheBucketGoesOnAFullOne() {
         Sim sim = new Sim().enforce(Dialect.OPENAI, Quota.perMinute(0, 6000).withFilled(0.1));
         sim.one();
+        sim.one();
         SimCall large = sim.call()
                 .set(call -> call.body = "{\"model\":\"m\",\"input\":\"" + "abc ".repeat(9000) + "\"}")
                 .start();
@@ -115,8 +120,7 @@ class SchedulerTest {
 
     @Test
     void oneAccountsOrModelsTroubleStaysItsOwn() {
-        Sim sim = new Sim().script(Fault.rateLimited(Duration.ofSeconds(30)));
-        sim.call().start();
+        Sim sim = new Sim().refusing(2, Fault.rateLimited(Duration.ofSeconds(30)));
         sim.time.advance(1);
         assertThat(sim.call().start().sentAt).isEmpty();
         assertThat(sim.call().key("key-b").start().sentAt).hasSize(1);
@@ -173,14 +177,71 @@ class SchedulerTest {
         assertThat(sim.finish().lost()).isZero();
     }
 
-    @Test
-    void aHostRunsAtMost400Calls() {
-        Sim sim = new Sim();
-        List<SimCall> calls =
-                sim.batch(900, call -> call.set(each -> each.latency = 500).model = "m" + sim.calls.size() % 7);
+    @ParameterizedTest
+    @CsvSource({"0,0,900", "400,0,400", "0,500,500", "300,500,300"})
+    void aHostRunsWhatItsClientsPoolCarriesUpToTheCeiling(int ceiling, int connections, long running) {
+        Sim sim = ceiling == 0 ? new Sim() : new Sim("queue.max-per-host=" + ceiling);
+        ConnectionPool pool = connections == 0 ? null : new ConnectionPool("pool", connections);
+        List<SimCall> calls = sim.batch(
+                900,
+                call -> call.set(each -> each.latency = 500).set(each -> each.pool = pool).model =
+                        "m" + sim.calls.size() % 7);
         sim.time.advance(60);
-        assertThat(sent(calls)).isEqualTo(400);
+        assertThat(sent(calls)).isEqualTo(running);
         assertThat(sim.finish().lost()).isZero();
+    }
+
+    @Test
+    void backgroundStreamsLeaveChatOnAnotherKeyAConnection() {
+        Sim sim = new Sim();
+        ConnectionPool pool = new ConnectionPool("pool", 500);
+        sim.batch(900, call -> call.with(BATCH).set(each -> each.latency = 40).pool = pool);
+        sim.time.advance(20);
+        assertThat(sim.call()
+                        .key("other")
+                        .with(CHAT)
+                        .set(call -> call.pool = pool)
+                        .start()
+                        .sentAt)
+                .hasSize(1);
+    }
+
+    @Test
+    void aShutdownLetsCallsWaitWhileItLastsAndRefusesTheRestAtOnce() {
+        Sim sim = new Sim("providers.p.per-model.requests=6");
+        sim.limiter.admission.closeIn(25);
+        List<SimCall> calls = sim.batch(4, call -> {});
+        assertThat(calls.get(3).reason()).isEqualTo(Refusal.Reason.SHUTDOWN);
+        assertThat(sim.finish().lost()).isOne();
+        sim.time.advance(60);
+        assertThat(sim.one().succeeded()).isTrue();
+    }
+
+    @Test
+    void anUnmarkedCallForAWebRequestGoesFirstAndKeepsANormalDeadline() {
+        Sim sim = new Sim("providers.p.per-model.requests=1");
+        List<SimCall> batch = sim.batch(3, call -> {});
+        SimCall served;
+        try (RequestThreads.Serving unused = sim.limiter.engine.requestThreads().serve()) {
+            served = sim.call().start();
+        }
+        assertThat(sim.finish().lost()).isZero();
+        assertThat(served.sentAt.get(0)).isLessThan(batch.get(1).sentAt.get(0));
+    }
+
+    @Test
+    void anIdleScopeMakesRoomForANewOne() {
+        Sim sim = new Sim("queue.max-scopes=2");
+        IntStream.range(0, 50)
+                .forEach(user -> sim.call()
+                        .key("k" + user)
+                        .set(call -> call.latency = 0)
+                        .start()
+                        .set(call -> sim.finish()));
+        assertThat(sim.lost()).isZero();
+        assertThat(sim.batch(3, call -> call.key("busy" + sim.calls.size())))
+                .extracting(SimCall::reason)
+                .containsExactly(null, null, Refusal.Reason.QUEUE_FULL);
     }
 
     @Test
@@ -203,8 +264,8 @@ class SchedulerTest {
         Sim sim = new Sim("providers.p.per-model.requests=1000");
         sim.batch(100_000, call -> {});
         assertThat(sim.limiter.controls.queueDepth(Priority.NORMAL)).isEqualTo(99_999);
-        // The scope's, the sweep's, and the one request on its way.
-        assertThat(sim.time.timers()).isEqualTo(3);
+        // Admission's, and the one request on its way.
+        assertThat(sim.time.timers()).isEqualTo(2);
     }
 
     @Test
@@ -263,9 +324,9 @@ class SchedulerTest {
     void aFullQueueGivesUpItsNewestCallAndNotARetry() {
         Sim sim = new Sim("queue.max-calls=3", "providers.p.per-model.concurrent=1")
                 .script(Fault.rateLimited(Duration.ofSeconds(5)));
-        List<SimCall> batch = sim.batch(3, call -> call.with(CallOptions.of(Priority.BACKGROUND)));
+        List<SimCall> batch = sim.batch(4, call -> call.with(BATCH).latency = 10);
         sim.time.advance(1);
         sim.one();
-        assertThat(batch).extracting(SimCall::reason).containsExactly(null, null, Refusal.Reason.QUEUE_FULL);
+        assertThat(batch).extracting(SimCall::reason).containsExactly(null, null, null, Refusal.Reason.QUEUE_FULL);
     }
 }

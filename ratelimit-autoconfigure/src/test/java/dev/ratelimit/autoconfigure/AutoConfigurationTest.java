@@ -2,6 +2,7 @@ package dev.ratelimit.autoconfigure;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.ratelimit.AttemptFailure;
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.CallSpec;
@@ -35,6 +36,7 @@ import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
@@ -62,6 +64,10 @@ import org.springframework.http.HttpHeaders;
 import org.springframework.http.ProblemDetail;
 import org.springframework.http.ResponseEntity;
 import org.springframework.http.client.JdkClientHttpRequestFactory;
+import org.springframework.retry.RetryContext;
+import org.springframework.retry.RetryPolicy;
+import org.springframework.retry.backoff.FixedBackOffPolicy;
+import org.springframework.retry.policy.MaxAttemptsRetryPolicy;
 import org.springframework.web.client.RestClient;
 import org.springframework.web.reactive.function.client.ClientResponse;
 import org.springframework.web.reactive.function.client.WebClient;
@@ -338,5 +344,39 @@ class AutoConfigurationTest {
                 .flatMap(type -> Stream.of(type.getRecordComponents()))
                 .forEach(field -> assertThat(reference)
                         .contains(field.getName().replaceAll("([A-Z])", "-$1").toLowerCase(Locale.ROOT) + "`"));
+    }
+
+    @Test
+    void theApplicationsRetryPoliciesDecideBelowTheHintAndTheSafetyRules() {
+        List<Integer> seen = new ArrayList<>();
+        RetryPolicy eightTimes = new MaxAttemptsRetryPolicy(8) {
+            @Override
+            public void registerThrowable(RetryContext context, Throwable failure) {
+                seen.add(((AttemptFailure) failure).diagnosis().status());
+                super.registerThrowable(context, failure);
+            }
+        };
+        FixedBackOffPolicy threeSeconds = new FixedBackOffPolicy();
+        threeSeconds.setBackOffPeriod(3000);
+        Sim sim = new Sim();
+        runner.withBean(Ticker.class, () -> sim.time)
+                .withBean("rateLimitRetryPolicy", RetryPolicy.class, () -> eightTimes)
+                .withBean("rateLimitBackOffPolicy", FixedBackOffPolicy.class, () -> threeSeconds)
+                .withBean("unrelated", RetryPolicy.class, () -> new MaxAttemptsRetryPolicy(1))
+                .withPropertyValues("ratelimit.providers.p.base-url=" + Sim.BASE)
+                .run(context -> {
+                    Engine engine = context.getBean(Engine.class);
+                    SimCall call = sim.always(Fault.serverError())
+                            .script(Fault.rateLimited(Duration.ofSeconds(9)))
+                            .call()
+                            .start(engine);
+                    sim.finish();
+                    assertThat(seen).containsExactly(429, 500, 500, 500, 500, 500, 500, 500);
+                    assertThat(call.gap(1)).isBetween(9.0, 10.1);
+                    assertThat(call.gap(2)).isBetween(3.0, 3.1);
+                    SimCall timedOut = sim.always(Fault.of(504, "")).call().start(engine);
+                    sim.finish();
+                    assertThat(timedOut.sentAt).hasSize(1);
+                });
     }
 }

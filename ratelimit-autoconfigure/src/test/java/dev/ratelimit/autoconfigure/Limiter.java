@@ -4,13 +4,14 @@ import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.RateLimits;
 import dev.ratelimit.admission.Admission;
 import dev.ratelimit.admission.Controls;
-import dev.ratelimit.admission.Registries;
 import dev.ratelimit.admission.ScopeView;
 import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.budget.BudgetStore;
 import dev.ratelimit.call.Engine;
 import dev.ratelimit.call.ProgrammaticCalls;
 import dev.ratelimit.observation.CallMetrics;
+import dev.ratelimit.observation.MeteredScopes;
+import dev.ratelimit.resilience.Registries;
 import io.github.resilience4j.bulkhead.BulkheadRegistry;
 import io.github.resilience4j.circuitbreaker.CircuitBreakerRegistry;
 import io.github.resilience4j.ratelimiter.RateLimiterRegistry;
@@ -50,17 +51,17 @@ public final class Limiter {
         environment.getPropertySources().addFirst(new MapPropertySource("test", values));
         Settings checked = new Settings(environment);
         RateLimitProperties properties = checked.properties;
-        CallMetrics metrics = new CallMetrics(meters, observations);
+        CallMetrics metrics = new CallMetrics(meters, observations, new MeteredScopes(checked.meteredScopes()));
         admission = new Admission(
-                checked.admission(), ticker, store, new Registries(rateLimiters, bulkheads, breakers, metrics));
-        controls = new Controls(admission);
+                checked.admission(), ticker, store, new Registries.Sources(rateLimiters, bulkheads, breakers), metrics);
+        controls = admission.controls();
         metrics.watch(controls);
         Providers providers = new Providers(properties.providers(), List.of());
         engine = new Engine(
                 providers.endpoints(),
                 admission,
                 ticker,
-                checked.calls(FallbackRules.of(properties.fallbacks(), providers)),
+                checked.calls(FallbackRules.of(properties.fallbacks(), providers), null, null),
                 metrics,
                 () -> listeners,
                 random);

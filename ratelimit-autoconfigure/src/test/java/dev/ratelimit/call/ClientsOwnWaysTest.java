@@ -80,7 +80,7 @@ class ClientsOwnWaysTest {
     private final ScriptedServer server = new ScriptedServer();
     private final ConfigurableApplicationContext context = Apps.start(server.url(), List.of(Services.class));
     private final Interceptor ours = context.getBean(RateLimitOkHttpInterceptor.class);
-    private final Controls controls = new Controls(context.getBean(Admission.class));
+    private final Controls controls = context.getBean(Admission.class).controls();
 
     @BeforeEach
     void reset() {

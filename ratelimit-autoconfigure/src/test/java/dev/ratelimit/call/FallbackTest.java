@@ -106,9 +106,12 @@ class FallbackTest {
     @Test
     void aSpentQuotaSendsLaterCallsStraightToTheAlternative() {
         Sim sim = failingAtHome(sim("quota"), Fault.noCredit());
-        assertThat(sim.one().outcome)
-                .extracting(CallOutcome::fallback, CallOutcome::attempts)
-                .containsExactly(FallbackCause.QUOTA, 2);
+        // Two refusals and a test.
+        for (int i = 0; i < 3; i++) {
+            assertThat(sim.one().outcome)
+                    .extracting(CallOutcome::fallback, CallOutcome::attempts)
+                    .containsExactly(FallbackCause.QUOTA, 2);
+        }
         assertThat(sim.one().outcome)
                 .extracting(CallOutcome::fallback, CallOutcome::attempts)
                 .containsExactly(FallbackCause.QUOTA, 1);

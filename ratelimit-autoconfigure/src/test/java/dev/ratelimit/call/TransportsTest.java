@@ -65,7 +65,7 @@ class TransportsTest {
             "ratelimit.fallbacks[0].alternatives[0].provider=spare",
             "ratelimit.fallbacks[0].alternatives[0].api-key=spare-key",
             "ratelimit.fallbacks[0].alternatives[0].model=moved");
-    private final Controls controls = new Controls(context.getBean(Admission.class));
+    private final Controls controls = context.getBean(Admission.class).controls();
     private final List<Client> clients = Client.all(context, provider.baseUrl());
     private String model;
     private int tests;
@@ -169,13 +169,15 @@ class TransportsTest {
     @ParameterizedTest
     @MethodSource("clients")
     void aLocalRefusalIsTheClientsOwnRateLimitErrorWithTheDiagnosis(Client client) {
-        provider.script(Fault.rateLimited(Duration.ofSeconds(100)));
+        provider.failAlways(Fault.rateLimited(Duration.ofSeconds(100)));
         CallOptions hurried = CallOptions.defaults().deadline(Duration.ofSeconds(20));
         // The SDKs' asynchronous clients run interceptors on other threads, where apply() does not reach.
         UnaryOperator<String> send = client.name().endsWith("-java") ? client.stream() : client.call();
-        assertThat(Client.outcomeOf(catchThrowable(() -> hurried.apply(() -> send.apply(model))))
-                        .attempts())
-                .isOne();
+        for (int i = 0; i < 2; i++) {
+            assertThat(Client.outcomeOf(catchThrowable(() -> hurried.apply(() -> send.apply(model))))
+                            .attempts())
+                    .isOne();
+        }
         Throwable refused = catchThrowable(() -> hurried.apply(() -> send.apply(model)));
         assertThat(Client.outcomeOf(refused))
                 .extracting(
@@ -187,7 +189,7 @@ class TransportsTest {
                         .getClass()
                         .getSimpleName())
                 .isIn("RateLimitException", "TooManyRequests");
-        assertThat(provider.requests()).isOne();
+        assertThat(provider.requests()).isEqualTo(2);
     }
 
     @ParameterizedTest

@@ -76,14 +76,16 @@ class SecretsTest {
                     500,
                     "{\"error\":{\"message\":\"Bad key sk-MARKER\",\"code\":\"sk-MARKER\",\"type\":\"key MARKER\"}}"));
             recorded.append(call.block().getHeaders().getFirst(CallOutcome.HEADER));
-            provider.script(Fault.of(402, "{\"error\":{\"message\":\"No credit on sk-MARKER\"}}"));
-            recorded.append(call.block().getHeaders().getFirst(CallOutcome.HEADER));
+            provider.failAlways(Fault.of(402, "{\"error\":{\"message\":\"No credit on sk-MARKER\"}}"));
+            for (int i = 0; i < 3; i++) {
+                recorded.append(call.block().getHeaders().getFirst(CallOutcome.HEADER));
+            }
             RateLimitException refused = (RateLimitException) catchThrowable(call::block);
             recorded.append(refused).append(refused.outcome());
             await().until(() -> SPANS.stream()
                             .filter(span -> "ratelimit.call".equals(span.getName()))
                             .count()
-                    == 3);
+                    == 5);
             ours.setLevel(Level.INFO);
             ours.detachAppender(log);
 
@@ -107,7 +109,7 @@ class SecretsTest {
 
             assertThat(recorded).doesNotContain("MARKER").contains("ratelimit.tokens", "recentAttempts", "BILLING");
             assertThat(spans)
-                    .hasSize(3)
+                    .hasSize(5)
                     .allSatisfy(span -> assertThat(
                                     span.getParentObservation().getContextView().getName())
                             .isEqualTo("http.client.requests"));

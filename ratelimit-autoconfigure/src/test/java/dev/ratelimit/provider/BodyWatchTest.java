@@ -110,9 +110,13 @@ class BodyWatchTest {
 
     @Test
     void findsUsageAndErrorsInPayloadsLargerThanItKeeps() {
-        String filler = "x".repeat(3_000_000);
+        String filler = "x".repeat(400_000);
         assertThat(describe(Responses.read(
-                        "openai", 200, JSON, Responses.json("{'data':'" + filler + "','usage':{'prompt_tokens':9}}"))))
+                        "openai",
+                        200,
+                        JSON,
+                        Responses.json(
+                                "{'data':[" + ("'" + filler + "',").repeat(8) + "0],'usage':{'prompt_tokens':9}}"))))
                 .isEqualTo("SUCCESS 9+0+0");
         assertThat(describe(Responses.read(
                         "openai",

@@ -8,7 +8,7 @@ import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.admission.ScopeView;
-import dev.ratelimit.budget.Pause;
+import dev.ratelimit.budget.Hold;
 import dev.ratelimit.observation.RateLimitsHealth;
 import dev.ratelimit.support.RedisServer;
 import dev.ratelimit.testkit.Quota;
@@ -24,6 +24,7 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.core.io.ClassPathResource;
 import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
@@ -132,12 +133,57 @@ class RedisStoreTest extends StoreContract {
         });
     }
 
-    @Test
-    void aDocumentThatCannotBeReadIsReplaced() {
-        keys.opsForValue().set(prefix + ":v1:{p/team}:p/team/m#budget", "not json");
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', quoteCharacter = '`', textBlock = """
+    {                                             | not json
+    [120, 9000, 9000, 4800, 0, 2, 150, -35]       | []
+    rate=85.0                                     | rate=0
+    capacity=500.0                                | capacity=NaN
+    "used": 120                                   | "used": "many"
+    "unit": 0                                     | "unit": 99
+    "ends": 4102444800000                         | "ends": null
+    "waiters": {}                                 | "waiters": {"x": 1}
+    """)
+    void aDocumentThatCannotBeUsedIsReplaced(String sound, String broken) throws IOException {
+        keys.opsForValue()
+                .set(
+                        prefix + ":v1:{p/team}:p/team/m#budget",
+                        new ClassPathResource("redis/budget-v1.json")
+                                .getContentAsString(UTF_8)
+                                .replace(sound, broken));
+        keys.opsForValue().set(prefix + ":v1:{p/team}:p/team/m#slots", "no set");
+        keys.opsForList().leftPush(prefix + ":v1:{p/team}:p/team#budget", "no string");
         Instance instance = instance();
-        assertThat(instance.send(PLAIN).join()).isEqualTo(200);
+        assertThat(instance.send(5, PLAIN)).extracting(CompletableFuture::join).containsOnly(200);
         assertThat(instance.store.degraded()).isFalse();
+    }
+
+    @Test
+    void anAccountsBlockThatRelease1StoredIsObeyedAndTested() {
+        long now = System.currentTimeMillis();
+        String block = """
+            {"epoch":"1","totals":[0,0,0,0,0,0,0,0],"waiters":{},"parts":{"pause":
+            {"id":"a:1","at":%d,"ends":%d,"set":%1$d,"lifted":0,"state":"why=4.0 dated=0.0"}}}""";
+        keys.opsForValue().set(prefix + ":v1:{p/team}:p/team#budget", block.formatted(now + 60_000, now + 3_600_000));
+        assertThat(instance().refusal().reason()).isEqualTo(Refusal.Reason.BILLING);
+        keys.opsForValue().set(prefix + ":v1:{p/team}:p/team#budget", block.formatted(now - 60_000, now + 3_600_000));
+        assertThat(instance().send(5, PLAIN))
+                .extracting(CompletableFuture::join)
+                .containsOnly(200);
+    }
+
+    @Test
+    void bookingsThatComeDuringAnExchangeGoTogetherInTheNext() throws IOException {
+        provider.quota(Quota.perMinute(1_000_000, 0));
+        Instance instance = instance();
+        instance.send(PLAIN).join();
+        long before = instance.store.trips();
+        server.frozen(true);
+        List<CompletableFuture<Integer>> calls = instance.send(100, PLAIN);
+        server.frozen(false);
+        await().until(() -> instance.limiter.controls.queueDepth(Priority.NORMAL) == 0);
+        assertThat(instance.store.trips() - before).isLessThan(20);
+        assertThat(calls).extracting(CompletableFuture::join).containsOnly(200);
     }
 
     /** The fixture is what release 0.1.0 stores, with its times in the year 2100. It must never be edited. */
@@ -151,7 +197,7 @@ class RedisStoreTest extends StoreContract {
         Instance instance = instance();
         assertThat(instance.refusal().retryAt()).isAfter(Instant.parse("2099-12-31T23:59:00Z"));
         ScopeView scope = instance.limiter.scopes().get(0);
-        assertThat(scope.pause().reason()).isEqualTo(Pause.Why.HINT);
+        assertThat(scope.pause().reason()).isEqualTo(Hold.Why.HINT);
         assertThat(scope.limits())
                 .extracting(limit -> limit.name() + " " + limit.limit())
                 .containsExactlyInAnyOrder("ramp 85.0", "requests 500.0", "learned-requests 294.0");

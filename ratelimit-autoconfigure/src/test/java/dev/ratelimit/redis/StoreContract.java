@@ -8,7 +8,7 @@ import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.TimeSource;
-import dev.ratelimit.budget.Pause;
+import dev.ratelimit.budget.Hold;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.FakeProvider;
 import dev.ratelimit.testkit.Fault;
@@ -53,7 +53,7 @@ abstract class StoreContract {
     }
 
     /** Waits for a pause to reach the store, which no call does. */
-    private void awaitPause(String budget, Pause.Why why) {
+    private void awaitPause(String budget, Hold.Why why) {
         await().until(() -> redis() == null
                 || new ReactiveStringRedisTemplate(redis())
                         .opsForValue()
@@ -109,24 +109,28 @@ abstract class StoreContract {
 
     @Test
     void aPauseHoldsForAnInstanceThatStartsLaterUntilItIsLifted() {
-        provider.script(Fault.rateLimited(Duration.ofSeconds(100)));
+        provider.script(Fault.rateLimited(Duration.ofSeconds(100)), Fault.rateLimited(Duration.ofSeconds(100)));
         Instance first = instance();
-        assertThat(first.send(CallOptions.of(Priority.INTERACTIVE)).join()).isEqualTo(429);
-        awaitPause("p/team/m", Pause.Why.HINT);
+        IntStream.range(0, 2)
+                .forEach(i -> assertThat(
+                                first.send(CallOptions.of(Priority.INTERACTIVE)).join())
+                        .isEqualTo(429));
+        awaitPause("p/team/m", Hold.Why.HINT);
         Instance second = instance();
         assertThat(second.refusal().retryAt())
                 .isCloseTo(Instant.now().plusSeconds(100), within(10, ChronoUnit.SECONDS));
         CompletableFuture<Integer> waiting = second.send(PLAIN);
         first.limiter.controls.reset(scope -> true);
         assertThat(waiting.join()).isEqualTo(200);
-        assertThat(provider.requests()).isEqualTo(2);
+        assertThat(provider.requests()).isEqualTo(3);
     }
 
     @Test
     void aBillingBlockHoldsEverywhere() {
-        provider.script(Fault.noCredit());
-        instance().send(PLAIN).join();
-        awaitPause("p/team", Pause.Why.BILLING);
+        provider.failAlways(Fault.noCredit());
+        Instance first = instance();
+        IntStream.range(0, 3).forEach(i -> first.send(PLAIN).join());
+        awaitPause("p/team/m", Hold.Why.BILLING);
         assertThat(instance().refusal().reason()).isEqualTo(Refusal.Reason.BILLING);
     }
 

@@ -109,7 +109,8 @@ class RetryTest {
 
     @Test
     void aHintPastTheDeadlineEndsTheCallAtOnceWithTheProvidersTime() {
-        SimCall call = sim.script(Fault.rateLimited(Duration.ofSeconds(40)))
+        SimCall call = sim.refusing(1, Fault.rateLimited(Duration.ofSeconds(40)))
+                .script(Fault.rateLimited(Duration.ofSeconds(40)))
                 .call()
                 .with(CallOptions.of(Priority.INTERACTIVE))
                 .start();

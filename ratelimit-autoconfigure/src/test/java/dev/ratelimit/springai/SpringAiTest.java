@@ -50,7 +50,7 @@ class SpringAiTest {
             "spring.ai.anthropic.timeout=4s",
             "spring.ai.ollama.chat.model=m");
 
-    private final Controls controls = new Controls(context.getBean(Admission.class));
+    private final Controls controls = context.getBean(Admission.class).controls();
 
     Stream<Named<ChatModel>> models() {
         return Stream.of(OpenAiChatModel.class, AnthropicChatModel.class, OllamaChatModel.class)

@@ -63,15 +63,17 @@ public final class Sim {
     }
 
     public SimCall.Answer answer(SimCall call, Dialect dialect, Quota quota) {
-        String key = call.reroute() == null
-                ? call.headers.get("Authorization") + call.model
-                : call.reroute().uri().getHost();
+        String key = call.account != null
+                ? call.account
+                : call.reroute() == null
+                        ? call.headers.get("Authorization") + call.model
+                        : call.reroute().uri().getHost();
         long input = Math.round(call.tokens * charged);
         BareEnforcer.Ruling ruling = enforcers
                 .computeIfAbsent(
                         key,
                         name -> new BareEnforcer(dialect, quota, VirtualTicker.START.getEpochSecond() + call.startedAt))
-                .admit(input, call.outputCap, call.latency, time.epochSeconds());
+                .admit(ask(call), time.epochSeconds());
         Map<String, String> headers = new HashMap<>(ruling.headers());
         headers.put("content-type", "application/json");
         if (ruling.refusal() != null) {
@@ -81,9 +83,16 @@ public final class Sim {
         }
         call.accepted++;
         return new SimCall.Answer(
-                new Fault(200, headers, "{\"usage\":{\"input_tokens\":" + input + ",\"output_tokens\":40}}"),
+                new Fault(
+                        200,
+                        headers,
+                        "{\"usage\":{\"input_tokens\":" + input + ",\"output_tokens\":" + call.output + "}}"),
                 call.latency,
                 null);
+    }
+
+    public BareEnforcer.Ask ask(SimCall call) {
+        return new BareEnforcer.Ask(Math.round(call.tokens * charged), call.outputCap, call.output, call.latency);
     }
 
     /** Answers the next requests with these, and later ones as before. */
@@ -91,6 +100,20 @@ public final class Sim {
         Queue<Fault> script = new ArrayDeque<>(List.of(faults));
         Function<SimCall, SimCall.Answer> then = provider;
         provider = call -> script.isEmpty() ? then.apply(call) : SimCall.Answer.of(script.remove());
+        return this;
+    }
+
+    /** So many different calls are refused in a row, and their callers leave. */
+    public Sim refusing(int count, Fault fault) {
+        Function<SimCall, SimCall.Answer> then = provider;
+        always(fault);
+        for (int i = 0; i < count; i++) {
+            SimCall call = call().start();
+            time.runWhile(() -> call.status == 0 && call.endings == 0, time.now() + 60);
+            call.cancel();
+            calls.remove(call);
+        }
+        provider = then;
         return this;
     }
 
@@ -111,6 +134,10 @@ public final class Sim {
     public Sim finish() {
         time.runWhile(() -> open > 0, time.now() + 2 * 86_400);
         return this;
+    }
+
+    public boolean isIdle() {
+        return open == 0;
     }
 
     public SimCall one() {
@@ -138,14 +165,10 @@ public final class Sim {
         double end = 0;
         for (SimCall call : calls) {
             now = Math.max(now, call.startedAt);
-            for (double wait = 1; wait > 0; now += wait > 0 ? wait + 1e-5 : 0) {
-                wait = enforcer.admit(
-                                Math.round(call.tokens * charged),
-                                call.outputCap,
-                                call.latency,
-                                VirtualTicker.START.getEpochSecond() + now)
-                        .fitsIn();
+            while (!enforcer.fits(ask(call), VirtualTicker.START.getEpochSecond() + now)) {
+                now += 0.002;
             }
+            enforcer.take(ask(call));
             end = Math.max(end, now + call.latency + 0.04);
         }
         return end;

@@ -10,12 +10,16 @@ import dev.ratelimit.autoconfigure.Limiter;
 import dev.ratelimit.call.Attempt;
 import dev.ratelimit.call.Call;
 import dev.ratelimit.call.CallRequest;
+import dev.ratelimit.call.Engine;
 import dev.ratelimit.call.Reroute;
 import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.testkit.Fault;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.ByteBuffer;
+import java.time.Instant;
+import java.time.ZoneOffset;
+import java.time.format.DateTimeFormatter;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -40,6 +44,8 @@ public final class SimCall implements Call.Transport {
         }
     }
 
+    private static final double FIRST_TOKEN_SECONDS = 0.3;
+
     private final Sim sim;
     public final Map<String, String> headers = new HashMap<>(Map.of("Authorization", "Bearer key-a"));
     public final List<Double> sentAt = new ArrayList<>();
@@ -51,6 +57,14 @@ public final class SimCall implements Call.Transport {
     public ConnectionPool pool;
     public int tokens = 20;
     public int outputCap;
+    public int output = 40;
+    public boolean stream;
+
+    /** Names the quota, if that is not the key's and model's own. */
+    public String account;
+
+    public double acceptedAt = Double.POSITIVE_INFINITY;
+    public Runnable then = () -> {};
     public double latency = 0.5;
     public double startedAt;
     public double endedAt = Double.NaN;
@@ -85,6 +99,10 @@ public final class SimCall implements Call.Transport {
     }
 
     public SimCall start(Limiter limiter) {
+        return start(limiter.engine);
+    }
+
+    public SimCall start(Engine engine) {
         String json = body != null
                 ? body
                 : "{\"model\":\"" + model + "\",\"max_tokens\":" + outputCap + ",\"input\":\"" + "abc ".repeat(tokens)
@@ -93,8 +111,8 @@ public final class SimCall implements Call.Transport {
         startedAt = sim.time.now();
         sim.calls.add(this);
         sim.open++;
-        call = limiter.engine.call(
-                limiter.engine.endpoints().find(uri),
+        call = engine.call(
+                engine.endpoints().find(uri),
                 new CallRequest(
                         method,
                         uri,
@@ -126,7 +144,41 @@ public final class SimCall implements Call.Transport {
         reroutes.add(attempt.reroute());
         sim.time.schedule(sim.oneWay.getAsDouble(), () -> {
             Answer answer = sim.provider.apply(this);
-            sim.time.schedule(answer.seconds + sim.oneWay.getAsDouble(), () -> receive(attempt, answer));
+            boolean success = answer.response != null && answer.response.status() == 200;
+            acceptedAt = success ? sim.time.now() : acceptedAt;
+            double back = sim.oneWay.getAsDouble();
+            if (stream && success) {
+                double first = Math.min(FIRST_TOKEN_SECONDS, answer.seconds);
+                sim.time.schedule(first + back, () -> open(attempt, answer, answer.seconds - first));
+            } else {
+                sim.time.schedule(answer.seconds + back, () -> receive(attempt, answer));
+            }
+        });
+    }
+
+    /** The provider's clock stamps a response when it leaves, which may be long after its request was admitted. */
+    private Map<String, String> headersOf(Answer answer) {
+        Map<String, String> all = new HashMap<>(answer.response.headers());
+        all.computeIfPresent(
+                "date",
+                (name, admitted) -> DateTimeFormatter.RFC_1123_DATE_TIME.format(
+                        Instant.ofEpochSecond((long) (sim.time.epochSeconds() - 0.02))
+                                .atOffset(ZoneOffset.UTC)));
+        return all;
+    }
+
+    private void open(Attempt attempt, Answer answer, double rest) {
+        Map<String, String> all = headersOf(answer);
+        all.put("content-type", "text/event-stream");
+        byte[] first = "data: {\"text\":\"a\"}\n\n".getBytes(UTF_8);
+        byte[] last = ("data: " + answer.response.body() + "\n\n").getBytes(UTF_8);
+        status = 200;
+        attempt.head(status, HeaderView.ofSingle(all), 1);
+        attempt.hold(first, 0, first.length);
+        attempt.decide(Attempt.Body.OPEN, () -> false);
+        sim.time.schedule(rest, () -> {
+            attempt.pass(last, 0, last.length);
+            end(attempt.close(false));
         });
     }
 
@@ -141,7 +193,7 @@ public final class SimCall implements Call.Transport {
         } else {
             status = answer.response.status();
             byte[] bytes = answer.response.body().getBytes(UTF_8);
-            attempt.head(status, HeaderView.ofSingle(answer.response.headers()), 1);
+            attempt.head(status, HeaderView.ofSingle(headersOf(answer)), 1);
             attempt.hold(bytes, 0, bytes.length);
             decision = attempt.decide(Attempt.Body.ENDED, () -> false);
         }
@@ -161,6 +213,7 @@ public final class SimCall implements Call.Transport {
         outcome = last;
         endedAt = sim.time.now();
         sim.open -= ++endings == 1 ? 1 : 0;
+        then.run();
     }
 
     public boolean succeeded() {

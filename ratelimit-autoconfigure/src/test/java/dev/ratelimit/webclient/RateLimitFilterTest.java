@@ -9,7 +9,6 @@ import com.github.tomakehurst.wiremock.verification.LoggedRequest;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitListener;
-import dev.ratelimit.TimeSource;
 import dev.ratelimit.admission.ScopeView;
 import dev.ratelimit.admission.SystemTicker;
 import dev.ratelimit.admission.Ticker;
@@ -52,6 +51,7 @@ import org.springframework.core.io.buffer.DataBuffer;
 import org.springframework.core.io.buffer.DefaultDataBufferFactory;
 import org.springframework.http.MediaType;
 import org.springframework.http.ResponseEntity;
+import org.springframework.http.client.reactive.ReactorClientHttpConnector;
 import org.springframework.http.codec.ClientCodecConfigurer;
 import org.springframework.http.codec.json.JacksonJsonEncoder;
 import org.springframework.mock.http.client.reactive.MockClientHttpResponse;
@@ -65,6 +65,7 @@ import reactor.core.Disposable;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 import reactor.core.publisher.Sinks;
+import reactor.netty.resources.ConnectionProvider;
 import reactor.util.context.Context;
 import tools.jackson.databind.PropertyNamingStrategies;
 import tools.jackson.databind.json.JsonMapper;
@@ -342,7 +343,8 @@ class RateLimitFilterTest {
                 .singleElement()
                 .extracting(CallOutcome::result, CallOutcome::attempts)
                 .containsExactly(CallOutcome.Result.INTERRUPTED_AFTER_OUTPUT, 1);
-        assertThat(limiter.scopes().get(0).pause().source()).isEqualTo(TimeSource.PROVIDER);
+        assertThat(limiter.scopes().get(0).recentAttempts().get(0).hintSeconds())
+                .isEqualTo(9);
     }
 
     @Test
@@ -435,5 +437,23 @@ class RateLimitFilterTest {
                 .isNotNull();
         assertThat(limiter.engine.endpoints().find(URI.create(host + "/speechtotext/transcriptions")))
                 .isNull();
+    }
+
+    @Test
+    void finishedStreamsThatNobodyReadsDoNotStallTheHost() {
+        provider.failAlways(Fault.of(200, OUTPUT).withHeader("Content-Type", "text/event-stream"));
+        WebClient small = client.mutate()
+                .clientConnector(new ReactorClientHttpConnector(
+                        reactor.netty.http.client.HttpClient.create(ConnectionProvider.create("small", 4))))
+                .build();
+        assertThat(Flux.range(0, 12)
+                        .flatMap(i -> small.post()
+                                .uri(chat)
+                                .bodyValue("{}")
+                                .retrieve()
+                                .toEntityFlux(String.class))
+                        .count()
+                        .block(Duration.ofSeconds(45)))
+                .isEqualTo(12);
     }
 }

@@ -1,0 +1,24 @@
+package dev.ratelimit.admission;
+
+import dev.ratelimit.Refusal;
+import dev.ratelimit.WaitCause;
+import java.time.Instant;
+import org.jspecify.annotations.Nullable;
+
+/** What admission tells a request, outside its lock. After at most one {@link Waiting} comes exactly one of the others. */
+public sealed interface Decision {
+
+    ScopeSpec spec();
+
+    /** It could not go at once. {@code availableAt} is present if the provider's own figures give it. */
+    record Waiting(
+            ScopeSpec spec, WaitCause cause, @Nullable Instant availableAt) implements Decision {}
+
+    record Granted(ScopeSpec spec, Waits waits, Permit permit) implements Decision {}
+
+    /** One target cannot be served, and the request has left all queues. */
+    record Refused(ScopeSpec spec, Waits waits, Refusal refusal) implements Decision {}
+
+    /** A target that asked to know has met an open breaker, and the request has left all queues. */
+    record Outage(ScopeSpec spec, Waits waits) implements Decision {}
+}

@@ -1,0 +1,186 @@
+package dev.ratelimit.redis;
+
+import dev.ratelimit.budget.Bucket;
+import dev.ratelimit.budget.Budget;
+import dev.ratelimit.budget.FixedWindow;
+import dev.ratelimit.budget.Hold;
+import dev.ratelimit.budget.KnownLimit;
+import dev.ratelimit.budget.Level;
+import dev.ratelimit.budget.Limit;
+import dev.ratelimit.budget.Moment;
+import dev.ratelimit.budget.SlidingWindow;
+import dev.ratelimit.budget.Unit;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.StringJoiner;
+import java.util.function.ToDoubleFunction;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.node.ObjectNode;
+
+/** The parts of a stored document, format version 1, to and from facts. docs/redis.md describes them. */
+final class Parts {
+
+    static final String PAUSE = "pause";
+    static final String SLOTS = "slots";
+    static final String RAMP = "ramp";
+
+    private static final Pattern PAIR = Pattern.compile("(\\w+)=(-?[\\d.]+(?:[Ee][+-]?\\d+)?)");
+    private static final Pattern LIMIT_KEY = Pattern.compile("header:[0-3]:.*|(found|learned):[0-3]|configured:.*");
+
+    /** Of refill that a batch leaves of a bucket that only the store has told us of. */
+    private static final double MARGIN_SECONDS = 0.3;
+
+    /** Redis's time minus ours. */
+    private final double offset;
+
+    Parts(double offset) {
+        this.offset = offset;
+    }
+
+    ObjectNode write(Facts.LimitFacts facts, Moment now) {
+        KnownLimit known = facts.known();
+        Limit limit = known.limit();
+        boolean bucket = limit instanceof Bucket;
+        Moment at = bucket ? now : facts.resetsAt().orEarlier(now.plus(known.windowSeconds()));
+        return part(
+                        known.knownAt(),
+                        Map.of(
+                                "capacity",
+                                limit.capacity(),
+                                "window",
+                                known.windowSeconds(),
+                                "rate",
+                                limit.perSecond(),
+                                "fixed",
+                                bucket ? 0.0 : 1.0,
+                                "sliding",
+                                limit instanceof SlidingWindow ? 1.0 : 0.0,
+                                "at",
+                                time(at)))
+                .put("unit", known.unit().ordinal())
+                .put("settles", known.settles())
+                .put("level", facts.left());
+    }
+
+    ObjectNode write(Budget.Slots slots) {
+        return part(slots.knownAt(), Map.of("learned", slots.cap() == Budget.UNCAPPED ? 0.0 : slots.cap()));
+    }
+
+    ObjectNode write(Budget.Pause pause) {
+        Hold hold = pause.hold();
+        Moment at = pause.changedAt();
+        Moment end = hold == null
+                ? at
+                : hold.isDated() ? hold.until() : hold.isBlock() ? hold.lapsesAt() : hold.testAt(false);
+        // Others are told of a block only once a test has confirmed it.
+        Hold.Why why =
+                hold == null || ((hold.why() == Hold.Why.BILLING || hold.why() == Hold.Why.QUOTA) && !hold.isBlock())
+                        ? Hold.Why.BACKOFF
+                        : hold.why();
+        boolean lifts = hold == null || why == Hold.Why.OPERATOR;
+        return part(
+                        at,
+                        Map.of(
+                                "until",
+                                time(end),
+                                "why",
+                                (double) why.ordinal(),
+                                "dated",
+                                hold != null && hold.isDated() && why != Hold.Why.OPERATOR ? 1.0 : 0.0,
+                                "setAt",
+                                hold == null ? 0 : time(at),
+                                "probedAt",
+                                time(at),
+                                "liftedAt",
+                                lifts ? time(at) : 0))
+                .put("ends", millis(end))
+                .put("set", hold == null ? 0 : millis(at))
+                .put("lifted", lifts ? millis(at) : 0);
+    }
+
+    private ObjectNode part(Moment version, Map<String, Double> state) {
+        StringJoiner text = new StringJoiner(" ").add("version=" + Math.max(0, time(version)));
+        state.forEach((name, value) -> text.add(name + "=" + value));
+        return Link.JSON.createObjectNode().put("at", millis(version)).put("state", text.toString());
+    }
+
+    /** Null for a part that is no limit of a kind that we know. */
+    @Nullable
+    KnownLimit limit(String key, JsonNode part, double left, Moment now) {
+        int unit = part.path("unit").asInt(-1);
+        if (!LIMIT_KEY.matcher(key).matches() || unit < 0 || unit >= Unit.values().length) {
+            return null;
+        }
+        ToDoubleFunction<String> state = state(part);
+        double capacity = state.applyAsDouble("capacity");
+        double rate = state.applyAsDouble("rate");
+        double window = state.applyAsDouble("window");
+        Limit limit = state.applyAsDouble("sliding") == 1
+                ? new SlidingWindow(capacity, window)
+                : state.applyAsDouble("fixed") == 1
+                        ? new FixedWindow(capacity, window, capacity, moment(state.applyAsDouble("at")))
+                        : new Bucket(capacity, rate, new Level(capacity, now));
+        limit.take(capacity - left, now);
+        KnownLimit.Source source = key.startsWith("header")
+                ? KnownLimit.Source.HEADER
+                : key.startsWith("configured") ? KnownLimit.Source.CONFIGURED : KnownLimit.Source.LEARNED;
+        return new KnownLimit(
+                key,
+                Unit.values()[unit],
+                source,
+                limit,
+                window,
+                limit instanceof Bucket ? Math.min(capacity / 4, MARGIN_SECONDS * rate) : 0,
+                0,
+                version(part),
+                source != KnownLimit.Source.LEARNED,
+                part.path("settles").asBoolean(false));
+    }
+
+    Budget.Slots slots(JsonNode part) {
+        double learned = state(part).applyAsDouble("learned");
+        return new Budget.Slots(learned >= 1 ? (int) learned : Budget.UNCAPPED, version(part));
+    }
+
+    @Nullable
+    Hold hold(JsonNode part, Moment now) {
+        Moment end = moment(part.path("ends").asDouble(0) / 1000);
+        Moment setAt = moment(part.path("set").asDouble(0) / 1000);
+        ToDoubleFunction<String> state = state(part);
+        Hold.Why why = Hold.Why.values()[
+                (int) Math.max(0, Math.min(Hold.Why.values().length - 1, state.applyAsDouble("why")))];
+        boolean dated = state.applyAsDouble("dated") == 1 || why == Hold.Why.OPERATOR;
+        return end.isAfter(now) ? new Hold(why, setAt, setAt, dated ? end : setAt, 1, 1) : null;
+    }
+
+    double pace(JsonNode part) {
+        return state(part).applyAsDouble("rate");
+    }
+
+    Moment version(JsonNode part) {
+        return moment(part.path("at").asDouble(0) / 1000);
+    }
+
+    /** A name that is missing is 0, and one that is unknown is passed over. */
+    private static ToDoubleFunction<String> state(JsonNode part) {
+        Map<String, Double> values = new HashMap<>();
+        PAIR.matcher(part.path("state").asString(""))
+                .results()
+                .forEach(pair -> values.put(pair.group(1), Double.valueOf(pair.group(2))));
+        return name -> values.getOrDefault(name, 0.0);
+    }
+
+    private double time(Moment moment) {
+        return moment.seconds() + offset;
+    }
+
+    private Moment moment(double time) {
+        return new Moment(time - offset);
+    }
+
+    long millis(Moment moment) {
+        return Math.max(0, Math.round(time(moment) * 1000));
+    }
+}

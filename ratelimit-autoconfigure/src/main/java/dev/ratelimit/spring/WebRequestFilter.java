@@ -1,0 +1,18 @@
+package dev.ratelimit.spring;
+
+import org.springframework.core.Ordered;
+import org.springframework.core.annotation.Order;
+import org.springframework.web.server.ServerWebExchange;
+import org.springframework.web.server.WebFilter;
+import org.springframework.web.server.WebFilterChain;
+import reactor.core.publisher.Mono;
+
+/** Marks a reactive server's request in the Reactor context, under this class. */
+@Order(Ordered.HIGHEST_PRECEDENCE)
+public final class WebRequestFilter implements WebFilter {
+
+    @Override
+    public Mono<Void> filter(ServerWebExchange exchange, WebFilterChain chain) {
+        return chain.filter(exchange).contextWrite(context -> context.put(WebRequestFilter.class, true));
+    }
+}
