@@ -22,7 +22,7 @@ function showBudgets(scope) {
   const pause = scope.pause ? `, paused: ${words(scope.pause.reason)}` : '';
   byId('budgets').replaceChildren(
     ...limits.map(({ name, remaining, limit }) => row(name, remaining / limit, `${count(Math.max(0, remaining))} of ${count(limit)}`)),
-    row('running', slots.running / slots.cap, `${slots.running} of ${slots.cap}`),
+    row('running', slots.cap ? slots.running / slots.cap : 0, slots.cap ? `${slots.running} of ${slots.cap}` : `${slots.running}`),
     element('p', '', `${scope.provider} / ${scope.model}, breaker ${words(scope.breaker)}${pause}`),
   );
 }

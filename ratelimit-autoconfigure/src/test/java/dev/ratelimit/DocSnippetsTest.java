@@ -22,6 +22,7 @@ import dev.ratelimit.testkit.FakeProvider;
 import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
 import dev.ratelimit.webclient.RateLimitFilter;
+import io.micrometer.context.ContextRegistry;
 import java.io.IOException;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
@@ -33,6 +34,11 @@ import java.util.Optional;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
 import org.springframework.ai.chat.client.ChatClient;
+import org.springframework.context.annotation.Bean;
+import org.springframework.retry.RetryPolicy;
+import org.springframework.retry.backoff.SleepingBackOffPolicy;
+import org.springframework.retry.backoff.UniformRandomBackOffPolicy;
+import org.springframework.retry.policy.MaxAttemptsRetryPolicy;
 import org.springframework.test.context.DynamicPropertyRegistry;
 import org.springframework.test.context.DynamicPropertySource;
 import org.springframework.web.client.RestClient;
@@ -72,6 +78,20 @@ class DocSnippetsTest {
         }
 
         abstract String converse();
+
+        @Bean
+        RetryPolicy rateLimitRetryPolicy() {
+            return new MaxAttemptsRetryPolicy(8);
+        }
+
+        @Bean
+        SleepingBackOffPolicy<?> rateLimitBackOffPolicy() {
+            return new UniformRandomBackOffPolicy();
+        }
+
+        void context(ThreadLocal<String> currentUser) {
+            ContextRegistry.getInstance().registerThreadLocalAccessor("user", currentUser);
+        }
 
         abstract boolean isThrottling(Exception error);
 

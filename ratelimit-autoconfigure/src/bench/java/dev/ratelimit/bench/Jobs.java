@@ -57,9 +57,11 @@ final class Jobs {
             BareEnforcer enforcer = new BareEnforcer(dialect, quota, 0);
             double now = 0;
             for (int call = 0; call < calls + CHAT_TURNS; call++) {
-                for (double wait = 1; wait > 0; now += wait > 0 ? wait + 1e-5 : 0) {
-                    wait = enforcer.admit(tokensOf(call), 0, latency, now).fitsIn();
+                BareEnforcer.Ask ask = new BareEnforcer.Ask(tokensOf(call), 0, 0, latency);
+                while (!enforcer.fits(ask, now)) {
+                    now += 1e-4;
                 }
+                enforcer.take(ask);
             }
             return now + latency;
         }

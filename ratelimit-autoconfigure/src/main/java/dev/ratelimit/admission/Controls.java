@@ -111,7 +111,7 @@ public final class Controls {
         return change(
                 filter,
                 (scope, now) ->
-                        scope.budget().pause(Hold.start(Hold.Why.OPERATOR, Ticker.seconds(duration), 0, now), now));
+                        scope.budget().pause(Hold.start(Hold.Why.OPERATOR, Ticker.seconds(duration), 0, 0, now), now));
     }
 
     public int resume(Predicate<Scope> filter) {

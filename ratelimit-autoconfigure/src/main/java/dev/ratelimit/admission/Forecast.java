@@ -80,7 +80,7 @@ final class Forecast {
     /** Nobody fails on old news: while a hold is being tested or is due for that, calls wait for the test. */
     private static boolean isFresh(ScopeState scope, Hold hold, Moment now) {
         return hold.why() == Hold.Why.OPERATOR
-                || (!scope.awaitsTest() && hold.testAt(true).isAfter(now));
+                || (!scope.awaitsTest() && hold.lastChanceAt().isAfter(now));
     }
 
     WaitEstimate estimate(ScopeState scope, Priority priority, String tenant, Demand demand, Moment now) {

@@ -25,7 +25,7 @@ final class Inspector {
     private static final double CHAT_OVERDRAFT = 8;
 
     /** From this attempt on, a call waits for more room than a learned limit seems to need. */
-    private static final int CAREFUL_ATTEMPTS = 2;
+    static final int CAREFUL_ATTEMPTS = 2;
 
     private final ScopeState scope;
     private final WaitingLine line;
@@ -62,7 +62,11 @@ final class Inspector {
             if (hold != null) {
                 Moment testAt = hold.why() == Hold.Why.OPERATOR
                         ? hold.until()
-                        : isSlotFree(hold) ? now : hold.testAt(hold.until().isAfter(latest));
+                        : isSlotFree(hold)
+                                ? now
+                                : hold.until().isAfter(latest)
+                                        ? hold.lastChanceAt()
+                                        : hold.testAt(tier.budget().reopensAfter(hold.confirmedAt()));
                 if (testAt.isAfter(now) || scope.awaitsTest()) {
                     return Readiness.Wait.of(hold, testAt.isAfter(now) ? testAt : Moment.NEVER);
                 }
@@ -96,6 +100,12 @@ final class Inspector {
         // The end of a trouble must not be tested with a call that may fail by itself.
         if (request.attempts() > 0 && (test || scope.isInOutage()) && hasFirstAttempts()) {
             return Readiness.Wait.of(cause, now.plus(LOOK_AGAIN_SECONDS));
+        }
+        // While the same calls run, another attempt would only be refused again.
+        if (request.attempts() >= CAREFUL_ATTEMPTS
+                && line.key().stage() == QueueKey.Stage.AFTER_REFUSAL
+                && scope.budget().running() >= scope.learner().crowded()) {
+            return Readiness.Wait.of(WaitCause.CONCURRENCY, now.plus(LOOK_AGAIN_SECONDS));
         }
         if (line.key().stage() == QueueKey.Stage.AFTER_FAILURE
                 && scope.retries().readyAt().isAfter(now)) {

@@ -1,6 +1,7 @@
 package dev.ratelimit.admission;
 
 import dev.ratelimit.budget.Cost;
+import dev.ratelimit.budget.Moment;
 import dev.ratelimit.learning.Answer;
 import org.jspecify.annotations.Nullable;
 
@@ -8,6 +9,9 @@ import org.jspecify.annotations.Nullable;
 public interface Permit {
 
     Cost cost();
+
+    /** When the latest attempt that the scope is known to have accepted was sent. */
+    Moment lastAccepted();
 
     /** A successful response is the caller's, and its body is still open. */
     void opened(Answer answer);

@@ -51,7 +51,11 @@ final class Reserve {
                                 : BACKGROUND_SHARE * limit.perSecond() * drySeconds;
         double forChat = Math.min(
                 limit.capacity() / 2, chat.reserve(known.unit(), Math.min(Hold.LONG_SECONDS, drySeconds), now));
-        return known.margin() + forChat + Math.min(known.unseen() + Math.max(0, unseenChat - forChat), behind / 2);
+        // A bucket that chat finds short is soon back, so its room for chat is mostly just in case.
+        double certain = limit instanceof Bucket ? forChat / 4 : forChat;
+        return known.margin()
+                + certain
+                + Math.min(known.unseen() + Math.max(unseenChat, forChat) - certain, behind / 2);
     }
 
     static int slots(Budget budget, Priority priority, Moment now) {

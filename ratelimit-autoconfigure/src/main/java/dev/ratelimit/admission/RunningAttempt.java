@@ -115,6 +115,13 @@ final class RunningAttempt implements Permit, BudgetStore.Booking {
         }
         // An outage lasts until its probe has passed.
         scope.denied(permits.isProbe() ? scope.denied() : null);
+        if (request.attempts() > Inspector.CAREFUL_ATTEMPTS
+                && !claim.place().target().afterFailure()
+                && !permits.isProbe()
+                && !scope.lines().isEmpty()) {
+            // A call that is nearly out of attempts must not be overtaken on its way by others that take its room.
+            scope.denied(Readiness.Wait.of(WaitCause.LOCAL_BACKOFF, now.plus(Math.min(1, learner.settleSeconds()))));
+        }
         queueSeconds = now.since(
                 claim.place().waiter().since().orLater(claim.place().target().notBefore()));
         scope.progress(scope.progress().sent(now));
@@ -306,5 +313,10 @@ final class RunningAttempt implements Permit, BudgetStore.Booking {
     @Override
     public boolean test() {
         return claim.test();
+    }
+
+    @Override
+    public Moment lastAccepted() {
+        return core.read(now -> scope.learner().lastAccepted());
     }
 }

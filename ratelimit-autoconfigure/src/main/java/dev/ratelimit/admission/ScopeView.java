@@ -210,7 +210,7 @@ public record ScopeView(
                 operator
                         ? "an operator's pause"
                         : "several calls refused in a row, and " + hold.failedTests() + " tests since",
-                operator ? null : instant(hold.testAt(false), forecast, now));
+                operator ? null : instant(hold.testAt(Moment.NEVER), forecast, now));
     }
 
     private static String refusals(ScopeState scope, Predicate<Measure> which) {

@@ -69,7 +69,7 @@ public final class Budget {
     /** Adds a limit that was worked out from what has been sent, or replaces the one with its key. */
     public void put(KnownLimit known, Moment now) {
         if (known.source() != KnownLimit.Source.RAMP && claimed.requests() > 0) {
-            known.limit().take(claimed.in(known.unit()), now);
+            known.limit().take(claimed.in(known.unit()) * instances, now);
         }
         for (int i = 0; i < limits.size(); i++) {
             if (limits.get(i).key().equals(known.key())) {
@@ -200,7 +200,11 @@ public final class Budget {
     }
 
     /** Spends as one of this many equal instances that cannot see each other. */
-    public void instances(int count) {
+    public void instances(int count, Moment now) {
+        // What is claimed already counts for all of them too.
+        Cost more = claimed.times(count - instances);
+        instances = 1;
+        charge(known -> true, more, now);
         instances = count;
     }
 
@@ -223,5 +227,13 @@ public final class Budget {
                 && limits.stream()
                         .noneMatch(known -> known.source() == KnownLimit.Source.CONFIGURED
                                 && known.limit().left(now) < known.limit().capacity());
+    }
+
+    /** When a learned window next turns; never, if there is none. */
+    public Moment reopensAfter(Moment time) {
+        return limits.stream()
+                .filter(known -> known.source() == KnownLimit.Source.LEARNED && known.limit() instanceof FixedWindow)
+                .map(known -> known.limit().resetsAt(time))
+                .reduce(Moment.NEVER, Moment::orEarlier);
     }
 }

@@ -15,8 +15,8 @@ public record ChatDemand(Cost total, Cost largest, Moment first, Moment last) {
 
     private static final double MEMORY_SECONDS = 60;
 
-    /** Turns come at random, so a window keeps more than their average. */
-    private static final double BURSTINESS = 1.5;
+    /** Turns come at random, so a window keeps this many standard deviations more than their average. */
+    private static final double DEVIATIONS = 3;
 
     /** One turn is no rate; it is spread over at least this long. */
     private static final double SHORTEST_SPAN_SECONDS = 10;
@@ -42,7 +42,8 @@ public record ChatDemand(Cost total, Cost largest, Moment first, Moment last) {
             return 0;
         }
         double span = MEMORY_SECONDS * -Math.expm1(-Math.max(SHORTEST_SPAN_SECONDS, now.since(first)) / MEMORY_SECONDS);
-        return 2 * largest.in(unit) + BURSTINESS * total.in(unit) * fade(now) / span * drySeconds;
+        double expected = total.in(unit) * fade(now) / span * drySeconds;
+        return 2 * largest.in(unit) + expected + DEVIATIONS * Math.sqrt(expected * largest.in(unit));
     }
 
     private double fade(Moment now) {

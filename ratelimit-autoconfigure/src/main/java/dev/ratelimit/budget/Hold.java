@@ -36,8 +36,10 @@ public record Hold(Why why, Moment since, Moment confirmedAt, Moment until, int 
     /** No call fails on news older than this: it goes as the test instead. */
     private static final double FRESH_SECONDS = 5;
 
-    public static Hold start(Why why, double hintSeconds, double accepted, Moment now) {
-        return new Hold(why, now, now, now, 0, accepted).confirmed(why, hintSeconds, false, now);
+    /** After a hold that lasted {@code lastSeconds}, the next is unlikely to be brief, so it skips its quickest tests. */
+    public static Hold start(Why why, double hintSeconds, double accepted, double lastSeconds, Moment now) {
+        Moment since = now.plus(-Math.min(LONGEST_UNTESTED_SECONDS / 2, lastSeconds * TEST_SHARE / 2));
+        return new Hold(why, since, now, now, 0, accepted).confirmed(why, hintSeconds, false, now);
     }
 
     /** Another refusal, of a test or of a call that was already on its way. */
@@ -61,17 +63,24 @@ public record Hold(Why why, Moment since, Moment confirmedAt, Moment until, int 
         return (why == Why.BILLING || why == Why.QUOTA) && failedTests > 0;
     }
 
-    /** When the next test may go; {@code lastChance} is for a call that would otherwise be refused. */
-    public Moment testAt(boolean lastChance) {
-        if (lastChance || isBlock()) {
-            return confirmedAt.plus(FRESH_SECONDS).orEarlier(isDated() ? until : Moment.NEVER);
+    /** When a call that would otherwise be refused may go as the test. */
+    public Moment lastChanceAt() {
+        return confirmedAt.plus(FRESH_SECONDS).orEarlier(isDated() ? until : Moment.NEVER);
+    }
+
+    /** When the next test may go. A learned window may say when the scope {@code reopensAt}. */
+    public Moment testAt(Moment reopensAt) {
+        if (isBlock()) {
+            return lastChanceAt();
         }
         if (why == Why.HINT || why == Why.LONG_HINT) {
             return until.orEarlier(confirmedAt.plus(LONGEST_UNTESTED_SECONDS));
         }
         double share = Math.min(1, TEST_SHARE + 1 / Math.max(1, accepted));
-        return confirmedAt.plus(
-                Math.max(FIRST_TEST_SECONDS, Math.min(LONGEST_UNTESTED_SECONDS, share * confirmedAt.since(since))));
+        return confirmedAt
+                .plus(Math.max(
+                        FIRST_TEST_SECONDS, Math.min(LONGEST_UNTESTED_SECONDS, share * confirmedAt.since(since))))
+                .orEarlier(reopensAt);
     }
 
     /** Time in which we sent nothing says nothing, so a hold that nobody has tested lapses. */

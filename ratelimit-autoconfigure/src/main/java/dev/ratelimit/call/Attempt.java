@@ -265,8 +265,9 @@ public final class Attempt {
         }
         Diagnosis diagnosis = verdict.diagnosis();
         call.answered(diagnosis, requests);
-        Double backoff =
-                result == Result.FAILED && !delivered ? call.plan(destination, verdict, requests, broke) : null;
+        Double backoff = result == Result.FAILED && !delivered
+                ? call.plan(destination, verdict, requests, broke, permit.lastAccepted())
+                : null;
         Usage usage = watch == null ? null : watch.usage();
         call.events.trace(trace -> trace.attempted(
                 destination.spec.scope(), diagnosis, requests, permit.cost().input(), usage));

@@ -296,7 +296,7 @@ public final class Call {
 
     /** After a failed attempt: the seconds until this place is tried again (0 if only others are), or null to stop. */
     @Nullable
-    Double plan(Destination place, Verdict verdict, int requests, boolean broke) {
+    Double plan(Destination place, Verdict verdict, int requests, boolean broke, Moment lastAccepted) {
         Diagnosis answer = verdict.diagnosis();
         Diagnosis.Kind kind = answer.kind();
         Safety allowed = request.replayable().getAsBoolean() ? safety : Safety.ONE_SHOT;
@@ -311,16 +311,17 @@ public final class Call {
                 || (place != destinations.own()
                         && answer.status() != null
                         && (kind == Diagnosis.Kind.PERMANENT || kind == Diagnosis.Kind.TOO_LARGE));
+        // A rate window that has let later calls through need not be sat out.
+        double shutFor = lastAccepted.isAfter(firstSentAt)
+                ? Double.POSITIVE_INFINITY
+                : engine.ticker.moment().since(firstSentAt);
         // The policy is asked only about what is safe. It may be the application's, and one that throws says no.
         Double delay = !(again || elsewhere)
                 ? null
                 : engine.guard.get(Retries.class, () -> {
                     Retries policy = retries != null ? retries : new Retries(engine.settings.retry(), engine.random);
                     retries = policy;
-                    return policy.failed(answer, requests)
-                            ? (Double)
-                                    policy.delay(answer, engine.ticker.moment().since(firstSentAt))
-                            : null;
+                    return policy.failed(answer, requests) ? (Double) policy.delay(answer, shutFor) : null;
                 });
         if (delay == null) {
             return null;

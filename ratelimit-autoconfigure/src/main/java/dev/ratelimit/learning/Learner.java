@@ -58,13 +58,16 @@ public final class Learner {
     private TestSchedule tests = TestSchedule.FRESH;
     private List<Explanation> explanations = List.of();
     private double randomShare;
+    private double lastHoldSeconds;
     private double roundTripSeconds = Double.NaN;
     private double clockOffset;
     private boolean dated;
     private int mostRunning;
+    private int crowded = Budget.UNCAPPED;
     private boolean wantsFit;
     private Moment refusedAt = Moment.LONG_AGO;
     private Moment testedAt = Moment.LONG_AGO;
+    private Moment lastAccepted = Moment.LONG_AGO;
 
     /** The test that goes alone, until it is decided. */
     private @Nullable Sent loneTest;
@@ -141,7 +144,7 @@ public final class Learner {
                 read(receipt, sent, answer, now);
             }
         }
-        loneTest = loneTest == receipt.sent ? null : loneTest;
+        loneTest = goesAlone(receipt) ? null : loneTest;
         log.trim(now.since(refusedAt) < AttemptLog.KEEP_SECONDS || stated.hasWindow(), now);
     }
 
@@ -178,14 +181,17 @@ public final class Learner {
 
     /** The attempt has succeeded, or has outlived a refusal's round trip. */
     public void accepted(Receipt receipt, Moment now) {
+        lastAccepted = lastAccepted.orLater(receipt.sent.at());
+        crowded = receipt.running >= crowded && receipt.sent.at().isAfter(refusedAt) ? Budget.UNCAPPED : crowded;
         Hold hold = budget.hold(now);
         if (hold != null && hold.why() != Hold.Why.OPERATOR && receipt.sent.at().isAfter(hold.confirmedAt())) {
+            lastHoldSeconds = hold.confirmedAt().since(hold.since());
             budget.pause(null, now);
             restartRamp(now);
             wantsFit = true;
         }
-        stated.disproved(receipt.sent, loneTest == receipt.sent, now);
-        loneTest = loneTest == receipt.sent ? null : loneTest;
+        stated.disproved(receipt.sent, goesAlone(receipt), now);
+        loneTest = goesAlone(receipt) ? null : loneTest;
         wantsFit |= receipt.test && believesHidden();
     }
 
@@ -204,14 +210,15 @@ public final class Learner {
         }
         if (answer.isLimited()) {
             log.blame(sent);
+            crowded = kind == Diagnosis.Kind.CONCURRENCY ? Math.max(1, log.running()) : crowded;
             refusedAt = now;
             wantsFit = true;
             provider.proven(1);
             if (answer.statedRate() != null) {
                 namedRates.put(kind == Diagnosis.Kind.TOKEN_RATE ? Unit.TOKENS : Unit.REQUESTS, answer.statedRate());
             }
-            tests = loneTest != receipt.sent ? tests.refused(log.gapSeconds(now), now) : tests;
-            if (receipt.test && loneTest != receipt.sent) {
+            tests = !goesAlone(receipt) ? tests.refused(log.gapSeconds(now), now) : tests;
+            if (receipt.test && !goesAlone(receipt)) {
                 // It was meant to go too far.
                 return;
             }
@@ -233,10 +240,10 @@ public final class Learner {
         if (hold == null) {
             int needed = (int) Math.max(2, Math.min(LONGEST_RUN, Math.ceil(Math.log(CHANCE) / Math.log(randomShare))));
             if (log.turnedAwayInARow(sent) >= needed) {
-                budget.pause(Hold.start(why, hint, log.taken(Moment.LONG_AGO), now), now);
+                budget.pause(Hold.start(why, hint, log.taken(Moment.LONG_AGO), lastHoldSeconds, now), now);
             }
         } else if (hold.why() != Hold.Why.OPERATOR) {
-            budget.pause(hold.confirmed(why, hint, loneTest == receipt.sent, now), now);
+            budget.pause(hold.confirmed(why, hint, goesAlone(receipt), now), now);
         }
     }
 
@@ -447,5 +454,19 @@ public final class Learner {
     public void close() {
         stated.leave();
         provider.forget(stated);
+    }
+
+    private boolean goesAlone(Receipt receipt) {
+        return receipt.sent.equals(loneTest);
+    }
+
+    /** When the latest attempt that is known to have been accepted was sent. */
+    public Moment lastAccepted() {
+        return lastAccepted;
+    }
+
+    /** How many calls were running when one was last refused for concurrency, until one passes beside as many. */
+    public int crowded() {
+        return crowded;
     }
 }

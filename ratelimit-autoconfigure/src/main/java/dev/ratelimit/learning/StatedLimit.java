@@ -91,6 +91,8 @@ record StatedLimit(
         boolean bucket = refill == Reading.Refill.CONTINUOUS;
         double unseen = Math.min(capacity / 4, perSecond() * lagSeconds * (bucket ? 1 - others.now : others.now));
         double margin = bucket ? Math.min(capacity / 4, perSecond() * MARGIN_SECONDS * (1 + others.lately)) : 0;
+        // Those that read the same headers wait for their margin too, so it comes back at the full rate.
+        margin -= Math.max(0, margin - Math.max(0, level.amount())) * others.now;
         double theirs = Math.max(0, level.amount() - unseen - margin) * (bucket ? others.lately : 0);
         return new KnownLimit(
                 key,

@@ -85,7 +85,8 @@ final class StatedLimits {
             if (before != null
                     && before.confirmed()
                     && sent.took()
-                    && reading.remaining() > before.capacity() / 2
+                    && reading.remaining()
+                            > Math.max(before.capacity() / 2, before.level().amount() - before.capacity() / 100)
                     && sent.at().since(before.level().at()) < FRESH_SECONDS) {
                 continue;
             }

@@ -23,7 +23,7 @@ record TestSchedule(Moment dueAt, int failed, int passed) {
     /** On a slow limit that has held many times, tests are spaced so that they stay this share of the calls. */
     private static final double TEST_SHARE = 0.01;
 
-    private static final double LONGEST_SECONDS = 300;
+    private static final double LONGEST_SECONDS = 600;
 
     /** Of a call or of a window. */
     private static final double EARLY = 0.15;

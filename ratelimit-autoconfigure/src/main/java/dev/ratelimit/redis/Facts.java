@@ -25,7 +25,7 @@ record Facts(
 
     /** Hands over what the budget owes the store. */
     static Facts take(Budget budget, Moment now) {
-        budget.instances(1);
+        budget.instances(1, now);
         List<LimitFacts> limits = budget.limits().stream()
                 .filter(known -> known.source() != KnownLimit.Source.RAMP)
                 .map(known -> new LimitFacts(

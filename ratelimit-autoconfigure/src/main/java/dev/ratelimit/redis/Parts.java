@@ -73,7 +73,7 @@ final class Parts {
         Moment at = pause.changedAt();
         Moment end = hold == null
                 ? at
-                : hold.isDated() ? hold.until() : hold.isBlock() ? hold.lapsesAt() : hold.testAt(false);
+                : hold.isDated() ? hold.until() : hold.isBlock() ? hold.lapsesAt() : hold.testAt(Moment.NEVER);
         // Others are told of a block only once a test has confirmed it.
         Hold.Why why =
                 hold == null || ((hold.why() == Hold.Why.BILLING || hold.why() == Hold.Why.QUOTA) && !hold.isBlock())

@@ -232,7 +232,6 @@ final class RedisLedger implements BudgetStore.Ledger {
         }
     }
 
-    /** Each call then counts for every instance, since the others are doing the same. */
     private void goOnAlone(Batch batch, List<Facts> facts) {
         replicas.forEach(Replica::forget);
         Cost spent =
@@ -241,20 +240,23 @@ final class RedisLedger implements BudgetStore.Ledger {
         local.update((budgets, now) -> {
             known.set(budgets.get(0).instances() > 1);
             for (int i = 0; i < budgets.size(); i++) {
+                budgets.get(i).instances(Math.max(2, link.instances()), now);
                 budgets.get(i)
                         .owe((facts.isEmpty() ? Cost.NONE : facts.get(i).owed().spent())
                                 .plus(known.get() ? spent : Cost.NONE));
             }
         });
+        if (known.get()) {
+            batch.bookings.forEach(this::grant);
+            return;
+        }
         // Calls that were let go on the whole budget try again on the share.
-        batch.bookings.keySet().forEach(booking -> {
-            if (known.get()) {
-                grant(booking, nextId());
-            } else {
-                booking.denied(WaitCause.STORE, 0);
-            }
-        });
-        local.update((budgets, now) -> budgets.forEach(budget -> budget.instances(Math.max(2, link.instances()))));
+        List<BudgetStore.Booking> again = new ArrayList<>(batch.bookings.keySet());
+        synchronized (this) {
+            again.addAll(waiting);
+            waiting.clear();
+        }
+        again.forEach(booking -> booking.denied(WaitCause.STORE, 0));
     }
 
     private void grant(BudgetStore.Booking booking, String lease) {

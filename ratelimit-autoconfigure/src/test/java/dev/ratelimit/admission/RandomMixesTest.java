@@ -67,6 +67,7 @@ class RandomMixesTest {
                                     SimCall.Answer.failing(new ConnectException()),
                                     SimCall.Answer.failing(new IOException("reset")))
                             .get(random.nextInt(5));
+
             String hint = answer.response() == null
                     ? null
                     : answer.response().headers().get("retry-after");

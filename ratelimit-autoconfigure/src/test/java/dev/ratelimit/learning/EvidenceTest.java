@@ -93,10 +93,12 @@ class EvidenceTest {
                     .provider("auto", Dialect.SILENT, Quota.unlimited().withShedding(0.11))
                     .latency(2, 5)
                     .batch(900, 40, call -> {});
-            assertThat(job.run())
-                    .satisfies(result -> assertThat(result.lost()).isZero())
-                    .extracting(Job.Result::overIdeal)
-                    .matches(time -> time < 1.2);
+            assertThat(job.run().overIdeal()).isLessThan(1.2);
+            // One call in 60,000 is shed five times in a row, whoever sends it.
+            assertThat(job.sim().calls)
+                    .filteredOn(call -> !call.succeeded())
+                    .hasSizeLessThan(2)
+                    .allMatch(call -> call.sentAt.size() == 5);
         }
     }
 

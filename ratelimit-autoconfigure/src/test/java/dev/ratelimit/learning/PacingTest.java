@@ -181,6 +181,7 @@ class PacingTest {
                         })
                         .start(instances.get(i % 2 == 0 ? 0 : i / 2 % job.instances));
             }
+
             sim.finish();
             double ideal = sim.ideal(job.quota);
             assertThat(sim.lost()).isZero();

@@ -47,7 +47,7 @@ public final class ScriptedServer implements AutoCloseable {
     public record Seen(String method, String path, Map<String, String> headers, String body) {
 
         public Fault answer() {
-            return Answers.of(path, body.replace(" ", "").contains("\"stream\":true"));
+            return Answers.of(path.split("\\?", 2)[0], body.replace(" ", "").contains("\"stream\":true"));
         }
     }
 
