@@ -12,12 +12,14 @@ public final class Bench {
             case "jobs" -> Jobs.run();
             case "scale" -> Scale.run();
             case "redis" -> RedisLoad.run();
+            case "instant" -> InstantCalls.run();
+            case "upgrade" -> Upgrade.run(System.getenv("RELEASED_CLASSES"));
             case "cost" ->
                 org.openjdk.jmh.Main.main(Stream.concat(
                                 Stream.of("CostPerCall", "-prof", "gc"),
                                 Stream.of(args).skip(1))
                         .toArray(String[]::new));
-            default -> throw new IllegalArgumentException("Give -Dbench=jobs, cost, scale or redis");
+            default -> throw new IllegalArgumentException("Give -Dbench=jobs, cost, scale, instant, redis or upgrade");
         }
         System.exit(0);
     }

@@ -6,12 +6,17 @@ import dev.ratelimit.redis.RedisSettings;
 import dev.ratelimit.redis.RedisStore;
 import dev.ratelimit.support.RedisServer;
 import dev.ratelimit.webclient.RateLimitFilter;
+import java.time.Duration;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.http.MediaType;
 import org.springframework.web.reactive.function.client.WebClient;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
+import reactor.netty.DisposableServer;
+import reactor.netty.tcp.TcpClient;
+import reactor.netty.tcp.TcpServer;
 
 /** Decisions per second, added latency and round trips against one local Redis. */
 final class RedisLoad {
@@ -19,23 +24,17 @@ final class RedisLoad {
     private RedisLoad() {}
 
     static void run() {
+        near();
+        distant();
+    }
+
+    private static void near() {
         try (RedisServer server = new RedisServer()) {
             SystemTicker ticker = new SystemTicker();
             RedisStore store =
                     new RedisStore(server.connect(), new RedisSettings("bench", 5, 15, 1), ticker, Math::random);
             store.start();
-            WebClient client = WebClient.builder()
-                    .clientConnector(Wire.of(0).connector())
-                    .filter(new RateLimitFilter(new Limiter(ticker, store, Math::random).engine))
-                    .build();
-            byte[] body = Wire.request(1024);
-            IntFunction<Mono<?>> send = key -> client.post()
-                    .uri(Wire.URL)
-                    .header("Authorization", "Bearer k" + key)
-                    .contentType(MediaType.APPLICATION_JSON)
-                    .bodyValue(body)
-                    .retrieve()
-                    .toBodilessEntity();
+            IntFunction<Mono<?>> send = sender(ticker, store);
             Flux.range(0, 30_000).flatMap(i -> send.apply(i % 32), 32).blockLast();
             long[] nanos = IntStream.range(0, 5000)
                     .mapToLong(i -> {
@@ -62,5 +61,54 @@ final class RedisLoad {
                     .filter(line -> line.contains("evalsha"))
                     .forEach(System.out::println);
         }
+    }
+
+    /** One scope, with every reply of Redis held back for 20 ms. */
+    private static void distant() {
+        try (RedisServer server = new RedisServer()) {
+            DisposableServer relay = TcpServer.create()
+                    .host("127.0.0.1")
+                    .handle((in, out) -> TcpClient.create()
+                            .host("127.0.0.1")
+                            .port(server.port)
+                            .connect()
+                            .flatMap(redis -> Mono.when(
+                                    redis.outbound().sendByteArray(in.receive().asByteArray()),
+                                    out.sendByteArray(redis.inbound()
+                                            .receive()
+                                            .asByteArray()
+                                            .delaySequence(Duration.ofMillis(20))))))
+                    .bindNow();
+            SystemTicker ticker = new SystemTicker();
+            RedisStore store = new RedisStore(
+                    RedisServer.started(new LettuceConnectionFactory("127.0.0.1", relay.port())),
+                    new RedisSettings("bench", 5, 15, 1),
+                    ticker,
+                    Math::random);
+            store.start();
+            IntFunction<Mono<?>> send = sender(ticker, store);
+            send.apply(0).block();
+            int calls = 20_000;
+            long start = System.nanoTime();
+            Flux.range(0, calls).flatMap(i -> send.apply(0), 256).blockLast();
+            System.out.printf(
+                    "one scope, 20 ms away: %,.0f decisions a second, degraded: %s%n",
+                    calls * 1e9 / (System.nanoTime() - start), store.degraded());
+        }
+    }
+
+    private static IntFunction<Mono<?>> sender(SystemTicker ticker, RedisStore store) {
+        WebClient client = WebClient.builder()
+                .clientConnector(Wire.of(0).connector())
+                .filter(new RateLimitFilter(new Limiter(ticker, store, Math::random).engine))
+                .build();
+        byte[] body = Wire.request(1024);
+        return key -> client.post()
+                .uri(Wire.URL)
+                .header("Authorization", "Bearer k" + key)
+                .contentType(MediaType.APPLICATION_JSON)
+                .bodyValue(body)
+                .retrieve()
+                .toBodilessEntity();
     }
 }

@@ -81,7 +81,7 @@ final class Inspector {
         // The store turns a batch away sooner than it does chat.
         return denied != null
                         && denied.until().isAfter(now)
-                        && (scope.isInOutage() || !turn.chat() || line.lastWait() == denied)
+                        && (scope.isInOutage() || !turn.chat() || denied.equals(line.lastWait()))
                 ? denied
                 : null;
     }

@@ -273,8 +273,8 @@ final class RunningAttempt implements Permit, BudgetStore.Booking {
             }
             if (scope.ledger() != null
                     && (!finished
-                            || pause != scope.budget().pause()
-                            || slots != scope.budget().learnedSlots()
+                            || !pause.equals(scope.budget().pause())
+                            || !slots.equals(scope.budget().learnedSlots())
                             || before.size() != after.size())) {
                 core.afterwards(() -> tellStore(BudgetStore.Ledger::changed));
             }

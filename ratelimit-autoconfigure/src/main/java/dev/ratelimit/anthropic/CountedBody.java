@@ -56,7 +56,7 @@ final class CountedBody implements HttpRequestBody {
                 out.flush();
                 unfinished = false;
             }
-            out.write(bytes.array(), ahead, bytes.remaining() - ahead);
+            out.write(bytes.array(), bytes.arrayOffset() + ahead, bytes.remaining() - ahead);
         } catch (IOException e) {
             throw CountedBody.<RuntimeException>unchanged(e);
         }

@@ -6,7 +6,9 @@ import org.jspecify.annotations.Nullable;
 /** The server's threads that are serving a web request, and the bound on how many of them wait in the starter. */
 public final class RequestThreads {
 
+    @SuppressWarnings("ThreadLocalUsage") // Each application context counts its own request threads.
     private final ThreadLocal<@Nullable Serving> current = new ThreadLocal<>();
+
     private final Semaphore places;
 
     public RequestThreads(int mostWaiting) {

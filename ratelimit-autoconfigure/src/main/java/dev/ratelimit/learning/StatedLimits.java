@@ -171,7 +171,7 @@ final class StatedLimits {
         Reading reading = seen.reading();
         if ((neighbours.size() < 2 && siblings.isEmpty())
                 || reading.unit() == Unit.OUTPUT_TOKENS
-                || reading.refill() != Reading.Refill.CONTINUOUS && before == null) {
+                || (reading.refill() != Reading.Refill.CONTINUOUS && before == null)) {
             return;
         }
         HeaderEstimator.Shortfall shortfall = HeaderEstimator.shortfall(before, seen, own());

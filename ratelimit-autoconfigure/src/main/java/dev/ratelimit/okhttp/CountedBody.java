@@ -102,7 +102,7 @@ final class CountedBody extends RequestBody {
             try {
                 socket.setSoTimeout(1);
                 // An open connection has nothing to say between requests.
-                int unused = socket.getInputStream().read();
+                socket.getInputStream().read();
                 return true;
             } finally {
                 socket.setSoTimeout(timeout);

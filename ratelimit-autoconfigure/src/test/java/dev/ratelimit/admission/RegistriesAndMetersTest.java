@@ -2,7 +2,7 @@ package dev.ratelimit.admission;
 
 import static java.util.Objects.requireNonNullElse;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.catchThrowable;
+import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.ratelimit.CallOptions;
@@ -267,8 +267,13 @@ class RegistriesAndMetersTest {
                 "ratelimit.providers.fake.per-model.period=1d")) {
             RateLimiter early = context.getBean(RateLimiterRegistry.class).rateLimiter("ratelimit:fake/-/m0:requests");
             IntStream.range(0, 9)
-                    .forEach(model -> catchThrowable(() -> context.getBean(RateLimits.class)
-                            .call(CallSpec.of("fake", "m" + model), () -> "", text -> Reply.success(), error -> null)));
+                    .forEach(model -> assertThatCode(() -> context.getBean(RateLimits.class)
+                                    .call(
+                                            CallSpec.of("fake", "m" + model),
+                                            () -> "",
+                                            text -> Reply.success(),
+                                            error -> null))
+                            .doesNotThrowAnyException());
             assertThat(early.getMetrics().getAvailablePermissions()).isEqualTo(9);
             assertThat(context.getBean(BulkheadRegistry.class).getAllBulkheads())
                     .hasSize(9);

@@ -31,6 +31,7 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** A kind of provider and traffic. Each draw is a job of one to a few minutes. */
+@SuppressWarnings("UnnecessaryLambda") // The constants are combined with andThen.
 record JobKind(String name, Consumer<Job> draw) {
 
     private static final Consumer<SimCall> PLAIN = call -> {};
@@ -70,7 +71,7 @@ record JobKind(String name, Consumer<Job> draw) {
 
     private static Rule shallow(Rule.Counts counts, double perMinute, double seconds) {
         return rule(counts, BUCKET, perMinute, 60)
-                .holding(Math.max(1, Math.round(perMinute * seconds / 60)))
+                .holding(Math.max(1, Math.rint(perMinute * seconds / 60)))
                 .hidden();
     }
 
