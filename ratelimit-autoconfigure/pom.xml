@@ -273,6 +273,10 @@
       </plugin>
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <!-- The model checker reads the fields of comparators. -->
+          <argLine>--add-opens java.base/java.util=ALL-UNNAMED</argLine>
+        </configuration>
         <executions>
           <execution>
             <!-- BlockHound and the small heap need a JVM of their own. -->

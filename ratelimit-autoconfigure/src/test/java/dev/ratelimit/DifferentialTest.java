@@ -30,6 +30,8 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Function;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -182,6 +184,20 @@ class DifferentialTest {
                         Stream.of(request.answer().body().split("(?<=\n)", -1)).filter(line -> !line.isEmpty())));
         same(
                 List.of(slow),
+                context ->
+                        models.get(context).stream().map(client -> new Caller(client.name(), client.stream()::apply)));
+    }
+
+    @Test
+    void streamsThatAreCutInMidLine() {
+        Step ragged = events(
+                5,
+                request -> Pattern.compile("(?s).{1,37}")
+                        .matcher(request.answer().body())
+                        .results()
+                        .map(MatchResult::group));
+        same(
+                List.of(ragged),
                 context ->
                         models.get(context).stream().map(client -> new Caller(client.name(), client.stream()::apply)));
     }

@@ -3,6 +3,7 @@ package dev.ratelimit.admission;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.Executor;
 import java.util.concurrent.LinkedTransferQueue;
+import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -21,12 +22,12 @@ final class Dispatcher implements Executor {
     /** Holds at most a few tasks for each waiting call, and those are bounded. */
     private final BlockingQueue<Runnable> queue = new LinkedTransferQueue<>();
 
-    private final ThreadPoolExecutor threads = new ThreadPoolExecutor(
-            1, MOST_THREADS, 10, TimeUnit.SECONDS, queue, SystemTicker.daemons("ratelimit-send"));
+    private final ThreadPoolExecutor threads;
     private final AtomicBoolean watching = new AtomicBoolean();
     private final Ticker ticker;
 
-    Dispatcher(Ticker ticker) {
+    Dispatcher(Ticker ticker, ThreadFactory factory) {
+        this.threads = new ThreadPoolExecutor(1, MOST_THREADS, 10, TimeUnit.SECONDS, queue, factory);
         this.ticker = ticker;
         threads.allowCoreThreadTimeOut(true);
     }

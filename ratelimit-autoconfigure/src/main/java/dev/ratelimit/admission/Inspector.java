@@ -35,6 +35,7 @@ final class Inspector {
     private final Moment now;
     private boolean test;
     private boolean testsHold;
+    private boolean ramped = true;
 
     Inspector(ScopeState scope, WaitingLine line, Request head, Cost cost, Moment now) {
         this.scope = scope;
@@ -43,6 +44,11 @@ final class Inspector {
         this.cost = cost;
         this.turn = line.turnFor(head.terms().priority());
         this.now = now;
+    }
+
+    Inspector withoutRamp() {
+        ramped = false;
+        return this;
     }
 
     /** {@code latest} is the last moment that the call would wait for. */
@@ -116,7 +122,11 @@ final class Inspector {
                 return Readiness.Wait.of(WaitCause.CONCURRENCY, now.plus(LOOK_AGAIN_SECONDS));
             }
             if (tier.backgroundReadyAt().isAfter(now)) {
-                return Readiness.Wait.of(WaitCause.REQUEST_BUDGET, tier.backgroundReadyAt());
+                return Readiness.Wait.of(
+                        tier.budget().refillSeconds(cost) > tier.budget().refillSeconds(Cost.only(Unit.REQUESTS, 1))
+                                ? WaitCause.TOKEN_BUDGET
+                                : WaitCause.REQUEST_BUDGET,
+                        tier.backgroundReadyAt());
             }
         }
         return null;
@@ -124,14 +134,16 @@ final class Inspector {
 
     private Readiness.@Nullable Wait at(Tier tier) {
         Turns turns = tier.turns();
-        if (turns.isBefore(turn)) {
+        if (turns.isBefore(turn) && (ramped || turns.cause() != WaitCause.RAMP)) {
             return new Readiness.Wait(turns.cause(), Moment.NEVER, TimeSource.UNKNOWN, turns);
         }
         // A call that chat is waiting behind must not wait for the room that is kept for chat.
         boolean urgent = turn.chat() || turns.hasChat();
         Readiness.Wait longest = slots(tier, urgent);
         for (KnownLimit known : tier.budget().limits()) {
-            Readiness.Wait wait = cost.in(known.unit()) == 0 ? null : limit(tier, known, urgent);
+            Readiness.Wait wait = cost.in(known.unit()) == 0 || (!ramped && known.source() == KnownLimit.Source.RAMP)
+                    ? null
+                    : limit(tier, known, urgent);
             longest = wait == null ? longest : wait.orLonger(longest);
         }
         return longest;

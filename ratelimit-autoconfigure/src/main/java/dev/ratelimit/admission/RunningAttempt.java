@@ -286,7 +286,8 @@ final class RunningAttempt implements Permit, BudgetStore.Booking {
 
     /** The fit takes milliseconds, so it works on a copy of the log, outside the lock. */
     private void fit() {
-        RefusalEstimator.Findings findings = RefusalEstimator.fit(core.read(scope.learner()::startFit));
+        RefusalEstimator.Findings findings =
+                core.read(scope.learner()::startFit).get();
         learn(now -> {
             scope.endFit();
             scope.learner().apply(findings, now);

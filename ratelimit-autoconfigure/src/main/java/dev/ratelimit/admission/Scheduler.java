@@ -81,17 +81,52 @@ final class Scheduler {
             Waiter.Place place = waiter.addPlace(target, queueOf(request, target));
             WaitingLine line = queues.add(place, false, now);
             Claim claim = line != null && line.calls().head() == place ? advance(line, place, now) : null;
+            if (claim == null && !waiter.isDecided() && line != null && backlog.usage() > 1) {
+                claim = pastRamp(line, place, now);
+            }
+            if (claim != null) {
+                keepOtherPlaces(waiter, now);
+            }
             if (claim != null || waiter.isDecided() || refuseIfHopeless(place, ahead, now)) {
                 return claim;
             }
             expected = place.counts() ? forecast.wait(scope, terms.demand(), ahead, true, now) : expected;
         }
-        // A retry is let in regardless: its bytes are already held, and what was running bounds how many there are.
-        while (request.attempts() == 0 && !waiter.isDecided() && backlog.usage() > 1) {
-            refuse(backlog.givesWayTo(waiter), Refusal.of(Refusal.Reason.QUEUE_FULL), now);
-        }
+        makeRoom(waiter, now);
         announce(waiter, expected, now);
         return null;
+    }
+
+    /** The ramp is only caution, so a call that the queue has no room for is sent rather than refused. */
+    private @Nullable Claim pastRamp(WaitingLine line, Waiter.Place place, Moment now) {
+        ScopeState scope = scopes.get(line.key().scope());
+        Request request = place.waiter().request();
+        Cost cost = scope.learner().costs().estimate(request.terms().demand());
+        return line.cause() == WaitCause.RAMP
+                        && new Inspector(scope, line, request, cost, now)
+                                        .withoutRamp()
+                                        .inspect(scopes.pool(line.key()), settings.backgroundShare(), Moment.NEVER)
+                                instanceof Readiness.Go go
+                ? claim(place, scope, cost, go.test(), false, now)
+                : null;
+    }
+
+    /** A claim may yet be denied, and then the call waits at all its targets. */
+    private void keepOtherPlaces(Waiter waiter, Moment now) {
+        Request request = waiter.request();
+        for (Request.Target target : request.targets()
+                .subList(waiter.places().size(), request.targets().size())) {
+            if (scopes.use(target.spec(), request.terms().pool(), now)) {
+                waiter.addPlace(target, queueOf(request, target));
+            }
+        }
+    }
+
+    /** A retry is let in regardless: its bytes are already held, and what was running bounds how many there are. */
+    private void makeRoom(Waiter waiter, Moment now) {
+        while (waiter.request().attempts() == 0 && !waiter.isDecided() && backlog.usage() > 1) {
+            refuse(backlog.givesWayTo(waiter), Refusal.of(Refusal.Reason.QUEUE_FULL), now);
+        }
     }
 
     private QueueKey queueOf(Request request, Request.Target target) {
@@ -258,6 +293,9 @@ final class Scheduler {
     /** The claim came to nothing, for this reason or because its call has left. The call goes back to its place. */
     void putBack(Claim claim, Readiness.@Nullable Wait denied, Moment now) {
         unclaim(claim);
+        if (claim.place().queue().sharedOut()) {
+            claim.scope().path().forEach(tier -> tier.backgroundUnsent(claim.cost(), settings.backgroundShare()));
+        }
         Waiter waiter = claim.place().waiter();
         if (denied != null && !waiter.isDecided()) {
             claim.scope().denied(denied);
@@ -271,6 +309,7 @@ final class Scheduler {
                 }
                 queues.wake(place.queue());
             }
+            makeRoom(waiter, now);
             announce(waiter, null, now);
         }
         leaveConnection(claim);

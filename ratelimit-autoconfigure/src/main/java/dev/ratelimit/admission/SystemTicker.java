@@ -19,7 +19,7 @@ public final class SystemTicker implements Ticker, AutoCloseable {
     private static final int MOST_WORKERS = 64;
     private static final Logger LOG = LoggerFactory.getLogger(SystemTicker.class);
 
-    private final Dispatcher dispatcher = new Dispatcher(this);
+    private final Dispatcher dispatcher = new Dispatcher(this, daemons("ratelimit-send"));
     private final long origin = System.nanoTime();
     private final ScheduledThreadPoolExecutor timers =
             new ScheduledThreadPoolExecutor(1, daemons("ratelimit-timer"), new ThreadPoolExecutor.DiscardPolicy());

@@ -48,6 +48,10 @@ final class Tier {
                 backgroundReadyAt.orLater(now.plus(-TIMER_SECONDS)).plus(budget.refillSeconds(cost) / share);
     }
 
+    void backgroundUnsent(Cost cost, double share) {
+        backgroundReadyAt = backgroundReadyAt.plus(-budget.refillSeconds(cost) / share);
+    }
+
     void backgroundEnded() {
         background--;
     }

@@ -62,11 +62,20 @@ public final class SlidingWindow implements Limit {
         while (!charges.isEmpty() && !charges.getFirst().until.isAfter(at)) {
             charged -= charges.removeFirst().amount;
         }
+        // A refund undoes the latest charges, and never more than they hold.
+        for (double refund = -amount; refund > ROUNDING && !charges.isEmpty(); ) {
+            Charge latest = charges.removeLast();
+            double undone = Math.min(refund, latest.amount);
+            if (undone < latest.amount) {
+                charges.add(new Charge(latest.amount - undone, latest.first, latest.until));
+            }
+            refund -= undone;
+            charged -= undone;
+        }
         Charge last = charges.peekLast();
-        if (last != null && (amount < 0 || at.since(last.first) < seconds / SLICES)) {
+        if (last != null && amount > 0 && at.since(last.first) < seconds / SLICES) {
             charges.removeLast();
-            charges.add(new Charge(
-                    last.amount + amount, last.first, amount < 0 ? last.until : last.until.orLater(at.plus(seconds))));
+            charges.add(new Charge(last.amount + amount, last.first, last.until.orLater(at.plus(seconds))));
             charged += amount;
         } else if (amount > 0) {
             charges.add(new Charge(amount, at, at.plus(seconds)));

@@ -94,7 +94,9 @@ public final class Engine {
         }
         Safety safety = route.idempotent() || endpoint.isRepeatable(path)
                 ? Safety.REPEATABLE
-                : !route.generation() ? Safety.UNKNOWN : inspection.effects() ? Safety.EFFECTS : Safety.GENERATION;
+                : !route.generation() || request.body() == null
+                        ? Safety.UNKNOWN
+                        : inspection.effects() ? Safety.EFFECTS : Safety.GENERATION;
         return new Call(this, request, options, inspection.demand(), own, safety, route.generation());
     }
 

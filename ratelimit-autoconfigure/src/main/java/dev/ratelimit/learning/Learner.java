@@ -16,6 +16,7 @@ import dev.ratelimit.budget.Unit;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -262,10 +263,11 @@ public final class Learner {
         return wantsFit;
     }
 
-    /** A copy of the log for {@link RefusalEstimator#fit}. */
-    public Timeline startFit(Moment now) {
+    /** Copies the log. The fit itself may then run outside the lock. */
+    public Supplier<RefusalEstimator.Findings> startFit(Moment now) {
         wantsFit = false;
-        return timeline(now);
+        Timeline copy = timeline(now);
+        return () -> RefusalEstimator.fit(copy);
     }
 
     private Timeline timeline(Moment now) {

@@ -68,7 +68,7 @@ public final class RefusalEstimator {
         this.log = log;
     }
 
-    public static Findings fit(Timeline log) {
+    static Findings fit(Timeline log) {
         return new RefusalEstimator(log).findings();
     }
 

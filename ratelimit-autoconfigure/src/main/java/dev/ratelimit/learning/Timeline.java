@@ -9,7 +9,7 @@ import java.util.function.ToDoubleFunction;
 import java.util.stream.IntStream;
 
 /** A copy of a scope's log as columns, since every measure runs over all of it. Times are seconds on our clock. */
-public final class Timeline {
+final class Timeline {
 
     final int size;
     final double[] at;

@@ -21,6 +21,10 @@ import org.jspecify.annotations.Nullable;
 /** Paces and retries an OkHttp client's calls. Add this bean as the last application interceptor. */
 public final class RateLimitOkHttpInterceptor implements Interceptor {
 
+    /** Reading a body takes two copies for a moment, so one that is large for the heap is sent unread. */
+    private static final long MOST_JSON =
+            Math.min(CallRequest.MOST_JSON_BYTES, Runtime.getRuntime().maxMemory() / 16);
+
     private final Engine engine;
     private final SdkRetries sdkRetries;
 
@@ -86,7 +90,7 @@ public final class RateLimitOkHttpInterceptor implements Interceptor {
                 || body.contentType() == null
                 || !body.contentType().subtype().endsWith("json")
                 || body.isDuplex()
-                || body.contentLength() > CallRequest.MOST_JSON_BYTES
+                || body.contentLength() > MOST_JSON
                 || (body.contentLength() < 0 && body.isOneShot())) {
             return null;
         }

@@ -72,6 +72,9 @@ public final class Registries {
     private final Budgets budgets;
     private final Map<String, Entries> entries = new ConcurrentHashMap<>();
 
+    /** For a moment these names hold a stock entry, which knows nothing of the budget and must not be used. */
+    private final Set<String> beingMade = ConcurrentHashMap.newKeySet();
+
     /** The application's three registries. */
     public record Sources(RateLimiterRegistry limiters, BulkheadRegistry bulkheads, CircuitBreakerRegistry breakers) {}
 
@@ -103,7 +106,7 @@ public final class Registries {
     }
 
     /** A replacement may have any name, so it is filed under that of the entry that it replaces. */
-    private static <T> void follow(
+    private <T> void follow(
             Registry<T, ?> registry, Set<T> present, Function<T, String> nameOf, BiConsumer<String, @Nullable T> set) {
         Map<T, String> renamed = Collections.synchronizedMap(new IdentityHashMap<>());
         BiConsumer<T, @Nullable T> change = (old, current) -> {
@@ -116,7 +119,11 @@ public final class Registries {
             }
         };
         registry.getEventPublisher()
-                .onEntryAdded(event -> change.accept(event.getAddedEntry(), event.getAddedEntry()))
+                .onEntryAdded(event -> {
+                    if (!beingMade.contains(String.valueOf(nameOf.apply(event.getAddedEntry())))) {
+                        change.accept(event.getAddedEntry(), event.getAddedEntry());
+                    }
+                })
                 .onEntryReplaced(event -> change.accept(event.getOldEntry(), event.getNewEntry()))
                 .onEntryRemoved(event -> change.accept(event.getRemovedEntry(), null));
         present.forEach(entry -> change.accept(entry, entry));
@@ -197,13 +204,20 @@ public final class Registries {
     }
 
     /** A registry takes a foreign instance only in place of one of its own. */
-    private static <T> void put(
-            Registry<T, ?> registry, Consumer<String> create, String name, T instance, Consumer<T> note) {
-        if (registry.find(name).isEmpty()) {
-            create.accept(name);
-            registry.replace(name, instance);
+    private <T> void put(Registry<T, ?> registry, Consumer<String> create, String name, T instance, Consumer<T> note) {
+        if (!beingMade.add(name)) {
+            note.accept(instance);
+            return;
         }
-        registry.find(name).ifPresent(note);
+        try {
+            if (registry.find(name).isEmpty()) {
+                create.accept(name);
+                registry.replace(name, instance);
+            }
+            registry.find(name).ifPresent(note);
+        } finally {
+            beingMade.remove(name);
+        }
     }
 
     private @Nullable CircuitBreaker findBreaker(String subject) {

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import org.jspecify.annotations.Nullable;
 import org.reactivestreams.Subscription;
 import org.springframework.core.io.buffer.DataBuffer;
+import org.springframework.core.io.buffer.DataBufferFactory;
 import org.springframework.core.io.buffer.DataBufferUtils;
 import org.springframework.core.io.buffer.DefaultDataBufferFactory;
 import reactor.core.CoreSubscriber;
@@ -33,6 +34,9 @@ abstract class Lookahead implements CoreSubscriber<DataBuffer> {
     Lookahead(Context context) {
         this.context = context;
     }
+
+    /** Decoders join a line from several buffers, which works only if all are of one kind. */
+    private volatile DataBufferFactory buffers = DefaultDataBufferFactory.sharedInstance;
 
     /** Takes bytes from the start; true for more. */
     abstract boolean look(byte[] bytes);
@@ -74,6 +78,7 @@ abstract class Lookahead implements CoreSubscriber<DataBuffer> {
             synchronized (this) {
                 consumed = looking || cancelled;
                 if (looking && !cancelled) {
+                    buffers = buffer.factory();
                     byte[] bytes = new byte[buffer.readableByteCount()];
                     buffer.read(bytes);
                     more = look(bytes);
@@ -210,7 +215,7 @@ abstract class Lookahead implements CoreSubscriber<DataBuffer> {
         sink.onCancel(this::cancel);
 
         if (start.length > 0) {
-            sink.next(DefaultDataBufferFactory.sharedInstance.wrap(start));
+            sink.next(buffers.wrap(start));
         }
         // The one buffer that was asked for earlier may come at any moment, and must keep its place.
         while (true) {

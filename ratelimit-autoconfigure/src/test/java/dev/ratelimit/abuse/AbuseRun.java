@@ -170,6 +170,7 @@ class AbuseRun {
         ((ch.qos.logback.classic.Logger) LoggerFactory.getLogger("io.netty.util.ResourceLeakDetector"))
                 .addAppender(leaks);
         AtomicIntegerArray executed = new AtomicIntegerArray(CALLS);
+        AtomicIntegerArray broken = new AtomicIntegerArray(CALLS);
         AtomicIntegerArray outcomes = new AtomicIntegerArray(CALLS);
         Set<String> lost = ConcurrentHashMap.newKeySet();
         ExecutorService threads = Executors.newFixedThreadPool(AT_ONCE);
@@ -178,7 +179,8 @@ class AbuseRun {
                 boolean turnedAway = response.getStatus() >= 400
                         || (response.getFault() == null
                                 && response.getBodyAsString().contains("overloaded"));
-                executed.addAndGet(Integer.parseInt(request.getHeader("X-Id")), turnedAway ? 0 : 1);
+                (response.getFault() == null ? executed : broken)
+                        .addAndGet(Integer.parseInt(request.getHeader("X-Id")), turnedAway ? 0 : 1);
             });
             connect(provider.baseUrl());
             limiter.listeners.add(new RateLimitListener() {
@@ -206,6 +208,9 @@ class AbuseRun {
             await().untilAsserted(() -> assertThat(IntStream.range(0, CALLS).filter(id -> outcomes.get(id) != 1))
                     .isEmpty());
             assertThat(IntStream.range(0, CALLS).map(executed::get)).containsOnly(0, 1);
+            // A generation whose connection broke before any answer is sent once more.
+            assertThat(IntStream.range(0, CALLS).map(id -> executed.get(id) + broken.get(id)))
+                    .allMatch(runs -> runs <= 2);
             assertThat(lost).isEmpty();
         } finally {
             threads.shutdownNow();

@@ -1,5 +1,7 @@
 package dev.ratelimit.admission;
 
+import static org.jetbrains.lincheck.datastructures.ManagedStrategyGuaranteeKt.forClasses;
+
 import dev.ratelimit.Priority;
 import dev.ratelimit.Scope;
 import dev.ratelimit.WaitCause;
@@ -20,9 +22,11 @@ import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
-import org.jetbrains.lincheck.Lincheck;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
+import org.jetbrains.lincheck.datastructures.ModelCheckingOptions;
+import org.jetbrains.lincheck.datastructures.Operation;
+import org.jetbrains.lincheck.datastructures.Validate;
+import org.jetbrains.lincheck.datastructures.verifier.EpsilonVerifier;
+import org.junit.jupiter.api.Test;
 
 /**
  * A grant races against a cancel, a deadline, a shutdown and a store's reply, in every interleaving that Lincheck's model
@@ -30,7 +34,7 @@ import org.junit.jupiter.params.provider.CsvSource;
  */
 class ModelCheckTest {
 
-    private static final int INTERLEAVINGS = Integer.getInteger("interleavings", 300);
+    private static final int INTERLEAVINGS = Integer.getInteger("interleavings", 40);
     private static final ScopeSpec SPEC = new ScopeSpec(
             new Scope("p", "a", "m"),
             "http://p.test",
@@ -40,13 +44,6 @@ class ModelCheckTest {
             Ceilings.NONE,
             Ceilings.NONE,
             Ceilings.slots(1));
-
-    /** What races against the grant. */
-    enum Rival {
-        CANCEL,
-        DEADLINE,
-        SHUTDOWN
-    }
 
     /** Time stands still until it is moved, and dispatched steps run on the thread that dispatches them. */
     private static final class HandTicker implements Ticker {
@@ -114,36 +111,32 @@ class ModelCheckTest {
         public void close() {}
     }
 
-    @ParameterizedTest
-    @CsvSource({
-        "CANCEL,freed",
-        "DEADLINE,freed",
-        "SHUTDOWN,freed",
-        "CANCEL,granted",
-        "DEADLINE,granted",
-        "SHUTDOWN,granted",
-        "CANCEL,denied"
-    })
-    void aRequestGetsOneDecisionAndLeavesNoSlotTaken(Rival rival, String event) throws InterruptedException {
-        // Once plainly, so that classes are loaded before the checker follows every step.
-        race(rival, event);
-        Lincheck.runConcurrentTest(INTERLEAVINGS, () -> {
-            try {
-                race(rival, event);
-            } catch (InterruptedException e) {
-                throw new IllegalStateException(e);
-            }
-        });
+    @Test
+    void aRequestGetsOneDecisionAndLeavesNoSlotTaken() {
+        new ModelCheckingOptions()
+                .threads(2)
+                .actorsPerThread(1)
+                .actorsBefore(0)
+                .actorsAfter(0)
+                .iterations(20)
+                .invocationsPerIteration(INTERLEAVINGS)
+                .minimizeFailedScenario(false)
+                .verifier(EpsilonVerifier.class)
+                // These run only under admission's lock, so a switch of threads inside them shows nothing new.
+                .addGuarantee(forClasses(name -> name.matches("dev.ratelimit.(learning|budget|admission.ScopeView).*"))
+                        .allMethods()
+                        .treatAsAtomic())
+                .check(Race.class);
     }
 
-    private static void race(Rival rival, String event) throws InterruptedException {
-        HandTicker ticker = new HandTicker();
-        HandStore store = new HandStore();
-        boolean local = event.equals("freed");
-        Admission admission = new Admission(
+    /** One call holds the only slot and another waits. An operation of each group then runs on a thread of its own. */
+    public static final class Race {
+        private final HandTicker ticker = new HandTicker();
+        private final HandStore store = new HandStore();
+        private final Admission admission = new Admission(
                 new AdmissionSettings(9, 999, 999_999, 9, Budget.UNCAPPED, 1, 900, 300, 3600),
                 ticker,
-                local ? BudgetStore.MEMORY : store,
+                store,
                 new Registries.Sources(
                         RateLimiterRegistry.ofDefaults(),
                         BulkheadRegistry.ofDefaults(),
@@ -155,46 +148,63 @@ class ModelCheckTest {
                     @Override
                     public void evicted(Scope scope) {}
                 });
-        Queue<Decision> first = new ConcurrentLinkedQueue<>();
-        if (local) {
+        private final Queue<Decision> first = new ConcurrentLinkedQueue<>();
+        private final Queue<Decision> decisions = new ConcurrentLinkedQueue<>();
+        private final Ticket ticket;
+        private volatile int cancelled;
+
+        public Race() {
             admission.acquire(request(1), first::add);
+            store.answer(true);
             ticker.now = 1;
+            ticket = admission.acquire(request(2), decisions::add);
         }
-        Queue<Decision> decisions = new ConcurrentLinkedQueue<>();
-        Ticket ticket = admission.acquire(request(2), decisions::add);
-        AtomicInteger cancelled = new AtomicInteger();
-        Thread granting = new Thread(local ? () -> finish(first) : () -> store.answer(event.equals("granted")));
-        Thread racing = new Thread(() -> {
-            switch (rival) {
-                case CANCEL -> cancelled.addAndGet(ticket.cancel() == null ? 0 : 1);
-                case SHUTDOWN -> admission.closeIn(0);
-                case DEADLINE -> {
-                    ticker.now = 20;
-                    List.copyOf(ticker.timers).forEach(Runnable::run);
-                }
+
+        @Operation(nonParallelGroup = "grant")
+        public void storeGrants() {
+            finish(first);
+            store.answer(true);
+        }
+
+        @Operation(nonParallelGroup = "grant")
+        public void storeDenies() {
+            finish(first);
+            store.answer(false);
+        }
+
+        @Operation(nonParallelGroup = "rival")
+        public void cancel() {
+            cancelled = ticket.cancel() == null ? 0 : 1;
+        }
+
+        @Operation(nonParallelGroup = "rival")
+        public void shutdown() {
+            admission.closeIn(0);
+        }
+
+        @Operation(nonParallelGroup = "rival")
+        public void deadline() {
+            ticker.now = 20;
+            List.copyOf(ticker.timers).forEach(Runnable::run);
+        }
+
+        @Validate
+        public void oneEndingAndNothingLeft() {
+            finish(first);
+            store.answer(true);
+            deadline();
+            finish(decisions);
+            long endings = cancelled
+                    + decisions.stream()
+                            .filter(decision -> !(decision instanceof Decision.Waiting))
+                            .count();
+            Controls controls = admission.controls();
+            int running =
+                    controls.scopes(scope -> true, 1).get(0).slots().get(0).running();
+            if (endings != 1 || running != 0 || store.leases.get() != 0 || controls.queueDepth(Priority.NORMAL) != 0) {
+                throw new IllegalStateException(
+                        endings + " endings, " + running + " slots, " + store.leases + " leases");
             }
-        });
-        granting.start();
-        racing.start();
-        granting.join();
-        racing.join();
-        finish(decisions);
-        long endings = cancelled.get()
-                + decisions.stream()
-                        .filter(decision -> !(decision instanceof Decision.Waiting))
-                        .count();
-        int running = admission
-                .controls()
-                .scopes(scope -> true, 1)
-                .get(0)
-                .slots()
-                .get(0)
-                .running();
-        if (endings != 1
-                || running != 0
-                || store.leases.get() != 0
-                || admission.controls().queueDepth(Priority.NORMAL) != 0) {
-            throw new AssertionError(endings + " endings, " + running + " slots, " + store.leases + " leases");
         }
     }
 

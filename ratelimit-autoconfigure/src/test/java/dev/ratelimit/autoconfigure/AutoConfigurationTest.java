@@ -261,9 +261,11 @@ class AutoConfigurationTest {
                 "providers.p.headers[0].reset-format=milliseconds",
                 "providers.p.error-codes[0].code=420",
                 "providers.p.error-codes[0].kind=request-rate");
-        SimCall call = sim.script(Fault.of(420, "").withHeader("Acme-Left", "0").withHeader("Acme-Back", "25000"))
+        Fault spent = Fault.of(420, "").withHeader("Acme-Left", "0");
+        // One reading is tested after 5 s; the second bears it out.
+        SimCall call = sim.script(spent.withHeader("Acme-Back", "25000"), spent.withHeader("Acme-Back", "20000"))
                 .one();
-        assertThat(call.gap(1)).isBetween(25.0, 25.2);
+        assertThat(call.gap(1) + call.gap(2)).isBetween(25.0, 25.4);
     }
 
     @Test
