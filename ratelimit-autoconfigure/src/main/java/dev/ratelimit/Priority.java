@@ -1,6 +1,6 @@
 package dev.ratelimit;
 
-/** Who goes first when calls wait for the same budget. */
+/** Who goes first when calls wait for the same budget, in order of rank. */
 public enum Priority {
     /** Someone is watching: goes first and may spend the reserve. */
     INTERACTIVE,

@@ -3,7 +3,11 @@ package dev.ratelimit.bench;
 import dev.ratelimit.admission.SystemTicker;
 import dev.ratelimit.autoconfigure.Limiter;
 import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.testkit.Dialect;
+import dev.ratelimit.testkit.FakeProvider;
+import dev.ratelimit.testkit.Quota;
 import dev.ratelimit.webclient.RateLimitFilter;
+import java.time.Duration;
 import java.util.stream.DoubleStream;
 import org.springframework.http.MediaType;
 import org.springframework.web.reactive.function.client.WebClient;
@@ -16,7 +20,7 @@ import reactor.netty.http.server.HttpServer;
 final class InstantCalls {
 
     private static final int CALLS = 30_000;
-    private static final int ROUNDS = 9;
+    private static final int ROUNDS = 5;
 
     private InstantCalls() {}
 
@@ -31,7 +35,14 @@ final class InstantCalls {
                             .then(response.sendByteArray(Mono.just(wire.body())).then());
                 })
                 .bindNow();
-        String url = "http://127.0.0.1:" + server.port();
+        compare("a bare Netty server", "http://127.0.0.1:" + server.port());
+        try (FakeProvider provider = FakeProvider.start(Dialect.OPENAI, Quota.perMinute(100_000_000, 0))
+                .latency(Duration.ZERO, Duration.ZERO)) {
+            compare("the test kit's provider", provider.baseUrl());
+        }
+    }
+
+    private static void compare(String server, String url) {
         double[] ratios = DoubleStream.generate(() -> {
                     double bare = seconds(WebClient.builder(), url);
                     Limiter limiter = new Limiter(
@@ -49,7 +60,8 @@ final class InstantCalls {
                 .sorted()
                 .toArray();
         System.out.printf(
-                "starter over bare: median %.2f (%.2f to %.2f)%n", ratios[ROUNDS / 2], ratios[0], ratios[ROUNDS - 1]);
+                "%s: starter over bare, median %.2f (%.2f to %.2f)%n",
+                server, ratios[ROUNDS / 2], ratios[0], ratios[ROUNDS - 1]);
     }
 
     private static double seconds(WebClient.Builder builder, String url) {

@@ -1,6 +1,6 @@
 package dev.ratelimit.budget;
 
-/** What a limit counts. */
+/** What a limit counts. The order and number of these are part of the format in Redis, so another needs a new version. */
 public enum Unit {
     REQUESTS,
     TOKENS,

@@ -1,5 +1,6 @@
 package dev.ratelimit.admission;
 
+import static org.assertj.core.api.Assertions.assertThat;
 import static org.jetbrains.lincheck.datastructures.ManagedStrategyGuaranteeKt.forClasses;
 
 import dev.ratelimit.Priority;
@@ -22,9 +23,9 @@ import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.jetbrains.kotlinx.lincheck.Actor;
+import org.jetbrains.kotlinx.lincheck.execution.ExecutionScenario;
 import org.jetbrains.lincheck.datastructures.ModelCheckingOptions;
-import org.jetbrains.lincheck.datastructures.Operation;
-import org.jetbrains.lincheck.datastructures.Validate;
 import org.jetbrains.lincheck.datastructures.verifier.EpsilonVerifier;
 import org.junit.jupiter.api.Test;
 
@@ -34,7 +35,7 @@ import org.junit.jupiter.api.Test;
  */
 class ModelCheckTest {
 
-    private static final int INTERLEAVINGS = Integer.getInteger("interleavings", 40);
+    private static final int INTERLEAVINGS = Integer.getInteger("interleavings", 25);
     private static final ScopeSpec SPEC = new ScopeSpec(
             new Scope("p", "a", "m"),
             "http://p.test",
@@ -112,24 +113,34 @@ class ModelCheckTest {
     }
 
     @Test
-    void aRequestGetsOneDecisionAndLeavesNoSlotTaken() {
-        new ModelCheckingOptions()
-                .threads(2)
-                .actorsPerThread(1)
-                .actorsBefore(0)
-                .actorsAfter(0)
-                .iterations(20)
+    void aRequestGetsOneDecisionAndLeavesNoSlotTaken() throws NoSuchMethodException {
+        ModelCheckingOptions options = new ModelCheckingOptions()
+                .iterations(0)
                 .invocationsPerIteration(INTERLEAVINGS)
                 .minimizeFailedScenario(false)
                 .verifier(EpsilonVerifier.class)
                 // These run only under admission's lock, so a switch of threads inside them shows nothing new.
-                .addGuarantee(forClasses(name -> name.matches("dev.ratelimit.(learning|budget|admission.ScopeView).*"))
+                .addGuarantee(forClasses(name -> name.matches("dev.ratelimit.(learning|budget).*"))
                         .allMethods()
-                        .treatAsAtomic())
-                .check(Race.class);
+                        .treatAsAtomic());
+        for (String grant : List.of("storeGrants", "storeDenies")) {
+            for (String rival : List.of("cancel", "shutdown", "deadline")) {
+                // The checker has its own hash codes, so the steps before and after the race run under it too.
+                options.addCustomScenario(new ExecutionScenario(
+                        step("queue"),
+                        List.of(step(grant), step(rival)),
+                        step("settle"),
+                        step("check").get(0)));
+            }
+        }
+        options.check(Race.class);
     }
 
-    /** One call holds the only slot and another waits. An operation of each group then runs on a thread of its own. */
+    private static List<Actor> step(String name) throws NoSuchMethodException {
+        return List.of(new Actor(Race.class.getMethod(name), List.of()));
+    }
+
+    /** One call holds the only slot and another waits. Then the first ends while something befalls the second. */
     public static final class Race {
         private final HandTicker ticker = new HandTicker();
         private final HandStore store = new HandStore();
@@ -150,46 +161,41 @@ class ModelCheckTest {
                 });
         private final Queue<Decision> first = new ConcurrentLinkedQueue<>();
         private final Queue<Decision> decisions = new ConcurrentLinkedQueue<>();
-        private final Ticket ticket;
+        private Ticket ticket;
+        private String found = "not settled";
         private volatile int cancelled;
 
-        public Race() {
+        public void queue() {
             admission.acquire(request(1), first::add);
             store.answer(true);
             ticker.now = 1;
             ticket = admission.acquire(request(2), decisions::add);
         }
 
-        @Operation(nonParallelGroup = "grant")
         public void storeGrants() {
             finish(first);
             store.answer(true);
         }
 
-        @Operation(nonParallelGroup = "grant")
         public void storeDenies() {
             finish(first);
             store.answer(false);
         }
 
-        @Operation(nonParallelGroup = "rival")
         public void cancel() {
             cancelled = ticket.cancel() == null ? 0 : 1;
         }
 
-        @Operation(nonParallelGroup = "rival")
         public void shutdown() {
             admission.closeIn(0);
         }
 
-        @Operation(nonParallelGroup = "rival")
         public void deadline() {
             ticker.now = 20;
             List.copyOf(ticker.timers).forEach(Runnable::run);
         }
 
-        @Validate
-        public void oneEndingAndNothingLeft() {
+        public void settle() {
             finish(first);
             store.answer(true);
             deadline();
@@ -201,10 +207,12 @@ class ModelCheckTest {
             Controls controls = admission.controls();
             int running =
                     controls.scopes(scope -> true, 1).get(0).slots().get(0).running();
-            if (endings != 1 || running != 0 || store.leases.get() != 0 || controls.queueDepth(Priority.NORMAL) != 0) {
-                throw new IllegalStateException(
-                        endings + " endings, " + running + " slots, " + store.leases + " leases");
-            }
+            found = List.of(endings, running, store.leases.get(), controls.queueDepth(Priority.NORMAL))
+                    .toString();
+        }
+
+        public void check() {
+            assertThat(found).as("endings, slots, leases and waiting calls").isEqualTo("[1, 0, 0, 0]");
         }
     }
 

@@ -14,6 +14,7 @@ import dev.ratelimit.support.SimCall;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
+import io.github.resilience4j.bulkhead.BulkheadConfig;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -224,5 +225,16 @@ class FallbackTest {
                         .one()
                         .succeeded())
                 .isTrue();
+    }
+
+    @Test
+    void aCallThatARegistrysEntryTurnsDownStillHasItsAlternative() {
+        Sim sim = sim("wait");
+        sim.limiter.bulkheads.bulkhead(
+                "ratelimit:p/team/m",
+                BulkheadConfig.custom().maxConcurrentCalls(0).build());
+        SimCall call = sim.call().with(CallOptions.defaults().account("team")).start();
+        sim.finish();
+        assertThat(call.outcome.fallback()).isEqualTo(FallbackCause.WAIT);
     }
 }

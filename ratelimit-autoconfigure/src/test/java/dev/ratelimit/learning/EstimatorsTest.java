@@ -9,6 +9,7 @@ import dev.ratelimit.budget.Cost;
 import dev.ratelimit.budget.Demand;
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.budget.Reading;
+import dev.ratelimit.budget.SlidingWindow;
 import dev.ratelimit.budget.Unit;
 import dev.ratelimit.testkit.BareEnforcer;
 import dev.ratelimit.testkit.Dialect;
@@ -208,5 +209,16 @@ class EstimatorsTest {
         }
         assertThat(log.all()).hasSizeLessThan(800);
         assertThat(log.taken(Moment.LONG_AGO)).isEqualTo(100_000);
+    }
+
+    @Test
+    void aRefundNeverLetsASlidingWindowHoldMoreThanItsCapacity() {
+        SlidingWindow window = new SlidingWindow(2000, 60);
+        window.take(1000, new Moment(0));
+        window.take(10, new Moment(30));
+        window.take(-900, new Moment(31));
+        assertThat(window.left(new Moment(31))).isEqualTo(1890);
+        window.take(2000, new Moment(61));
+        assertThat(window.left(new Moment(61))).isZero();
     }
 }
