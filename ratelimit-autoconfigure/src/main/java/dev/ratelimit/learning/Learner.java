@@ -163,7 +163,10 @@ public final class Learner {
         }
     }
 
-    /** A success as quick as a refusal hands its place in the ramp on, and a stated limit allows at least its share of a second at once. */
+    /**
+     * A success as quick as a refusal hands its place in the ramp on, and a stated limit allows at least its share of a
+     * second at once. While slow calls pile up, that share is spread over the second, since their number may be capped too.
+     */
     private void raiseRamp(Receipt receipt, Moment now) {
         double share = stated.perSecond(Unit.REQUESTS);
         mostRunning = Math.max(mostRunning, receipt.running + 1);
@@ -171,10 +174,11 @@ public final class Learner {
         if (believesHidden()) {
             return;
         }
-        double left = rampLeft(now) + (now.since(receipt.sent.at()) < SHORTEST_SETTLE_SECONDS ? 1 : 0);
+        boolean quick = now.since(receipt.sent.at()) < SHORTEST_SETTLE_SECONDS;
+        double left = rampLeft(now) + (quick ? 1 : 0);
         pace(
                 pace.answered(share),
-                share > pace.share() && !stated.isNear(now)
+                share > pace.share() && !stated.isNear(now) && (quick || log.running() <= 1)
                         ? Math.max(left, share - log.since(now.plus(-1)).size())
                         : left,
                 now);
@@ -215,6 +219,7 @@ public final class Learner {
             refusedAt = now;
             wantsFit = true;
             provider.proven(1);
+            tests = kind == Diagnosis.Kind.CONCURRENCY ? tests.named(now) : tests;
             if (answer.statedRate() != null) {
                 namedRates.put(kind == Diagnosis.Kind.TOKEN_RATE ? Unit.TOKENS : Unit.REQUESTS, answer.statedRate());
             }

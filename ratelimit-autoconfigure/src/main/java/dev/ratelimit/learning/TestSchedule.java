@@ -63,4 +63,9 @@ record TestSchedule(Moment dueAt, int failed, int passed) {
                 ? limit.reaches(Math.min(limit.capacity(), amount) * (1 - early), now)
                 : fitsAt.plus(-early * known.windowSeconds());
     }
+
+    /** The provider has named the limit itself, which is worth the first rounds of tests. */
+    TestSchedule named(Moment now) {
+        return failed > 0 ? this : new TestSchedule(now.plus(BACKING_OFF), 2, 0);
+    }
 }

@@ -302,4 +302,12 @@ class EvidenceTest {
         assertThat(sim.limiter.scopes())
                 .allSatisfy(scope -> assertThat(scope.sharesQuotaWith()).isEmpty());
     }
+
+    @Test
+    void aColdBatchUnderARoomyStatedRateRunsGentlyIntoACapOnRunningCalls() {
+        sim.enforce(Dialect.ANTHROPIC, Quota.perMinute(6000, 0).withConcurrent(25)).oneWay = () -> 0.02;
+        sim.batch(600, call -> call.latency = sim.between(0.3, 1.5));
+        assertThat(sim.finish().lost()).isZero();
+        assertThat(sim.refused).isLessThanOrEqualTo(12);
+    }
 }
