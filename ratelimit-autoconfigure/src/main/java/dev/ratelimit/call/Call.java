@@ -86,7 +86,8 @@ public final class Call {
             Safety safety,
             boolean generation) {
         this.engine = engine;
-        this.request = request;
+        // Only an alternative needs the body again, and a call lives as long as its answer is read.
+        this.request = own.rule != null ? request : request.withoutBody();
         this.destinations = new Destinations(own);
         this.last = own;
         this.safety = safety;

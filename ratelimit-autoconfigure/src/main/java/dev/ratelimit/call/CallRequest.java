@@ -33,4 +33,8 @@ public record CallRequest(
     public String toString() {
         return "CallRequest[" + method + "]";
     }
+
+    CallRequest withoutBody() {
+        return new CallRequest(method, uri, headers, null, replayable, parent, reroutable, pool);
+    }
 }

@@ -164,6 +164,12 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
         }
     }
 
+    /** The answer is final, so our copy of the body need not outlive it. */
+    void answered() {
+        discard();
+        bytes = null;
+    }
+
     ClientRequest request(@Nullable Reroute reroute) {
         ClientRequest.Builder builder = ClientRequest.from(original).attribute(LIMITED, true);
         if (reroute != null) {

@@ -315,7 +315,7 @@ final class WebClientCall implements Call.Transport {
                 kept = attempt.heldWhole() ? outcome -> deliver(response, whole(held), outcome) : null;
                 attempt.retry();
             } else {
-                request.discard();
+                request.answered();
                 deliver(response, ended ? whole(held) : after(held), decision.outcome());
             }
         }
