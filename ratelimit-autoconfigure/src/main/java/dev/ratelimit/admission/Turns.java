@@ -14,8 +14,9 @@ final class Turns {
     /** {@code number} tells apart two queues whose turns are at the same moment. */
     record Turn(Moment at, long number, QueueKey queue, boolean chat) {}
 
-    private final NavigableSet<Turn> waiting =
-            new TreeSet<>(Comparator.comparing(Turn::at).thenComparingLong(Turn::number));
+    private static final Comparator<Turn> ORDER = Comparator.comparing(Turn::at).thenComparingLong(Turn::number);
+
+    private final NavigableSet<Turn> waiting = new TreeSet<>(ORDER);
     private int chats;
     private WaitCause cause = WaitCause.CONCURRENCY;
     private Moment servedAt = Moment.LONG_AGO;
@@ -38,7 +39,7 @@ final class Turns {
 
     /** Chat takes what is there, unless chat itself has to wait: then the others would starve. */
     boolean isBefore(Turn turn) {
-        return !waiting.isEmpty() && turn.at.isAfter(waiting.first().at) && (!turn.chat || chats > 0);
+        return !waiting.isEmpty() && ORDER.compare(turn, waiting.first()) > 0 && (!turn.chat || chats > 0);
     }
 
     boolean hasChat() {

@@ -5,7 +5,9 @@ import dev.ratelimit.budget.Unit;
 import io.github.resilience4j.bulkhead.Bulkhead;
 import io.github.resilience4j.circuitbreaker.CircuitBreaker;
 import io.github.resilience4j.ratelimiter.RateLimiter;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -30,7 +32,9 @@ public final class Permits {
     private static final double OWN_RETRY_SECONDS = 0.001;
 
     private final Taking taking;
-    private final List<Bulkhead> slots = new ArrayList<>(2);
+    /** The last that was taken is the first to go back. */
+    private final Deque<Bulkhead> slots = new ArrayDeque<>(2);
+
     private final List<CircuitBreaker> unjudged = new ArrayList<>(2);
     private @Nullable WaitCause cause;
     private boolean denied;
@@ -78,7 +82,7 @@ public final class Permits {
             return;
         }
         if (guarded(bulkhead::tryAcquirePermission, true)) {
-            slots.add(bulkhead);
+            slots.push(bulkhead);
         } else {
             deny(WaitCause.CONCURRENCY, taking.refusedByBudget() ? OWN_RETRY_SECONDS : FOREIGN_RETRY_SECONDS);
         }

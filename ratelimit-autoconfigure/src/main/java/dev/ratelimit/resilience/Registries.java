@@ -150,8 +150,9 @@ public final class Registries {
             Permits permits = new Permits(taking);
             permits.pass(findBreaker(baseUrl));
             permits.pass(findBreaker(path.get(0).budget));
-            for (Step step : path) {
-                Entries own = install(step);
+            // From the outside in, so that a scope never counts a call as running that its account has no slot for.
+            for (int i = path.size() - 1; i >= 0; i--) {
+                Entries own = install(path.get(i));
                 if (own != null) {
                     permits.take(own.bulkhead);
                     for (Unit unit : UNITS) {
