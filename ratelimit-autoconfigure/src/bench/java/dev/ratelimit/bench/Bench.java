@@ -1,5 +1,6 @@
 package dev.ratelimit.bench;
 
+import java.util.List;
 import java.util.stream.Stream;
 
 /** Starts one benchmark by name. docs/performance.md has the commands. */
@@ -10,6 +11,7 @@ public final class Bench {
     public static void main(String[] args) throws Exception {
         switch (args[0]) {
             case "jobs" -> Jobs.run();
+            case "gateways" -> Gateways.run(List.of(args).subList(1, args.length));
             case "scale" -> Scale.run();
             case "redis" -> RedisLoad.run();
             case "instant" -> InstantCalls.run();
@@ -19,7 +21,9 @@ public final class Bench {
                                 Stream.of("CostPerCall", "-prof", "gc"),
                                 Stream.of(args).skip(1))
                         .toArray(String[]::new));
-            default -> throw new IllegalArgumentException("Give -Dbench=jobs, cost, scale, instant, redis or upgrade");
+            default ->
+                throw new IllegalArgumentException(
+                        "Give -Dbench=jobs, cost, gateways, scale, instant, redis or upgrade");
         }
         System.exit(0);
     }

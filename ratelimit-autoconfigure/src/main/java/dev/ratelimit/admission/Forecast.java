@@ -42,8 +42,7 @@ final class Forecast {
     Readiness.@Nullable Wait wait(ScopeState scope, Demand demand, CallQueue.Load ahead, boolean firm, Moment now) {
         TokenCosts costs = scope.learner().costs();
         Cost own = costs.estimate(demand);
-        Cost before = costs.estimate(new Demand(ahead.meanTokens(), demand.outputCap()))
-                .times(ahead.calls());
+        Cost before = costs.estimate(demand.withInput(ahead.meanTokens())).times(ahead.calls());
         Readiness.Wait longest = null;
         for (Tier tier : scope.path()) {
             Hold hold = tier.budget().hold(now);

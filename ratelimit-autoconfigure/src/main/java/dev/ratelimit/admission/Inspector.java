@@ -5,7 +5,6 @@ import dev.ratelimit.WaitCause;
 import dev.ratelimit.budget.Bucket;
 import dev.ratelimit.budget.Budget;
 import dev.ratelimit.budget.Cost;
-import dev.ratelimit.budget.Demand;
 import dev.ratelimit.budget.Hold;
 import dev.ratelimit.budget.KnownLimit;
 import dev.ratelimit.budget.Limit;
@@ -151,7 +150,7 @@ final class Inspector {
 
     private Readiness.@Nullable Wait slots(Tier tier, boolean urgent) {
         Budget budget = tier.budget();
-        boolean learned = budget.slots() < budget.configuredSlots();
+        boolean learned = budget.slots() < budget.fixedSlots();
         int careful = learned && request.attempts() > CAREFUL_ATTEMPTS && budget.slots() > 1 ? 1 : 0;
         if (budget.running()
                 < budget.slots()
@@ -162,7 +161,7 @@ final class Inspector {
                                         Reserve.slots(budget, request.terms().priority(), now)))) {
             return null;
         }
-        Moment testAt = !learned || budget.running() >= budget.configuredSlots()
+        Moment testAt = !learned || budget.running() >= budget.fixedSlots()
                 ? Moment.NEVER
                 : testsHold ? now : scope.learner().hiddenTestAt();
         return unlessTested(
@@ -171,7 +170,7 @@ final class Inspector {
 
     private Readiness.@Nullable Wait limit(Tier tier, KnownLimit known, boolean urgent) {
         Limit limit = known.limit();
-        double amount = cost.in(known.unit()) * tier.budget().instances();
+        double amount = known.amountOf(cost) * tier.budget().instances();
         Moment fitsAt = limit.reaches(Math.min(limit.capacity(), amount + reserve(tier, known, amount, urgent)), now);
         if (!fitsAt.isAfter(now)) {
             return null;
@@ -206,9 +205,7 @@ final class Inspector {
         double waiting = behind.calls() == 0
                 ? 0
                 : behind.calls()
-                        * costs.estimate(new Demand(
-                                        behind.meanTokens(),
-                                        request.terms().demand().outputCap()))
+                        * costs.estimate(request.terms().demand().withInput(behind.meanTokens()))
                                 .in(known.unit());
         double careful = known.source() != KnownLimit.Source.CONFIGURED && request.attempts() >= CAREFUL_ATTEMPTS
                 ? amount * (request.attempts() - 1)

@@ -182,13 +182,13 @@ public record ScopeView(
     }
 
     private static SlotView slots(ScopeState scope, Budget budget, Forecast forecast, Moment now) {
-        if (budget.slots() == budget.configuredSlots()) {
+        if (budget.slots() == budget.fixedSlots()) {
             boolean capped = budget.slots() != Budget.UNCAPPED;
             return new SlotView(
                     budget.name(),
                     budget.running(),
                     capped ? budget.slots() : null,
-                    capped ? KnownLimit.Source.CONFIGURED : null,
+                    !capped ? null : budget.hasStatedSlots() ? KnownLimit.Source.HEADER : KnownLimit.Source.CONFIGURED,
                     null,
                     null);
         }

@@ -120,7 +120,7 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
                 ? request
                 : request.toBuilder().baseUrl("https://api.anthropic.com").build();
         URI uri = URI.create(located.url());
-        Endpoint endpoint = isSupported() ? engine.endpoints().find(uri) : null;
+        Endpoint endpoint = isSupported() ? engine.find(uri, view(request.headers())) : null;
         if (endpoint == null) {
             return null;
         }

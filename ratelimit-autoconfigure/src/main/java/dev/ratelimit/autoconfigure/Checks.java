@@ -40,7 +40,7 @@ final class Checks {
     }
 
     static <T extends Number> T positive(T value, String property) {
-        require(value.doubleValue() > 0, property, "it must be above 0");
+        require(value.doubleValue() > 0 && Double.isFinite(value.doubleValue()), property, "it must be above 0");
         return value;
     }
 

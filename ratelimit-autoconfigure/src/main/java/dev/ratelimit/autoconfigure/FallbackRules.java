@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 final class FallbackRules {
 
     /** Types that say nothing of whose server it is. */
-    private static final Set<String> ANYONES = Set.of("auto", "litellm", "ollama");
+    private static final Set<String> ANYONES = Set.of("auto", "litellm", "ollama", "vllm", "llama-cpp");
 
     private FallbackRules() {}
 
@@ -46,10 +46,7 @@ final class FallbackRules {
             ProviderSettings from, FallbackProperties.Alternative alternative, String at, Providers providers) {
         ProviderSettings to = provider(providers, alternative.provider(), at + ".provider");
         require(
-                to.baseUrl() != null
-                        || (to.name().equals(from.name())
-                                && to.type().hostPatterns().stream()
-                                        .noneMatch(host -> host.contains("*") && !host.startsWith("*.api."))),
+                to.baseUrl() != null || to.name().equals(from.name()),
                 at + ".provider",
                 "it must be an entry with a base-url");
         boolean sameCompany = from.type().name().equals(to.type().name())

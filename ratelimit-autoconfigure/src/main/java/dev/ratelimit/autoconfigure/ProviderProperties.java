@@ -3,6 +3,7 @@ package dev.ratelimit.autoconfigure;
 import static java.time.temporal.ChronoUnit.SECONDS;
 
 import dev.ratelimit.Diagnosis;
+import dev.ratelimit.budget.ChargingRule;
 import dev.ratelimit.budget.Reading;
 import dev.ratelimit.budget.Unit;
 import dev.ratelimit.provider.ResetFormat;
@@ -24,6 +25,7 @@ import org.springframework.boot.convert.DurationUnit;
  * @param models Models with ceilings, and models that share a quota.
  * @param repeatablePaths Path suffixes that may be sent again after a server error or an unknown outcome.
  * @param credentialHeader Request header that holds the key, if it is none of the usual ones.
+ * @param charging How its token limits count a call, if that differs from its type's rule.
  * @param headers Response headers that report limits, if they are none of the usual ones.
  * @param errorCodes Error codes, error types or statuses, and what they mean.
  */
@@ -37,6 +39,7 @@ record ProviderProperties(
         @DefaultValue List<Model> models,
         @DefaultValue List<String> repeatablePaths,
         @Nullable String credentialHeader,
+        @Nullable Charging charging,
         @DefaultValue List<Headers> headers,
         @DefaultValue List<ErrorCode> errorCodes) {
 
@@ -84,6 +87,18 @@ record ProviderProperties(
             @Nullable String name,
             @DefaultValue List<String> members,
             @DefaultValue Limits limits) {}
+
+    /**
+     * What counts against token limits.
+     *
+     * @param output What output adds: none, cap, generated or reserved.
+     * @param cachedIsFree Whether input that is read from a cache counts for nothing.
+     * @param outputFactor What one output token costs.
+     */
+    record Charging(
+            ChargingRule.@Nullable Output output,
+            @Nullable Boolean cachedIsFree,
+            @Nullable Double outputFactor) {}
 
     /**
      * The headers of one limit.

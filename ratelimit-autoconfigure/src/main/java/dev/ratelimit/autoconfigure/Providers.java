@@ -13,6 +13,7 @@ import static java.util.Objects.requireNonNullElse;
 import dev.ratelimit.Diagnosis;
 import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.budget.Ceilings;
+import dev.ratelimit.budget.ChargingRule;
 import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Endpoints;
 import dev.ratelimit.call.Names;
@@ -85,7 +86,8 @@ final class Providers {
 
     private @Nullable ProviderType type(String name) {
         return types.stream()
-                .filter(type -> type.name().equalsIgnoreCase(name.strip().replace('_', '-')))
+                .filter(type -> type.name()
+                        .equalsIgnoreCase(name.strip().replace('_', '-').replace('.', '-')))
                 .findFirst()
                 .orElse(null);
     }
@@ -160,6 +162,21 @@ final class Providers {
         ProviderType type = provider.credentialHeader() == null
                 ? base
                 : base.credentialHeader(text(provider.credentialHeader(), at + ".credential-header"));
+        ProviderProperties.Charging charging = provider.charging();
+        if (charging != null) {
+            ChargingRule usual = type.charging();
+            ChargingRule.Output output = requireNonNullElse(charging.output(), usual.output());
+            require(
+                    charging.outputFactor() == null
+                            || output == ChargingRule.Output.GENERATED
+                            || output == ChargingRule.Output.RESERVED,
+                    at + ".charging.output-factor",
+                    "it needs an output of generated or reserved");
+            type = type.charging(new ChargingRule(
+                    output,
+                    requireNonNullElse(charging.cachedIsFree(), usual.cachedIsFree()),
+                    positive(requireNonNullElse(charging.outputFactor(), 1.0), at + ".charging.output-factor")));
+        }
         for (LimitHeaders limit : each(
                 provider.headers(),
                 at + ".headers",

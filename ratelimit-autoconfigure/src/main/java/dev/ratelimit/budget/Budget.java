@@ -22,6 +22,7 @@ public final class Budget {
     private Slots learnedSlots = new Slots(UNCAPPED, Moment.LONG_AGO);
     private Pause pause = new Pause(null, Moment.LONG_AGO);
     private ChatDemand chat = ChatDemand.NONE;
+    private int statedSlots = UNCAPPED;
     private int running;
     private int instances = 1;
     private Cost claimed = Cost.NONE;
@@ -106,7 +107,7 @@ public final class Budget {
     public void charge(Predicate<KnownLimit> which, Cost cost, Moment now) {
         for (KnownLimit known : limits) {
             if (cost.in(known.unit()) != 0 && which.test(known)) {
-                known.limit().take(cost.in(known.unit()) * instances, now);
+                known.limit().take(known.amountOf(cost) * instances, now);
             }
         }
     }
@@ -153,11 +154,20 @@ public final class Budget {
     }
 
     public int slots() {
-        return share(Math.min(configuredSlots, learnedSlots.cap));
+        return Math.min(fixedSlots(), share(learnedSlots.cap));
     }
 
-    public int configuredSlots() {
-        return share(configuredSlots);
+    /** The cap that needs no test: the configuration's, or the one that the latest success stated. */
+    public int fixedSlots() {
+        return share(Math.min(configuredSlots, statedSlots));
+    }
+
+    public void statedSlots(int cap) {
+        statedSlots = cap;
+    }
+
+    public boolean hasStatedSlots() {
+        return statedSlots < configuredSlots;
     }
 
     private int share(int cap) {

@@ -52,6 +52,11 @@ public record KnownLimit(
         return new KnownLimit(key, unit, source, changed, windowSeconds, margin, unseen, knownAt, firm, settles);
     }
 
+    /** What one call takes of it. The ramp paces sends, however many requests each counts as. */
+    public double amountOf(Cost cost) {
+        return source == Source.RAMP ? Math.signum(cost.requests()) : cost.in(unit);
+    }
+
     public double perWindow() {
         return source == Source.HEADER ? limit.capacity() : limit.perSecond() * windowSeconds;
     }

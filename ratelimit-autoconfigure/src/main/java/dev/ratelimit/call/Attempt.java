@@ -69,6 +69,9 @@ public final class Attempt {
     private volatile boolean delivered;
     private boolean broke;
 
+    /** The answer is about another scope than the permit's, and must teach that nothing. */
+    private boolean misplaced;
+
     Attempt(Call call, Destination destination, Permit permit) {
         this.call = call;
         this.destination = destination;
@@ -92,8 +95,8 @@ public final class Attempt {
      */
     public boolean head(int responseStatus, HeaderView headers, int wireRequests) {
         ResponseHead head = new ResponseHead(responseStatus, headers, call.engine.ticker.clock());
-        BodyWatch created = new BodyWatch(
-                destination.endpoint.settings.type(), head, destination.endpoint.limits.read(head), call.generation);
+        BodyWatch created = new BodyWatch(destination.endpoint.limits, head, call.asked(destination));
+        misplaced = destination.movesAfter(head);
         synchronized (this) {
             watch = created;
         }
@@ -166,7 +169,9 @@ public final class Attempt {
             call.answered(verdict.diagnosis(), requests);
             requests = 1;
             delivered = true;
-            permit.opened(verdict.answer(receivedAt, null));
+            call.forgetBody();
+            seen.forgetRequest();
+            permit.opened((misplaced ? verdict.withoutLimits() : verdict).answer(receivedAt, null));
             watchReader(untouched, 0);
             return delivery(call.outcome(Result.SUCCEEDED));
         }
@@ -251,7 +256,7 @@ public final class Attempt {
                             false),
                     verdict.readings(),
                     false,
-                    null,
+                    verdict.statement(),
                     null,
                     null);
         }
@@ -272,7 +277,11 @@ public final class Attempt {
         call.events.trace(trace -> trace.attempted(
                 destination.spec.scope(), diagnosis, requests, permit.cost().input(), usage));
         stopWatching.run();
-        permit.finish(verdict.answer(receivedAt, usage), backoff);
+        permit.finish(
+                !misplaced
+                        ? verdict.answer(receivedAt, usage)
+                        : result == Result.SUCCEEDED ? verdict.withoutLimits().answer(receivedAt, usage) : null,
+                backoff);
         if (backoff != null) {
             return null;
         }

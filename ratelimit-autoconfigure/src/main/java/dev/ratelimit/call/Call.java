@@ -19,6 +19,8 @@ import dev.ratelimit.admission.Ticket;
 import dev.ratelimit.admission.Waits;
 import dev.ratelimit.budget.Demand;
 import dev.ratelimit.budget.Moment;
+import dev.ratelimit.provider.Asked;
+import dev.ratelimit.provider.Inspection;
 import dev.ratelimit.provider.Verdict;
 import dev.ratelimit.retry.Retries;
 import dev.ratelimit.retry.Safety;
@@ -48,11 +50,11 @@ public final class Call {
             Refusal.Reason.QUEUE_FULL, Refusal.Reason.SUPERSEDED, Refusal.Reason.CANCELLED, Refusal.Reason.SHUTDOWN);
 
     final Engine engine;
-    final boolean generation;
+    private final boolean runsModel;
     final CallEvents events;
 
     private final long number;
-    private final CallRequest request;
+    private volatile CallRequest request;
     private final Request.Terms terms;
     private final Destinations destinations;
     private final Safety safety;
@@ -84,14 +86,13 @@ public final class Call {
             Demand demand,
             Destination own,
             Safety safety,
-            boolean generation) {
+            boolean runsModel) {
         this.engine = engine;
-        // Only an alternative needs the body again, and a call lives as long as its answer is read.
-        this.request = own.rule != null ? request : request.withoutBody();
+        this.request = request;
         this.destinations = new Destinations(own);
         this.last = own;
         this.safety = safety;
-        this.generation = generation;
+        this.runsModel = runsModel;
         this.number = engine.nextCall();
         this.serving = engine.requestThreads.current();
         Priority marked = requireNonNullElse(options.priority, Priority.NORMAL);
@@ -243,7 +244,12 @@ public final class Call {
         Destination place = destinations.find(decision.spec());
         if (decision instanceof Decision.Granted granted) {
             noteWait(place, granted.waits());
-            send(place, granted.permit());
+            if (place.moves()) {
+                granted.permit().finish(null, null);
+                enqueue();
+            } else {
+                send(place, granted.permit());
+            }
         } else if (decision instanceof Decision.Refused refused) {
             noteWait(place, refused.waits());
             close(place, refused.refusal());
@@ -287,6 +293,16 @@ public final class Call {
             waited += waits.total();
             events.trace(trace -> trace.waited(place.spec.scope(), waits));
         }
+    }
+
+    Asked asked(Destination place) {
+        return new Asked(
+                runsModel, place.addressee.model(), Inspection.FAST.equals(place.addressee.variant()), request.body());
+    }
+
+    /** An answer has gone to the caller, who may read it for a long time. */
+    void forgetBody() {
+        request = request.withoutBody();
     }
 
     /** Notes an answer, and counts requests that the client repeated by itself. */

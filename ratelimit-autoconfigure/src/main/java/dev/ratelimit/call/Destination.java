@@ -3,6 +3,7 @@ package dev.ratelimit.call;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.admission.ScopeSpec;
 import dev.ratelimit.budget.Moment;
+import dev.ratelimit.provider.ResponseHead;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -10,8 +11,8 @@ import org.jspecify.annotations.Nullable;
 final class Destination {
 
     final Endpoint endpoint;
-    final ScopeSpec spec;
-    final @Nullable String model;
+    final Addressee addressee;
+    ScopeSpec spec;
     /** Null for the call's own provider. */
     final FallbackRule.@Nullable Alternative alternative;
 
@@ -29,12 +30,34 @@ final class Destination {
     Moment hintUntil = Moment.LONG_AGO;
     boolean afterFailure;
 
-    Destination(
-            Endpoint endpoint, ScopeSpec spec, @Nullable String model, FallbackRule.@Nullable Alternative alternative) {
+    Destination(Endpoint endpoint, Addressee addressee, FallbackRule.@Nullable Alternative alternative) {
         this.endpoint = endpoint;
-        this.spec = spec;
-        this.model = model;
+        this.addressee = addressee;
         this.alternative = alternative;
+        this.spec = currentSpec();
+    }
+
+    private ScopeSpec currentSpec() {
+        String partition = addressee.path() == null
+                ? ""
+                : endpoint.partitions.of(String.valueOf(addressee.account()), addressee.path());
+        return endpoint.spec(
+                addressee.account(), addressee.model(), partition.isEmpty() ? addressee.variant() : partition);
+    }
+
+    /** Follows what has been learned of its route. True if that is another scope than it stood in. */
+    boolean moves() {
+        ScopeSpec before = spec;
+        spec = addressee.path() == null ? before : currentSpec();
+        return !spec.scope().equals(before.scope());
+    }
+
+    /** True if the answer speaks of another quota than the one that the call was admitted to. */
+    boolean movesAfter(ResponseHead head) {
+        if (addressee.path() != null) {
+            endpoint.partitions.seen(String.valueOf(addressee.account()), addressee.path(), head.partition());
+        }
+        return moves();
     }
 
     boolean fallsBackOn(CallOutcome.FallbackCause reason) {

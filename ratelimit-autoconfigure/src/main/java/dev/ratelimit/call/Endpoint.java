@@ -8,7 +8,6 @@ import dev.ratelimit.budget.Ceilings;
 import dev.ratelimit.provider.Credentials;
 import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.provider.LimitReader;
-import dev.ratelimit.provider.ProviderTypes;
 import java.net.URI;
 import java.util.List;
 import java.util.Locale;
@@ -22,6 +21,7 @@ public final class Endpoint {
     final String baseUrl;
     final String pathPrefix;
     final LimitReader limits;
+    final Partitions partitions = new Partitions();
     private final String scheme;
     private final String host;
     private final int port;
@@ -33,7 +33,10 @@ public final class Endpoint {
     private final @Nullable KnownScope[] scopes = new KnownScope[64];
 
     private record KnownScope(
-            @Nullable String account, @Nullable String model, ScopeSpec spec) {}
+            @Nullable String account,
+            @Nullable String model,
+            @Nullable String variant,
+            ScopeSpec spec) {}
 
     Endpoint(ProviderSettings settings, URI base, String site) {
         this.settings = settings;
@@ -90,36 +93,34 @@ public final class Endpoint {
                 && (path.length() == pathPrefix.length() || path.charAt(pathPrefix.length()) == '/');
     }
 
-    Destination destination(
-            @Nullable String namedAccount,
-            @Nullable String credential,
-            String rawPath,
-            HeaderView headers,
-            @Nullable String model,
-            FallbackRule.@Nullable Alternative alternative) {
-        String account = namedAccount != null ? namedAccount : account(credential, rawPath, headers);
-        int place = (31 * Objects.hashCode(account) + Objects.hashCode(model)) & (scopes.length - 1);
+    /** {@code variant} is a service tier or a partition, which has a scope of its own. */
+    ScopeSpec spec(@Nullable String account, @Nullable String model, @Nullable String variant) {
+        int place = Objects.hash(account, model, variant) & (scopes.length - 1);
         KnownScope known = scopes[place];
-        if (known == null || !Objects.equals(known.account, account) || !Objects.equals(known.model, model)) {
-            known = new KnownScope(account, model, scope(account, model));
+        if (known == null
+                || !Objects.equals(known.account, account)
+                || !Objects.equals(known.model, model)
+                || !Objects.equals(known.variant, variant)) {
+            known = new KnownScope(account, model, variant, scope(account, model, variant));
             scopes[place] = model == null || model.length() <= Names.LONGEST ? known : null;
         }
-        return new Destination(this, known.spec, known.model, alternative);
+        return known.spec;
     }
 
-    private ScopeSpec scope(@Nullable String account, @Nullable String model) {
+    private ScopeSpec scope(@Nullable String account, @Nullable String model, @Nullable String variant) {
         ProviderSettings.Account rule = null;
         for (ProviderSettings.Account candidate : settings.accounts()) {
             rule = candidate.name().equals(account) ? candidate : rule;
         }
         String modelName = model == null ? Scope.NONE : Names.clean(model);
-        ProviderSettings.Model modelRule = rule == null ? null : find(rule.models(), modelName);
-        modelRule = modelRule != null ? modelRule : find(settings.models(), modelName);
+        String metered = variant == null ? modelName : modelName + "+" + variant;
+        ProviderSettings.Model ownRule = find(rule, metered);
+        ProviderSettings.Model modelRule = ownRule != null ? ownRule : find(rule, modelName);
         String known = account != null ? account : Scope.NONE;
         Scope scope = new Scope(
                 settings.name(),
                 site.isEmpty() || known.equals(site) ? known : known + "@" + site,
-                modelRule != null ? modelRule.name() : modelName);
+                ownRule != null ? ownRule.name() : modelRule != null ? modelRule.name() + "+" + variant : metered);
         Ceilings modelLimits = modelRule != null && !modelRule.limits().isEmpty()
                 ? modelRule.limits()
                 : model == null ? Ceilings.NONE : settings.perModel();
@@ -128,13 +129,14 @@ public final class Endpoint {
                 baseUrl,
                 authority,
                 account != null,
-                ProviderTypes.charging(settings.type(), modelName),
+                settings.type().chargingOf(modelName),
                 settings.limits(),
                 rule != null && !rule.limits().isEmpty() ? rule.limits() : settings.perAccount(),
                 modelLimits);
     }
 
-    private @Nullable String account(@Nullable String credential, String rawPath, HeaderView headers) {
+    @Nullable
+    String account(@Nullable String credential, String rawPath, HeaderView headers) {
         if (credential == null || Credentials.isShortLived(credential)) {
             String resource = Credentials.resource(settings.type(), host, rawPath, headers);
             return resource == null ? null : Names.cleanPart(resource);
@@ -151,6 +153,11 @@ public final class Endpoint {
         return organisation == null && project == null
                 ? digest
                 : Credentials.digest(digest + "\n" + organisation + "\n" + project);
+    }
+
+    private ProviderSettings.@Nullable Model find(ProviderSettings.@Nullable Account account, String model) {
+        ProviderSettings.Model own = account == null ? null : find(account.models(), model);
+        return own != null ? own : find(settings.models(), model);
     }
 
     private static ProviderSettings.@Nullable Model find(List<ProviderSettings.Model> rules, String model) {

@@ -100,6 +100,10 @@ public final class Endpoints {
         return endpoint;
     }
 
+    boolean isEmpty() {
+        return byName.isEmpty();
+    }
+
     public @Nullable Endpoint named(String name) {
         return byName.get(name);
     }

@@ -7,20 +7,27 @@ import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.admission.Admission;
 import dev.ratelimit.admission.Ticker;
+import dev.ratelimit.budget.Demand;
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.provider.Credentials;
+import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.provider.Inspection;
 import dev.ratelimit.provider.ProviderType;
 import dev.ratelimit.provider.Route;
 import dev.ratelimit.retry.Safety;
+import java.net.URI;
 import java.nio.ByteBuffer;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.DoubleSupplier;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /** What all transports share: finds a request's provider, scope and size, and makes a {@link Call} of it. */
 public final class Engine {
+
+    private static final Set<String> KEYLESS = Set.of("ollama", "vllm", "llama-cpp");
 
     final Guard guard = new Guard();
     final RequestThreads requestThreads;
@@ -33,6 +40,7 @@ public final class Engine {
     private final Endpoints endpoints;
     private final Fallbacks fallbacks;
     private final AtomicLong calls = new AtomicLong();
+    private final UncoveredHosts uncovered = new UncoveredHosts();
     private final Watches watches = new Watches();
     final Supplier<List<RateLimitListener>> listeners;
 
@@ -59,6 +67,15 @@ public final class Engine {
         return endpoints;
     }
 
+    /** Null if the request is not covered. */
+    public @Nullable Endpoint find(URI uri, HeaderView headers) {
+        Endpoint endpoint = endpoints.find(uri);
+        if (endpoint == null && !endpoints.isEmpty()) {
+            uncovered.mention(uri, headers);
+        }
+        return endpoint;
+    }
+
     public Watches watches() {
         return watches;
     }
@@ -76,20 +93,30 @@ public final class Engine {
         String path = requireNonNullElse(request.uri().getRawPath(), "");
         Route route = Route.of(request.method(), path);
         ByteBuffer body = request.body();
+        boolean mayRunModel = route.generation() || (request.method().equals("POST") && !route.idempotent());
+        Inspection found = mayRunModel && body != null ? Inspection.of(body) : Inspection.NOTHING;
         // Other routes (files, batches, status checks) have limits of their own, and cost no tokens.
-        Inspection inspection = route.generation() && body != null ? Inspection.of(body) : Inspection.NOTHING;
-        String model = route.model() != null ? Names.decode(route.model()) : inspection.model();
-
+        boolean runsModel = route.generation() || (found.model() != null && found.prompted());
+        Inspection inspection = runsModel ? found : Inspection.NOTHING;
         ProviderType type = endpoint.settings.type();
         String credential =
                 Credentials.find(type, request.headers(), request.uri().getRawQuery());
-        Destination own = endpoint.destination(options.account, credential, path, request.headers(), model, null);
+        Destination own = new Destination(
+                endpoint,
+                new Addressee(
+                        options.account != null
+                                ? options.account
+                                : endpoint.account(credential, path, request.headers()),
+                        route.model() != null ? Names.decode(route.model()) : inspection.model(),
+                        inspection.variant(),
+                        runsModel ? null : path.substring(Math.min(path.length(), endpoint.pathPrefix.length()))),
+                null);
         // A credential that is attached after this point could not be kept from an alternative.
         if (route.generation()
                 && body != null
                 && options.fallback
                 && request.reroutable()
-                && (credential != null || type.name().equals("ollama"))) {
+                && (credential != null || KEYLESS.contains(type.name()))) {
             fallbacks.attach(own, body);
         }
         Safety safety = route.idempotent() || endpoint.isRepeatable(path)
@@ -97,7 +124,10 @@ public final class Engine {
                 : !route.generation() || request.body() == null
                         ? Safety.UNKNOWN
                         : inspection.effects() ? Safety.EFFECTS : Safety.GENERATION;
-        return new Call(this, request, options, inspection.demand(), own, safety, route.generation());
+        Demand demand = path.endsWith(":batchEmbedContents") && inspection.items() > 1
+                ? new Demand(inspection.demand().input(), 0, inspection.items())
+                : inspection.demand();
+        return new Call(this, request, options, demand, own, safety, runsModel);
     }
 
     public RequestThreads requestThreads() {

@@ -52,10 +52,18 @@ final class Fallbacks {
         destination.rule = rule;
         destination.alternatives = alternatives;
         for (FallbackRule.Alternative alternative : rule.alternatives()) {
-            Endpoint endpoint = requireNonNull(endpoints.named(alternative.provider()));
-            String model = alternative.model() != null ? alternative.model() : destination.model;
-            Destination next = endpoint.destination(
-                    null, alternative.apiKey(), endpoint.pathPrefix + "/", HeaderView.NONE, model, alternative);
+            // An entry with several public hosts keeps a call on the one that it was meant for.
+            Endpoint endpoint = alternative.provider().equals(destination.endpoint.settings.name())
+                    ? destination.endpoint
+                    : requireNonNull(endpoints.named(alternative.provider()));
+            Destination next = new Destination(
+                    endpoint,
+                    new Addressee(
+                            endpoint.account(alternative.apiKey(), endpoint.pathPrefix + "/", HeaderView.NONE),
+                            alternative.model() != null ? alternative.model() : destination.addressee.model(),
+                            destination.addressee.variant(),
+                            null),
+                    alternative);
             if ((alternative.tools() || !needs.tools())
                     && (alternative.attachments() || !needs.attachments())
                     && root.find(next.spec) == null) {
@@ -67,7 +75,7 @@ final class Fallbacks {
 
     private @Nullable FallbackRule ruleOf(Destination destination) {
         return rules.stream()
-                .filter(rule -> rule.appliesTo(destination.endpoint.settings.name(), destination.model))
+                .filter(rule -> rule.appliesTo(destination.endpoint.settings.name(), destination.addressee.model()))
                 .findFirst()
                 .orElse(null);
     }
@@ -76,11 +84,12 @@ final class Fallbacks {
         ByteBuffer body = requireNonNull(request.body());
         String path = request.uri().getRawPath();
         Route route = Route.of(request.method(), path);
+        String model = Objects.equals(to.addressee.model(), own.addressee.model()) ? null : to.addressee.model();
         int prefix = own.endpoint.pathPrefix.length();
         String rest = path.substring(prefix);
-        if (route.model() != null && route.modelAt() >= prefix && to.model != null && !to.model.equals(own.model)) {
+        if (route.model() != null && route.modelAt() >= prefix && model != null) {
             rest = path.substring(prefix, route.modelAt())
-                    + URLEncoder.encode(to.model, UTF_8)
+                    + URLEncoder.encode(model, UTF_8)
                     + path.substring(route.modelAt() + route.model().length());
         }
         String query = Arrays.stream(
@@ -98,7 +107,7 @@ final class Fallbacks {
             String header = to.endpoint.settings.type().credentialHeader();
             headers.put(header, List.of(header.equalsIgnoreCase("Authorization") ? "Bearer " + key : key));
         }
-        byte[] rewritten = Inspection.withModel(body, Objects.equals(to.model, own.model) ? null : to.model);
+        byte[] rewritten = Inspection.withModel(body, model);
         return new Reroute(
                 URI.create(to.endpoint.baseUrl + rest + (query.isEmpty() ? "" : "?" + query)), headers, rewritten);
     }

@@ -107,7 +107,16 @@ public final class ProgrammaticCalls implements RateLimits {
                     "'" + Names.clean(spec.provider()) + "' is neither a built-in type nor under ratelimit.providers");
         }
         String model = spec.model().equals(Scope.NONE) ? null : spec.model();
-        return endpoint.destination(options.account, spec.apiKey(), "", HeaderView.NONE, model, null);
+        return new Destination(
+                endpoint,
+                new Addressee(
+                        options.account != null
+                                ? options.account
+                                : endpoint.account(spec.apiKey(), "", HeaderView.NONE),
+                        model,
+                        null,
+                        null),
+                null);
     }
 
     private static final class Run<T> extends BlockingCall<Answer<T>> {

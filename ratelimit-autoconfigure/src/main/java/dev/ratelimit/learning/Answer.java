@@ -1,6 +1,7 @@
 package dev.ratelimit.learning;
 
 import dev.ratelimit.Diagnosis;
+import dev.ratelimit.budget.Hold;
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.budget.Reading;
 import dev.ratelimit.budget.Usage;
@@ -12,7 +13,6 @@ import org.jspecify.annotations.Nullable;
  * What one attempt showed.
  *
  * @param refillsSoon whether a spent long quota has room again within a minute
- * @param statedRate a limit per second that an error names
  * @param date the provider's clock, in whole seconds
  * @param organisation stands for the owner of the key, if the provider names one
  * @param receivedAt when the response's head came
@@ -21,7 +21,7 @@ public record Answer(
         Diagnosis diagnosis,
         List<Reading> readings,
         boolean refillsSoon,
-        @Nullable Double statedRate,
+        Statement statement,
         @Nullable Instant date,
         @Nullable Integer organisation,
         Moment receivedAt,
@@ -35,6 +35,16 @@ public record Answer(
     public boolean isSpent() {
         return !refillsSoon
                 && (diagnosis.kind() == Diagnosis.Kind.BILLING || diagnosis.kind() == Diagnosis.Kind.LONG_QUOTA);
+    }
+
+    /** Until the provider takes calls again, as far as it says; 0 if it does not. */
+    double holdSeconds() {
+        // A short hint on a spent quota is not when it comes back.
+        return !isSpent()
+                ? hintSeconds()
+                : statement.resetSeconds() != null
+                        ? statement.resetSeconds()
+                        : hintSeconds() > Hold.LONG_SECONDS / 2 ? hintSeconds() : 0;
     }
 
     /** 0 if there is none. */

@@ -97,6 +97,10 @@ final class HeaderEstimator {
                     same.level().amount()
                             + same.perSecond() * sent.at().since(same.level().at()));
         }
+        Moment beganAt = refill == Reading.Refill.FIXED ? windowStart(same, seen, end, window) : Moment.NEVER;
+        if (refill == Reading.Refill.FIXED && reading.unit() == Unit.REQUESTS && reading.limit() != null) {
+            amount = Math.min(amount, byOwnCount(seen, capacity, beganAt, spending));
+        }
         Level level = new Level(amount, sent.at());
         StatedLimit.Baseline baseline =
                 new StatedLimit.Baseline(level, sent.number(), seen.resetSeconds(), seen.receivedAt);
@@ -104,29 +108,8 @@ final class HeaderEstimator {
         String key = refill == reading.refill()
                 ? key(reading)
                 : requireNonNull(same).key().replace(":long", "");
-        if (same == null) {
-            return new StatedLimit(
-                    key,
-                    reading.unit(),
-                    refill,
-                    capacity,
-                    window,
-                    level,
-                    sent.number(),
-                    end,
-                    false,
-                    lag,
-                    before == null ? StatedLimit.Others.NONE : before.others(),
-                    baseline);
-        }
-        boolean ripe = sent.at().since(same.baseline().level().at()) >= MEASURE_SECONDS;
-        // A fall that neither we nor the refill of the time between account for is believed only once it is seen again.
-        double fall = same.level().amount()
-                - level.amount()
-                - spending.between(reading.unit(), same.level().at(), sent.at());
-        boolean confirmed = fall < capacity / 4 || (!same.confirmed() && fall < capacity / 2);
-        // The reading that this one replaces was in use until now, unless we were idle.
-        double age = sent.took() ? Math.min(seen.receivedAt.since(same.level().at()), 2 * lag) : same.lagSeconds();
+
+        boolean ripe = same == null || sent.at().since(same.baseline().level().at()) >= MEASURE_SECONDS;
         return new StatedLimit(
                 key,
                 reading.unit(),
@@ -135,11 +118,52 @@ final class HeaderEstimator {
                 window,
                 level,
                 sent.number(),
+                beganAt,
                 end,
-                confirmed,
-                (same.lagSeconds() + age) / 2,
-                others(same, seen, ripe, spending),
-                ripe ? baseline : same.baseline());
+                same != null && agrees(same, level, spending),
+                same == null ? lag : lag(same, seen, lag),
+                same != null
+                        ? others(same, seen, ripe, spending)
+                        : before == null ? StatedLimit.Others.NONE : before.others(),
+                same == null || ripe ? baseline : same.baseline());
+    }
+
+    /** A fall that neither we nor the refill of the time between account for is believed only once it is seen again. */
+    private static boolean agrees(StatedLimit before, Level level, Spending spending) {
+        double fall = before.level().amount()
+                - level.amount()
+                - spending.between(before.unit(), before.level().at(), level.at());
+        return fall < before.capacity() / (before.confirmed() ? 4 : 2);
+    }
+
+    /** The reading that this one replaces was in use until now, unless we were idle. */
+    private static double lag(StatedLimit before, Observation seen, double own) {
+        double age =
+                seen.sent.took() ? Math.min(seen.receivedAt.since(before.level().at()), 2 * own) : before.lagSeconds();
+        return (before.lagSeconds() + age) / 2;
+    }
+
+    /**
+     * What is left of a window by what we have sent in it. A reading can be higher: its request may have overtaken others
+     * of a burst, and a gateway may count a call only when it ends. Where the window is a guess, only a burst is allowed for.
+     */
+    private static double byOwnCount(Observation seen, double capacity, Moment beganAt, Spending spending) {
+        Moment at = seen.sent.at();
+        double least = seen.reading.guessed()
+                ? seen.remaining() - spending.between(Unit.REQUESTS, at.plus(-DISORDER_SECONDS), at)
+                : 0;
+        return Math.max(Math.max(0, least), capacity - spending.between(Unit.REQUESTS, beganAt, at));
+    }
+
+    private static Moment windowStart(@Nullable StatedLimit before, Observation seen, Moment end, double window) {
+        Moment at = seen.sent.at();
+        Moment burst = at.plus(-DISORDER_SECONDS);
+        if (before == null || before.refill() != Reading.Refill.FIXED) {
+            return seen.reading.guessed() ? burst : end.plus(-window);
+        }
+        return !before.resetsAt().isAfter(at)
+                ? before.resetsAt().orLater(burst)
+                : end.since(before.resetsAt()) > window / 2 ? at : before.beganAt();
     }
 
     /** An older request that reports less than a newer one was admitted after it. */
@@ -162,6 +186,7 @@ final class HeaderEstimator {
                         known.windowSeconds(),
                         later ? new Level(amount, known.level().at()) : known.level(),
                         known.number(),
+                        known.beganAt(),
                         known.resetsAt(),
                         known.confirmed() || agrees,
                         known.lagSeconds(),
@@ -265,6 +290,9 @@ final class HeaderEstimator {
         Moment known = seen.reading.window() == null
                 ? before.resetsAt()
                 : new FixedWindow(1, window, 0, before.resetsAt()).resetsAt(seen.sent.at());
+        // Some windows begin with their first request, and so end a little later than the clock's would.
+        Moment fromFirstRequest = seen.sent.at().plus(window + StatedLimit.JITTER_SECONDS);
+        known = known.isAfter(before.resetsAt()) && fromFirstRequest.since(known) < 1 ? fromFirstRequest : known;
         // Resets are often in whole seconds, and rounded either way.
         return known.isAfter(seen.sent.at().plus(Math.max(0, reset - 2))) ? end.orEarlier(known) : end;
     }

@@ -1,6 +1,7 @@
 package dev.ratelimit.learning;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.Diagnosis;
 import dev.ratelimit.budget.Bucket;
@@ -158,6 +159,7 @@ public final class Learner {
         }
         stated.read(answer, sent, receipt.running, provider.busy(), now);
         if (sent.result() == Sent.Result.ACCEPTED) {
+            budget.statedSlots(requireNonNullElse(answer.statement().slots(), Budget.UNCAPPED));
             accepted(receipt, now);
             raiseRamp(receipt, now);
         }
@@ -220,8 +222,10 @@ public final class Learner {
             wantsFit = true;
             provider.proven(1);
             tests = kind == Diagnosis.Kind.CONCURRENCY ? tests.named(now) : tests;
-            if (answer.statedRate() != null) {
-                namedRates.put(kind == Diagnosis.Kind.TOKEN_RATE ? Unit.TOKENS : Unit.REQUESTS, answer.statedRate());
+            if (answer.statement().rate() != null) {
+                namedRates.put(
+                        kind == Diagnosis.Kind.TOKEN_RATE ? Unit.TOKENS : Unit.REQUESTS,
+                        answer.statement().rate());
             }
             tests = !goesAlone(receipt) ? tests.refused(log.gapSeconds(now), now) : tests;
             if (receipt.test && !goesAlone(receipt)) {
@@ -240,8 +244,7 @@ public final class Learner {
         Hold.Why why = !answer.isSpent()
                 ? Hold.Why.BACKOFF
                 : sent.kind() == Diagnosis.Kind.BILLING ? Hold.Why.BILLING : Hold.Why.QUOTA;
-        // A short hint on a spent quota is not when it comes back.
-        double hint = answer.isSpent() && answer.hintSeconds() <= Hold.LONG_SECONDS / 2 ? 0 : answer.hintSeconds();
+        double hint = answer.holdSeconds();
         Hold hold = budget.hold(now);
         if (hold == null) {
             int needed = (int) Math.max(2, Math.min(LONGEST_RUN, Math.ceil(Math.log(CHANCE) / Math.log(randomShare))));

@@ -51,7 +51,7 @@ public record Measure(Kind kind, Unit unit, double parameter, boolean countsRefu
             switch (kind) {
                 case SLOTS -> {
                     for (; ended < log.size && log.endedAt[log.byEnd[ended]] <= at && log.byEnd[ended] < i; ended++) {
-                        load -= log.took[log.byEnd[ended]] ? log.requests[log.byEnd[ended]] : 0;
+                        load -= weight(log, log.byEnd[ended]);
                     }
                 }
                 case BUCKET -> {
@@ -64,7 +64,9 @@ public record Measure(Kind kind, Unit unit, double parameter, boolean countsRefu
                         load -= log.refund[log.byEnd[ended]];
                     }
                     // Joined attempts were spread over the time before them.
-                    double spread = log.requests[i] > 1 ? weight(log, i) - weight(log, i) / log.requests[i] : 0;
+                    double spread = log.requests[i] > 1 && log.attempts.get(i).call() == 0
+                            ? weight(log, i) - weight(log, i) / log.requests[i]
+                            : 0;
                     load = Math.max(0, load + spread - parameter * (at - log.at[Math.max(0, i - 1)])) - spread;
                 }
                 case CLOCK_WINDOW ->
@@ -82,6 +84,9 @@ public record Measure(Kind kind, Unit unit, double parameter, boolean countsRefu
     }
 
     double cost(Timeline log, int i) {
+        if (kind == Kind.SLOTS && log.attempts.get(i).call() != 0) {
+            return 1;
+        }
         return unit == Unit.REQUESTS
                 ? log.requests[i]
                 : kind == Kind.BUCKET ? log.tokens[i] + log.refund[i] : log.tokens[i];

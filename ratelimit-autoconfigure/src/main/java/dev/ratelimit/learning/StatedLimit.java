@@ -15,6 +15,7 @@ import dev.ratelimit.budget.Unit;
  *
  * @param level what was left when the newest answered request was admitted
  * @param number that request's place in the order of sending
+ * @param beganAt from when our requests are known to count in that request's window
  * @param resetsAt the end of that request's window, if the limit is a fixed one
  * @param confirmed whether this reading agrees with an earlier one
  * @param lagSeconds how old readings are by the time that a newer one replaces them
@@ -29,6 +30,7 @@ record StatedLimit(
         double windowSeconds,
         Level level,
         long number,
+        Moment beganAt,
         Moment resetsAt,
         boolean confirmed,
         double lagSeconds,

@@ -52,7 +52,7 @@ public record TokenCosts(
         double output = cap > 0 ? Math.min(cap, usual) : usual;
         double extra = reserves() ? (cap > 0 ? cap : Math.max(ASSUMED_CAP, usual)) : outputCharge(cap, output);
         // Whole tokens, as a rate limiter's permits are.
-        return new Cost(1, Math.ceil(input + extra), Math.ceil(input), Math.ceil(output));
+        return new Cost(demand.requests(), Math.ceil(input + extra), Math.ceil(input), Math.ceil(output));
     }
 
     /** Bounded, so that one absurd usage figure cannot stall the scope. */
@@ -60,7 +60,7 @@ public record TokenCosts(
         double input = Math.min(
                 (double) usage.input() + (rule.cachedIsFree() ? 0 : usage.cached()), 16 * demand.input() + 100_000);
         double output = Math.min((double) usage.output(), demand.outputCap() > 0 ? 8 * demand.outputCap() : 128_000);
-        return new Cost(1, input + outputCharge(demand.outputCap(), output), input, output);
+        return new Cost(demand.requests(), input + outputCharge(demand.outputCap(), output), input, output);
     }
 
     TokenCosts after(Demand demand, Cost charged) {

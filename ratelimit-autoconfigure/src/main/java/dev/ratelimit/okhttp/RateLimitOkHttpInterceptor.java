@@ -39,7 +39,7 @@ public final class RateLimitOkHttpInterceptor implements Interceptor {
         URI uri = request.url().uri();
         Endpoint endpoint = request.tag(OkHttpCall.class) != null || !OkHttpInternals.knows(chain.call())
                 ? null
-                : engine.endpoints().find(uri);
+                : engine.find(uri, OkHttpCall.view(request.headers()));
         if (endpoint == null) {
             return chain.proceed(OkHttpCall.withoutControl(request).build());
         }

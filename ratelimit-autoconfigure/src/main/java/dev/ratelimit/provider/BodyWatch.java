@@ -33,11 +33,12 @@ public final class BodyWatch {
         OPAQUE
     }
 
-    private final ProviderType type;
+    private final LimitReader limits;
+    private Asked asked;
     private final ResponseHead head;
     private final List<Reading> readings;
     private final Shape shape;
-    private final boolean llm;
+
     private final EventLines lines = new EventLines();
 
     /** Where an error would stand. */
@@ -51,15 +52,14 @@ public final class BodyWatch {
 
     private boolean ended;
 
-    /** Only on a generation route can a success hide an error or carry usage. */
-    public BodyWatch(ProviderType type, ResponseHead head, List<Reading> readings, boolean generation) {
-        this.type = type;
+    public BodyWatch(LimitReader limits, ResponseHead head, Asked asked) {
+        this.limits = limits;
         this.head = head;
-        this.readings = readings;
-        this.llm = generation || !type.name().equals("auto");
+        this.asked = asked;
+        this.readings = limits.read(head, asked.fast());
         this.shape = head.status() >= 400
                 ? Shape.ERROR
-                : generation && head.status() < 300 ? shape(head.headers()) : Shape.OPAQUE;
+                : asked.runsModel() && head.status() < 300 ? shape(head.headers()) : Shape.OPAQUE;
         this.output = shape == Shape.OPAQUE;
         this.json = shape == Shape.JSON ? Json.fed() : null;
     }
@@ -187,6 +187,12 @@ public final class BodyWatch {
         ErrorBody body = error != null
                 ? ErrorBody.of(error)
                 : ErrorBody.of(start.toByteArray(), start.size(), head.headers().first("content-encoding"));
-        return new Classifier(type, llm, head, readings, body).verdict();
+        List<Reading> all = readings.isEmpty() ? limits.read(head.with(body.headers), asked.fast()) : readings;
+        return new Classifier(limits.type(), asked, head, all, body).verdict();
+    }
+
+    /** The answer is the caller's, and may be read for long after the request is needed. */
+    public void forgetRequest() {
+        asked = asked.withoutBody();
     }
 }

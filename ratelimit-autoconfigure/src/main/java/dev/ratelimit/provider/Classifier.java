@@ -5,9 +5,14 @@ import static java.util.Objects.requireNonNullElse;
 import dev.ratelimit.Diagnosis;
 import dev.ratelimit.Diagnosis.Kind;
 import dev.ratelimit.Diagnosis.Reach;
+import dev.ratelimit.budget.Hold;
+import dev.ratelimit.budget.KnownLimit;
 import dev.ratelimit.budget.Reading;
 import dev.ratelimit.budget.Unit;
+import dev.ratelimit.learning.Statement;
 import java.time.Duration;
+import java.time.ZoneId;
+import java.time.ZonedDateTime;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -22,6 +27,7 @@ import tools.jackson.databind.JsonNode;
 final class Classifier {
 
     private static final double MINUTE = 60;
+    private static final double HOUR = 3600;
     private static final double DAY = 86_400;
     private static final int LONGEST_CODE = 64;
     private static final Pattern SECRET_LIKE = Pattern.compile("^sk-|^gsk_|(?=[A-Za-z]*\\d)[A-Za-z\\d]{16}");
@@ -31,13 +37,19 @@ final class Classifier {
     private final ErrorBody body;
     private final List<Reading> readings;
     private final List<String> codes;
+    private final Asked asked;
     private final boolean llm;
+    private final String prose;
+    private final ErrorBody.@Nullable Reset reset;
     private final @Nullable Double hint;
     private final @Nullable Double limit;
     private final @Nullable Double used;
 
-    Classifier(ProviderType type, boolean llm, ResponseHead head, List<Reading> readings, ErrorBody body) {
-        this.llm = llm;
+    Classifier(ProviderType type, Asked asked, ResponseHead head, List<Reading> readings, ErrorBody body) {
+        this.asked = asked;
+        this.llm = asked.runsModel() || !type.name().equals("auto");
+        this.prose = asked.withoutModel(body.prose);
+        this.reset = body.reset(head.date());
         this.type = type;
         this.head = head;
         this.body = body;
@@ -48,8 +60,10 @@ final class Classifier {
         this.codes =
                 body.codes.stream().map(code -> code.toLowerCase(Locale.ROOT)).toList();
         // Headers of a 200 were written before the error inside it happened.
-        Double asked = head.status() >= 400 ? head.hint() : null;
-        this.hint = asked != null ? asked : body.hint;
+        Double header = head.status() >= 400 ? head.hint() : null;
+        this.hint = header != null
+                ? header
+                : body.hint != null ? body.hint : says(Markers.SECONDARY_LIMIT) ? (Double) MINUTE : null;
         this.limit = stated(Markers.LIMIT);
         this.used = stated(Markers.USED);
     }
@@ -62,13 +76,17 @@ final class Classifier {
                         && !SECRET_LIKE.matcher(text).find())
                 .min(Comparator.comparing(text -> Character.isDigit(text.charAt(0))))
                 .orElse(null);
-        Duration wait = hint == null ? null : Duration.ofMillis((long) Math.ceil(hint * 1000 - 1e-6));
+        Double seconds = hint == null && kind.isRate() ? zonedReset() : hint;
+        Duration wait = seconds == null ? null : Duration.ofMillis((long) Math.ceil(seconds * 1000 - 1e-6));
         boolean limited = llm && (kind.isRate() || kind == Kind.LONG_QUOTA);
         return new Verdict(
                 new Diagnosis(kind, reach(kind, proxy), head.status(), wait, code, head.requestId(), proxy),
                 limited ? withStatedReading() : readings,
                 kind == Kind.LONG_QUOTA && refillsSoon(),
-                kind.isRate() ? statedRate() : null,
+                new Statement(
+                        kind.isRate() ? statedRate() : null,
+                        kind == Kind.LONG_QUOTA || kind == Kind.BILLING ? backIn() : null,
+                        null),
                 head.statedDate(),
                 head.organisation());
     }
@@ -92,21 +110,25 @@ final class Classifier {
             return decisive;
         }
         Kind family = Markers.family(codes);
+        if (isOutOfCredit(status)) {
+            return Kind.BILLING;
+        }
         Kind byStatus = type.kindOf(String.valueOf(status));
         if (byStatus != null || status == 413) {
             return requireNonNullElse(byStatus, Kind.TOO_LARGE);
         }
         boolean throttled = status == 429
                 || (family != null && family.isRate() && status != 503)
-                || ((status == 403 || status == 0) && says(Markers.RATE))
-                || (status == 403 && spent() != null);
+                || ((status == 403 || status == 0)
+                        && (saysUnasked(Markers.RATE) || codes.contains("insufficient_quota")))
+                || (status == 403 && (spent() != null || head.hint() != null));
         if (throttled) {
             return throttle(family != null && family.isRate() ? family : Kind.RATE);
         }
-        if (status == 402 || (status < 500 && says(Markers.BILLING))) {
+        if (status == 402 || (status < 500 && saysUnasked(Markers.BILLING))) {
             return Kind.BILLING;
         }
-        if (status != 401 && status != 403 && status != 504 && says(Markers.TOO_LARGE)) {
+        if (status != 401 && status != 403 && status != 504 && saysUnasked(Markers.TOO_LARGE)) {
             return Kind.TOO_LARGE;
         }
         if (status == 0) {
@@ -115,11 +137,20 @@ final class Classifier {
         return family == Kind.UNKNOWN_OUTCOME ? family : byStatus(status);
     }
 
+    /** Taking a rate limit for an empty account fails calls, and the reverse only delays them. So it must be OpenAI that says so. */
+    private boolean isOutOfCredit(int status) {
+        boolean coded = codes.contains("insufficient_quota");
+        boolean openAi = type.name().endsWith("openai")
+                || head.headers().first("openai-organization") != null
+                || says(Markers.NAMES_OPENAI);
+        return coded
+                ? openAi || (status != 429 && status != 0)
+                : openAi && status == 429 && says(Markers.PLAN_AND_BILLING);
+    }
+
     /** On an API that runs no model, only the status and the limit headers have a meaning that we know. */
     private Kind plain(int status) {
-        return status == 429 || (status == 403 && (spent() != null || head.hint() != null))
-                ? Kind.RATE
-                : byStatus(status);
+        return status == 429 || (status == 403 && (spent() != null || hint != null)) ? Kind.RATE : byStatus(status);
     }
 
     private Kind byStatus(int status) {
@@ -148,25 +179,15 @@ final class Classifier {
         }
         Double requested = stated(Markers.REQUESTED);
 
-        if ((limit != null && requested != null && requested > limit) || body.prose.contains("request too large")) {
+        if ((limit != null && requested != null && requested > limit) || says(Markers.TOO_LARGE_FOR_PLAN)) {
             return Kind.TOO_LARGE;
         }
         boolean shortWindow = says(Markers.SHORT_WINDOW);
-        if (!shortWindow
-                && family == Kind.RATE
-                && (says(Markers.BILLING)
-                        || (says(Markers.PLAN_AND_BILLING)
-                                && !codes.contains("resource_exhausted")
-                                && !body.prose.contains("resource_exhausted")
-                                && hint == null))) {
+        if (!shortWindow && family == Kind.RATE && says(Markers.BILLING)) {
             return Kind.BILLING;
         }
         Reading spent = spent();
-        if (windowIsLong()
-                || (!shortWindow
-                        && spent != null
-                        && Math.max(requireNonNullElse(spent.window(), 0.0), requireNonNullElse(spent.reset(), 0.0))
-                                > 3600)) {
+        if (windowIsLong() || (!shortWindow && resetIsFar(spent))) {
             return Kind.LONG_QUOTA;
         }
         if (!shortWindow && says(Markers.CONCURRENCY)) {
@@ -185,10 +206,47 @@ final class Classifier {
         return kind == Kind.RATE && !shortWindow && says(Markers.CAPACITY) ? Kind.CAPACITY : kind;
     }
 
+    private boolean resetIsFar(@Nullable Reading spent) {
+        if (spent != null
+                && Math.max(requireNonNullElse(spent.window(), 0.0), requireNonNullElse(spent.reset(), 0.0)) > HOUR) {
+            return true;
+        }
+        if (reset != null && !reset.zoned()) {
+            // Zones differ by half hours, so a time that is not just ahead in any of them ends no minute's limit.
+            return Math.floorMod((long) reset.seconds(), (long) HOUR / 2) > Hold.LONG_SECONDS;
+        }
+        return reset != null ? reset.seconds() > HOUR : isSpentAtGateway();
+    }
+
+    /** Azure API Management answers a rate with 429, and a spent quota with 403 and the time until it is back. */
+    private boolean isSpentAtGateway() {
+        return head.status() == 403 && hint != null && spent() == null && !says(Markers.RATE);
+    }
+
+    private @Nullable Double zonedReset() {
+        return reset != null && reset.zoned() ? Values.hint(reset.seconds()) : null;
+    }
+
+    /** Seconds until a spent quota is back, if that is known better than from a hint. */
+    private @Nullable Double backIn() {
+        boolean daily = body.violations.stream()
+                .anyMatch(violation -> Json.text(violation.path("quotaId")).contains("PerDay"));
+        if (daily || (type.name().equals("gemini") && windowIsLong() && says(Markers.DAY))) {
+            ZonedDateTime now = head.date().atZone(ZoneId.of("America/Los_Angeles"));
+            return Values.secondsBetween(
+                    head.date(),
+                    now.toLocalDate().plusDays(1).atStartOfDay(now.getZone()).toInstant());
+        }
+        Reading spent = spent();
+        return zonedReset() != null || spent == null || spent.refill() != Reading.Refill.FIXED
+                ? zonedReset()
+                : Values.hint(spent.reset());
+    }
+
     /** The window that the text names first is the one that was hit; a later one belongs to a sales pitch. */
     private boolean windowIsLong() {
-        Matcher longer = Markers.LONG_WINDOW.matcher(body.prose);
-        Matcher shorter = Markers.SHORT_WINDOW.matcher(body.prose);
+        Matcher longer = Markers.LONG_WINDOW.matcher(prose);
+        Matcher shorter = Markers.SHORT_WINDOW.matcher(prose);
         return longer.find() && (!shorter.find() || longer.start() < shorter.start());
     }
 
@@ -203,7 +261,10 @@ final class Classifier {
 
     private Reach reach(Kind kind, boolean proxy) {
         return switch (kind) {
-            case BILLING -> proxy || says(Markers.NOT_THE_ACCOUNT) ? Reach.CALL : Reach.ACCOUNT;
+            case BILLING ->
+                proxy || says(Markers.NOT_THE_ACCOUNT)
+                        ? Reach.CALL
+                        : says(Markers.ONE_MODEL) ? Reach.MODEL : Reach.ACCOUNT;
             case LONG_QUOTA -> proxy || (limit != null && used != null && used < limit) ? Reach.CALL : Reach.MODEL;
             case REQUEST_RATE, TOKEN_RATE, RATE, CONCURRENCY -> Reach.MODEL;
             default -> kind.isOutage() ? Reach.ENDPOINT : Reach.CALL;
@@ -223,6 +284,9 @@ final class Classifier {
         Reading spent = spent();
         if (hint != null && hint > MINUTE) {
             return false;
+        }
+        if (isSpentAtGateway()) {
+            return true;
         }
         if (spent != null
                 && spent.refill() == Reading.Refill.CONTINUOUS
@@ -244,6 +308,20 @@ final class Classifier {
 
     /** "Limit 30, Used 30" reports a bucket as well as a header does. */
     private List<Reading> withStatedReading() {
+        Matcher router = Markers.CLOCK_MINUTE_USAGE.matcher(prose);
+        if (router.find() && readings.isEmpty()) {
+            Unit unit = router.group(1).equals("r") ? Unit.REQUESTS : Unit.TOKENS;
+            return List.of(new Reading(
+                    KnownLimit.label(unit),
+                    unit,
+                    Reading.Refill.FIXED,
+                    MINUTE,
+                    Math.max(1, Double.parseDouble(router.group(2))),
+                    0.0,
+                    head.toClockMinute(),
+                    0,
+                    false));
+        }
         boolean daily = windowIsLong();
         Unit unit = codes.contains("tokens") || says(Markers.TOKENS) ? Unit.TOKENS : Unit.REQUESTS;
         if (limit == null
@@ -271,16 +349,22 @@ final class Classifier {
     private @Nullable Double statedRate() {
         Double perMinute = body.violations.size() == 1
                 ? Values.number(Json.text(body.violations.get(0).path("quotaValue")))
-                : body.prose.contains("minute") ? limit : null;
+                : prose.contains("minute") ? limit : null;
         return perMinute == null || perMinute < 1 ? null : perMinute / MINUTE;
     }
 
     private boolean says(Pattern pattern) {
-        return pattern.matcher(body.prose).find();
+        return pattern.matcher(prose).find();
+    }
+
+    /** A validation error may repeat any part of the request, so words that the request holds decide nothing. */
+    private boolean saysUnasked(Pattern pattern) {
+        Matcher found = pattern.matcher(prose);
+        return found.find() && !asked.holds(found.group(pattern == Markers.BILLING ? 1 : 0));
     }
 
     private @Nullable Double stated(Pattern pattern) {
-        Matcher matcher = pattern.matcher(body.prose);
+        Matcher matcher = pattern.matcher(prose);
         return matcher.find() ? Values.number(matcher.group(1).replace(",", "")) : null;
     }
 }

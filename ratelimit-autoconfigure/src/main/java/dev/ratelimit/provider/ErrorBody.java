@@ -1,14 +1,21 @@
 package dev.ratelimit.provider;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNullElse;
 
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
+import java.time.DateTimeException;
+import java.time.Instant;
+import java.time.LocalDateTime;
+import java.time.ZoneOffset;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.zip.GZIPInputStream;
@@ -31,6 +38,19 @@ final class ErrorBody {
     private static final List<String> PROSE_FIELDS = List.of("message", "Message", "detail", "title", "raw", "error");
     private static final Pattern PROSE_HINT = Pattern.compile(
             "(?:(?:again|retry)(?: \\w{1,10})?? (?:in|after)|wait) (\\d[\\d.hms]{0,30}[hms]\\b|[\\d.]{1,20} [a-z]{1,12})");
+
+    /** A header inside an upstream's error, which a gateway has passed on as text. */
+    private static final Pattern PROSE_HEADER =
+            Pattern.compile("(x-ratelimit-[\\w-]{1,40})\\\\?[\"']: ?\\\\?[\"']?([\\w.]{1,40})");
+
+    /** A date and time that a limit ends at, and their zone if they have one. */
+    private static final Pattern PROSE_RESET = Pattern.compile(
+            "(?:reset|again|regain|resume|until|renew)[a-z :]{0,24}(\\d{4}-\\d\\d-\\d\\d)(?:t| | at )(\\d\\d:\\d\\d(?::\\d\\d)?)(?:\\.\\d+)? ?(?:(?:utc|gmt)?([+-]\\d\\d?(?::?\\d\\d)?)|(z|utc|gmt)\\b)?");
+
+    private static final int MOST_HEADERS = 48;
+
+    /** Limit headers that the body relays. */
+    final Map<String, String> headers = new HashMap<>();
 
     final List<String> codes = new ArrayList<>();
     final List<JsonNode> violations = new ArrayList<>();
@@ -95,6 +115,7 @@ final class ErrorBody {
         }
         PROSE_FIELDS.forEach(
                 field -> say(node.path(field).isString() ? node.path(field).asString() : ""));
+        node.path("headers").properties().forEach(header -> header(header.getKey(), Json.text(header.getValue())));
         if (node.has("quotaId")) {
             violations.add(node);
         }
@@ -138,9 +159,34 @@ final class ErrorBody {
                 .replace('\n', ' ')
                 .replace('\r', ' ');
         prose = prose.isEmpty() ? lower : prose + "\n" + lower;
+        PROSE_HEADER.matcher(lower).results().forEach(header -> header(header.group(1), header.group(2)));
         Matcher stated = PROSE_HINT.matcher(lower);
         while (stated.find()) {
             offer(Durations.withUnits(stated.group(1)));
+        }
+    }
+
+    private void header(String name, String value) {
+        if (headers.size() < MOST_HEADERS) {
+            headers.put(name.toLowerCase(Locale.ROOT), value);
+        }
+    }
+
+    /** A time of reset in the text, as seconds from the response. One without a zone is read as UTC. */
+    record Reset(double seconds, boolean zoned) {}
+
+    @Nullable
+    Reset reset(Instant date) {
+        Matcher stated = PROSE_RESET.matcher(prose);
+        if (!stated.find()) {
+            return null;
+        }
+        try {
+            Instant at = LocalDateTime.parse(stated.group(1) + "T" + stated.group(2))
+                    .toInstant(ZoneOffset.of(requireNonNullElse(stated.group(3), "Z")));
+            return new Reset(Values.secondsBetween(date, at), stated.group(3) != null || stated.group(4) != null);
+        } catch (DateTimeException malformed) {
+            return null;
         }
     }
 

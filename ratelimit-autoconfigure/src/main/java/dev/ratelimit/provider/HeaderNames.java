@@ -38,9 +38,20 @@ final class HeaderNames {
             Reading.@Nullable Refill refill,
             ResetFormat format,
             boolean bare,
-            double rounding) {}
+            double rounding) {
 
-    record Meaning(Field field, Dimension dimension) {}
+        Dimension named(String other) {
+            return new Dimension(other, unit, window, refill, format, bare, rounding);
+        }
+    }
+
+    /** {@code relayed} tells that a gateway passes it on from the provider behind it. */
+    record Meaning(Field field, Dimension dimension, boolean relayed) {
+
+        Meaning(Field field, Dimension dimension) {
+            this(field, dimension, false);
+        }
+    }
 
     static final Dimension BARE = new Dimension("", Unit.REQUESTS, null, null, ResetFormat.AUTO, true, 0);
 
@@ -48,8 +59,15 @@ final class HeaderNames {
     private static final int MOST_NAMES = 512;
     private static final Pattern FIELD_FIRST =
             Pattern.compile("(?:x-)?rate-?limit-(limit|remaining|reset|renewalperiod)(?:-([a-z0-9_-]{1,40}))?");
+
     private static final Pattern FIELD_LAST =
-            Pattern.compile("anthropic-ratelimit-([a-z-]{1,40})-(limit|remaining|reset)");
+            Pattern.compile("anthropic-(?:ratelimit-|(?=fast-))([a-z-]{1,40})-(limit|remaining|reset)");
+
+    /** LiteLLM's, for a key, a team or a key's model. */
+    private static final Pattern OWNED =
+            Pattern.compile("x-ratelimit-([a-z_]{1,30})-(limit|remaining|reset)-(requests|tokens)");
+
+    private static final Pattern RELAYED = Pattern.compile("[\\w-]{1,40}?[_-]((?:x|anthropic)-ratelimit-.*)");
     private static final Pattern WINDOW =
             Pattern.compile("(?:^|-)(?:(\\d{1,4})-)?(second|minute|hour|day|week|month)$");
     /** Anthropic rounds remaining tokens to the nearest thousand. */
@@ -123,6 +141,16 @@ final class HeaderNames {
             return first.group(2) == null
                     ? new Meaning(field(first.group(1)), BARE)
                     : named(field(first.group(1)), first.group(2), false);
+        }
+        Matcher owned = OWNED.matcher(name);
+        if (owned.matches()) {
+            return named(
+                    field(owned.group(2)), owned.group(3) + "-" + owned.group(1).replace('_', '-'), false);
+        }
+        Matcher relayed = RELAYED.matcher(name);
+        if (relayed.matches()) {
+            Meaning plain = parse(relayed.group(1));
+            return new Meaning(plain.field, plain.dimension, true);
         }
         Matcher last = FIELD_LAST.matcher(name);
         return last.matches() ? named(field(last.group(2)), last.group(1), true) : NOTHING;

@@ -4,10 +4,12 @@ import dev.ratelimit.budget.Reading;
 import dev.ratelimit.budget.Unit;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** The {@code RateLimit} and {@code RateLimit-Policy} fields, in the syntax of every draft. */
@@ -85,6 +87,24 @@ final class IetfFields {
                     0,
                     true));
         }
+    }
+
+    static @Nullable Integer slots(String policies) {
+        return items(policies).stream()
+                .filter(item -> "concurrent-requests".equals(item.parameters.get("qu")))
+                .map(item -> item.number("q"))
+                .filter(quota -> quota != null && quota >= 1)
+                .map(Double::intValue)
+                .min(Comparator.naturalOrder())
+                .orElse(null);
+    }
+
+    /** A partition key may name a user, so only a digest is kept. Empty if there is none. */
+    static String partition(String state) {
+        String keys = items(state).stream()
+                .map(item -> item.parameters.getOrDefault("pk", ""))
+                .collect(Collectors.joining());
+        return keys.isEmpty() ? "" : Credentials.digest(keys);
     }
 
     /** The window of the policy, such as {@code 100;w=10}, that has this limit. */

@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNullElse;
 import dev.ratelimit.budget.Demand;
 import java.nio.ByteBuffer;
 import java.util.Set;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.core.JacksonException;
@@ -16,11 +17,25 @@ import tools.jackson.core.TokenStreamContext;
 /**
  * What a JSON request holds.
  *
+ * @param variant the service tier or speed that it asks for, if providers meter that apart
+ * @param prompted whether it has any of the fields that models take their input from
+ * @param items the requests that it bundles
  * @param effects whether running it changes something at the provider or beyond
  */
-public record Inspection(@Nullable String model, Demand demand, boolean effects) {
+public record Inspection(
+        @Nullable String model, @Nullable String variant, Demand demand, boolean prompted, int items, boolean effects) {
 
-    public static final Inspection NOTHING = new Inspection(null, Demand.NONE, false);
+    public static final Inspection NOTHING = new Inspection(null, null, Demand.NONE, false, 0, false);
+    public static final String FAST = "fast";
+
+    private static final Set<String> INPUTS =
+            Set.of("messages", "input", "inputs", "prompt", "contents", "query", "documents", "texts");
+
+    /** A form's fields stand before or after its files. */
+    private static final int FORM_END_BYTES = 4096;
+
+    private static final Pattern FORM_MODEL =
+            Pattern.compile("; name=\"?model\"?\r\n(?:[^\r\n]+\r\n){0,4}\r\n([^\r\n]{1,200})\r\n");
 
     private static final double BYTES_PER_TOKEN = 4;
 
@@ -34,7 +49,13 @@ public record Inspection(@Nullable String model, Demand demand, boolean effects)
     private static final Pattern ENCODED = Pattern.compile("data:.*|(?=.*[A-Z])(?=.*[^A-Z])[\\w+/\\\\-]+");
 
     private static final Set<String> OUTPUT_CAPS = Set.of(
-            "max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "maxTokens", "num_predict");
+            "max_tokens",
+            "max_completion_tokens",
+            "max_output_tokens",
+            "maxOutputTokens",
+            "maxTokens",
+            "num_predict",
+            "n_predict");
     private static final Set<String> MEDIA_LINKS =
             Set.of("image_url", "file_id", "file_url", "fileUri", "file_uri", "url");
 
@@ -43,6 +64,12 @@ public record Inspection(@Nullable String model, Demand demand, boolean effects)
             Set.of("mcp_servers", "background", "conversation", "conversation_id", "container");
 
     public static Inspection of(ByteBuffer body) {
+        if (body.remaining() > 1 && body.get(0) == '-' && body.get(1) == '-') {
+            return ofForm(body);
+        }
+        String variant = null;
+        boolean prompted = false;
+        int items = 0;
         String model = null;
         double cap = 0;
         double tokens = 0;
@@ -52,8 +79,15 @@ public record Inspection(@Nullable String model, Demand demand, boolean effects)
             while (token != null) {
                 String name = token.isScalarValue() ? requireNonNullElse(parser.currentName(), "") : "";
                 effects |= hasEffects(parser, name);
+                prompted |=
+                        token == JsonToken.PROPERTY_NAME && depth(parser) == 1 && INPUTS.contains(parser.currentName());
+                items += token == JsonToken.START_OBJECT && depth(parser) == 3 && "requests".equals(topName(parser))
+                        ? 1
+                        : 0;
                 if (isModel(parser)) {
                     model = parser.getString();
+                } else if (isVariant(parser, name)) {
+                    variant = parser.getString();
                 } else if (token == JsonToken.VALUE_STRING) {
                     // Strings are nearly all of a request and only their size matters, so they are skipped, not
                     // decoded.
@@ -72,7 +106,32 @@ public record Inspection(@Nullable String model, Demand demand, boolean effects)
         } catch (JacksonException malformed) {
             // The provider will say what is wrong with it; what was read so far serves.
         }
-        return new Inspection(model, new Demand(Math.max(1, tokens), cap), effects);
+        return new Inspection(model, variant, new Demand(Math.max(1, tokens), cap), prompted, items, effects);
+    }
+
+    private static Inspection ofForm(ByteBuffer body) {
+        int length = Math.min(FORM_END_BYTES, body.remaining());
+        Matcher field = FORM_MODEL.matcher(ISO_8859_1.decode(body.slice(0, length)) + "\n"
+                + ISO_8859_1.decode(body.slice(body.remaining() - length, length)));
+        return field.find()
+                ? new Inspection(field.group(1), null, new Demand(MEDIA_TOKENS, 0), true, 0, false)
+                : new Inspection(null, null, new Demand(1, 0), false, 0, false);
+    }
+
+    /** Other tiers, such as OpenAI's priority, draw on the standard limits. */
+    private static boolean isVariant(JsonParser parser, String name) {
+        return parser.hasToken(JsonToken.VALUE_STRING)
+                && depth(parser) == 1
+                && ((name.equals("speed") && parser.getString().equals(FAST))
+                        || (name.equals("service_tier") && parser.getString().equals("flex")));
+    }
+
+    private static String topName(JsonParser parser) {
+        TokenStreamContext top = parser.streamReadContext();
+        while (top.getNestingDepth() > 1) {
+            top = top.getParent();
+        }
+        return requireNonNullElse(top.currentName(), "");
     }
 
     private static boolean hasEffects(JsonParser parser, String name) {
@@ -83,11 +142,7 @@ public record Inspection(@Nullable String model, Demand demand, boolean effects)
         }
         // An image's "background" is a word, and a job's is true.
         boolean set = token == JsonToken.VALUE_TRUE || (token == JsonToken.VALUE_STRING && !name.equals("background"));
-        TokenStreamContext top = parser.streamReadContext();
-        while (top.getNestingDepth() > 1) {
-            top = top.getParent();
-        }
-        return set && EFFECTS.contains(requireNonNullElse(top.currentName(), ""));
+        return set && EFFECTS.contains(topName(parser));
     }
 
     /** For the string that starts at {@code from} and ends with the last quote before {@code next}. */

@@ -3,6 +3,7 @@ package dev.ratelimit.provider;
 import dev.ratelimit.budget.Reading;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
@@ -13,6 +14,8 @@ public final class LimitReader {
     private static final int LONGEST_FIELD = 4096;
     private static final List<Double> USUAL_WINDOWS = List.of(1.0, 10.0, 60.0, 3600.0, 86_400.0);
 
+    private static final Set<String> ROUTERS = Set.of("requests", "tokens", "requests-gateway", "tokens-gateway");
+
     private final ProviderType type;
     private final HeaderNames names;
 
@@ -21,8 +24,13 @@ public final class LimitReader {
         this.names = new HeaderNames(type);
     }
 
+    ProviderType type() {
+        return type;
+    }
+
     private static final class Texts {
-        final HeaderNames.Dimension dimension;
+        HeaderNames.Dimension dimension;
+        final boolean relayed;
 
         @Nullable
         String limit;
@@ -36,8 +44,9 @@ public final class LimitReader {
         @Nullable
         String period;
 
-        Texts(HeaderNames.Dimension dimension) {
-            this.dimension = dimension;
+        Texts(HeaderNames.Meaning meaning) {
+            this.dimension = meaning.dimension();
+            this.relayed = meaning.relayed();
         }
     }
 
@@ -60,13 +69,31 @@ public final class LimitReader {
             }
         }
 
+        /** A gateway repeats a part of what it relays under the plain names. With another limit, those are its own. */
+        void dropRepeats() {
+            for (Texts relayed : List.copyOf(dimensions)) {
+                if (relayed.relayed) {
+                    dimensions.removeIf(plain -> !plain.relayed
+                            && plain.dimension.unit() == relayed.dimension.unit()
+                            && relayed.limit != null
+                            && relayed.limit.equals(plain.limit));
+                    dimensions.stream()
+                            .filter(plain ->
+                                    !plain.relayed && plain.dimension.name().equals(relayed.dimension.name()))
+                            .forEach(plain ->
+                                    plain.dimension = plain.dimension.named(plain.dimension.name() + "-gateway"));
+                }
+            }
+        }
+
         private Texts texts(HeaderNames.Meaning meaning) {
             for (Texts texts : dimensions) {
-                if (texts.dimension.name().equals(meaning.dimension().name())) {
+                if (texts.relayed == meaning.relayed()
+                        && texts.dimension.name().equals(meaning.dimension().name())) {
                     return texts;
                 }
             }
-            Texts texts = new Texts(meaning.dimension());
+            Texts texts = new Texts(meaning);
             if (dimensions.size() < MOST_DIMENSIONS) {
                 dimensions.add(texts);
             }
@@ -78,16 +105,21 @@ public final class LimitReader {
         return list.isEmpty() ? value : list.length() > LONGEST_FIELD ? list : list + "," + value;
     }
 
-    public List<Reading> read(ResponseHead head) {
+    /** The limits of a {@code fast} mode bind only the calls that ask for it. */
+    List<Reading> read(ResponseHead head, boolean fast) {
+        if (head.isCached()) {
+            return List.of();
+        }
         Collected collected = new Collected();
         head.headers().forEach(collected);
+        collected.dropRepeats();
         List<Reading> readings =
                 collected.state.isEmpty() ? new ArrayList<>(4) : IetfFields.read(collected.state, collected.policy);
         boolean standard = !readings.isEmpty();
         for (Texts texts : collected.dimensions) {
             // A server that sends both the standard fields and the legacy ones reports one limit twice.
             Reading reading = standard && texts.dimension.bare() ? null : reading(texts, collected.policy, head);
-            if (reading != null) {
+            if (reading != null && (fast || !reading.name().startsWith("fast-"))) {
                 readings.add(reading);
             }
         }
@@ -117,7 +149,11 @@ public final class LimitReader {
             return fitted(texts, window, limit, remaining, reset);
         } else if (refill == null) {
             window = window != null ? window : type.windows.isEmpty() ? (Double) 60.0 : type.windows.get(0);
-            boolean onTheMinute = type.undated == ProviderType.Undated.CLOCK_MINUTE && window == 60;
+            // LiteLLM's router counts by the clock minute, whatever type it was given.
+            boolean router = !texts.relayed
+                    && ROUTERS.contains(dimension.name())
+                    && head.headers().first("x-litellm-call-id") != null;
+            boolean onTheMinute = (router || type.undated == ProviderType.Undated.CLOCK_MINUTE) && window == 60;
             reset = onTheMinute ? head.toClockMinute() : null;
             refill = onTheMinute
                     ? Reading.Refill.FIXED

@@ -19,11 +19,11 @@ final class Markers {
             new Rule(Kind.CONCURRENCY, ".*in_flight_budget.*|max_parallel_requests|.*concurren.*"),
             new Rule(
                     Kind.BILLING,
-                    "insufficient_(quota|balance|credits?|funds)|credit_balance.*|(.*_)?spend_.*|billing_.*|organization_usage_limit.*|payment_required|blocked_api_access|budget_exceeded"),
+                    "insufficient_(balance|credits?|funds)|credit_balance.*|(.*_)?spend_.*|billing_.*|organization_usage_limit.*|payment_required|blocked_api_access|budget_exceeded"),
             new Rule(Kind.LONG_QUOTA, "usage_limit_reached|.*(per_day|daily).*"),
             new Rule(
                     Kind.TOO_LARGE,
-                    "context_(length|window)_exceeded|request_too_large|too_many_tokens|string_above_max_length"),
+                    "context_(length|window)_exceeded|exceed_context_size_error|request_too_large|too_many_tokens|string_above_max_length"),
             new Rule(
                     Kind.CAPACITY,
                     ".*overloaded.*|.*capacity.*|queue_exceeded|(resource_|service_?)?unavailable(_error|exception)?|modelnotreadyexception"));
@@ -40,8 +40,23 @@ final class Markers {
     static final Pattern BILLING = Pattern.compile(
             "(?m)^[^\"'`\\n]{0,160}?(credit balance|(insufficient|not enough|out of|no remaining) (credits?|balance|funds)|credits? (are|is|have been) (depleted|exhausted)|used all available credits|(requires|purchase) more credits|spend(ing)? (limit|cap)|reached your (specified )?(workspace )?api usage limit|(crossed|exceeded|over) ?budget|budget (has been |is )?exceeded)");
 
-    /** OpenAI's billing sentence. Google opens its per-minute errors with the same one. */
+    /** No credit at OpenAI. Google and Alibaba use the same sentence or code for a limit per minute. */
     static final Pattern PLAN_AND_BILLING = Pattern.compile("exceeded your current quota|insufficient_quota");
+
+    static final Pattern NAMES_OPENAI = Pattern.compile("(platform|developers)\\.openai\\.com");
+
+    /** A gateway's budget for one model. */
+    static final Pattern ONE_MODEL = Pattern.compile("budget for model");
+
+    /** A plan that excludes prompts of this size, which is sent as a rate limit. */
+    static final Pattern TOO_LARGE_FOR_PLAN = Pattern.compile(
+            "request too large|(required|not (yet )?available) for (long|1m)[ -]context|long[ -]context[a-z ]{0,24}(not (yet )?available|requires?)");
+
+    /** GitHub asks for a minute's wait after this, unless it names another. */
+    static final Pattern SECONDARY_LIMIT = Pattern.compile("secondary rate limit");
+
+    /** LiteLLM's router, which counts by the clock minute. */
+    static final Pattern CLOCK_MINUTE_USAGE = Pattern.compile("\\b([rt])pm limit=(\\d{1,15})[,.] current usage=");
 
     /** A smaller request would pass, or the budget is one end user's or one upstream's behind a gateway. */
     static final Pattern NOT_THE_ACCOUNT = Pattern.compile(
@@ -49,16 +64,19 @@ final class Markers {
 
     static final Pattern TOO_LARGE = Pattern.compile(
             "context[ _]?(length|window|size)|(prompt|input|request) (is )?too (long|large)|input tokens? (count )?(exceed|\\(\\d)|maximum (prompt length|number of tokens)|too many (input )?tokens(:|\\.|$)");
-    static final Pattern SHORT_WINDOW =
-            Pattern.compile("(per|/)[ _-]?(min(ute)?|sec(ond)?)s?(?![a-z])|\\b[io]?[rt]p[ms]\\b|per [1-9]\\d?s\\b");
+    static final Pattern SHORT_WINDOW = Pattern.compile(
+            "(per|/)[ _-]?(min(ute)?|sec(ond)?)s?(?![a-z])|(?<![a-z])[io]?[rt]p[ms](?![a-z])|per [1-9]\\d?s\\b");
+    /** "In 5 hours" is a wait, and "for 5 hours" a window. */
     static final Pattern LONG_WINDOW = Pattern.compile(
-            "(per|/)[ _-]?(hour|day|week|month)|\\b[rt]p[dh]\\b|hourly|daily|weekly|monthly|per (3600|86400)s\\b");
-    static final Pattern DAY = Pattern.compile("(per|/)[ _-]?day|\\b[rt]pd\\b|daily");
+            "(per|/)[ _-]?(hour|day|week|month)|(?<![a-z])[rt]p[dh](?![a-z])|hourly|daily|weekly|monthly|per (3600|86400)s\\b"
+                    + "|(for|per|every|last|past|this|rolling) (\\d{1,3} ?)?(hour|day|week|month)s?\\b|\\d[ _-]?(h|hr|hour|day|week)[ _-](usage |rolling )?(limit|quota|window|cap)");
+
+    static final Pattern DAY = Pattern.compile("(per|/)[ _-]?day|(?<![a-z])[rt]pd(?![a-z])|daily");
     static final Pattern CONCURRENCY = Pattern.compile("concurren|parallel|in.flight|simultaneous");
     static final Pattern TOKENS = Pattern.compile(
-            "token rate|minute\\w{0,12}tokens|tokens?[ _](per|count|/)|too many tokens|\\b[io]?tp[mdh]\\b|limit type: tokens");
+            "token rate|minute\\w{0,12}tokens|tokens?[ _](per|count|/)|too many tokens|(?<![a-z])[io]?tp[mdh](?![a-z])|limit type: tokens|token.limit|allocated quota");
     static final Pattern REQUESTS = Pattern.compile(
-            "call rate|(requests?|calls)[ _](per|/)|\\brp[smdh]\\b|too many requests, please wait|limit type: requests|models-per-");
+            "call rate|(requests?|calls)[ _](per|/)|(?<![a-z])rp[smdh](?![a-z])|too many requests, please wait|limit type: requests|models-per-");
     static final Pattern CAPACITY = Pattern.compile(
             "capacity|overload|high (demand|traffic|load)|temporarily unable|upstream|first token|server (is )?busy|resource unavailable|^resource exhausted|no deployments available");
     static final Pattern RATE = Pattern.compile("rate.?limit|too many requests|throttl");

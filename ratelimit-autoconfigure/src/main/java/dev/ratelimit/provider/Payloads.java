@@ -90,15 +90,25 @@ final class Payloads {
     /** Streams repeat their counts cumulatively, so the largest is the final one. */
     private void count(String name, long value) {
         switch (name) {
-            case "prompt_tokens", "input_tokens", "promptTokenCount", "inputTokens", "prompt_eval_count" ->
-                input = Math.max(input, value);
-            case "completion_tokens", "output_tokens", "candidatesTokenCount", "outputTokens", "eval_count" ->
-                output = Math.max(output, value);
-            case "cached_tokens", "prompt_cache_hit_tokens", "cachedContentTokenCount" ->
+            case "prompt_tokens",
+                    "input_tokens",
+                    "promptTokenCount",
+                    "inputTokens",
+                    "total_input_tokens",
+                    "prompt_eval_count",
+                    "tokens_evaluated" -> input = Math.max(input, value);
+            case "completion_tokens",
+                    "output_tokens",
+                    "candidatesTokenCount",
+                    "outputTokens",
+                    "total_output_tokens",
+                    "eval_count",
+                    "tokens_predicted" -> output = Math.max(output, value);
+            case "cached_tokens", "prompt_cache_hit_tokens", "cachedContentTokenCount", "total_cached_tokens" ->
                 cachedWithin = Math.max(cachedWithin, value);
             case "cache_read_input_tokens", "cacheReadInputTokens" -> cachedApart = Math.max(cachedApart, value);
             case "cache_creation_input_tokens", "cacheWriteInputTokens" -> cacheWrites = Math.max(cacheWrites, value);
-            case "thoughtsTokenCount" -> thoughts = Math.max(thoughts, value);
+            case "thoughtsTokenCount", "total_thought_tokens" -> thoughts = Math.max(thoughts, value);
             default -> {
                 return;
             }

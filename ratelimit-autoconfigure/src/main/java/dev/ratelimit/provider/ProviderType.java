@@ -3,10 +3,12 @@ package dev.ratelimit.provider;
 import dev.ratelimit.Diagnosis;
 import dev.ratelimit.budget.ChargingRule;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -24,6 +26,7 @@ public final class ProviderType {
     private List<String> hosts = List.of();
     private String credentialHeader = "Authorization";
     private ChargingRule charging = new ChargingRule(ChargingRule.Output.NONE, false, 1);
+    private Map<Pattern, ChargingRule> modelCharging = Map.of();
     private List<LimitHeaders> limits = List.of();
     private Map<String, Diagnosis.Kind> codes = Map.of();
     Undated undated = Undated.SLIDING;
@@ -51,7 +54,22 @@ public final class ProviderType {
 
     /** Says what counts against its token limits. */
     public ProviderType charging(ChargingRule.Output output, boolean cachedIsFree) {
-        return copy(type -> type.charging = new ChargingRule(output, cachedIsFree, 1));
+        return charging(new ChargingRule(output, cachedIsFree, 1));
+    }
+
+    /** Says what counts against its token limits, for every model alike. */
+    public ProviderType charging(ChargingRule rule) {
+        return copy(type -> {
+            type.charging = rule;
+            type.modelCharging = Map.of();
+        });
+    }
+
+    /** For the models whose names hold this pattern. The first that is declared wins. */
+    ProviderType charging(String models, ChargingRule rule) {
+        Map<Pattern, ChargingRule> more = new LinkedHashMap<>(modelCharging);
+        more.put(Pattern.compile(models, Pattern.CASE_INSENSITIVE), rule);
+        return copy(type -> type.modelCharging = more);
     }
 
     /** Adds a limit that its responses report. */
@@ -79,6 +97,7 @@ public final class ProviderType {
         copy.hosts = hosts;
         copy.credentialHeader = credentialHeader;
         copy.charging = charging;
+        copy.modelCharging = modelCharging;
         copy.limits = limits;
         copy.codes = codes;
         copy.undated = undated;
@@ -97,6 +116,14 @@ public final class ProviderType {
 
     public ChargingRule charging() {
         return charging;
+    }
+
+    public ChargingRule chargingOf(String model) {
+        return modelCharging.entrySet().stream()
+                .filter(rule -> rule.getKey().matcher(model).find())
+                .map(Map.Entry::getValue)
+                .findFirst()
+                .orElse(charging);
     }
 
     public List<String> hostPatterns() {

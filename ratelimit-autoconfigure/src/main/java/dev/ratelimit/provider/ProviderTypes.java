@@ -18,12 +18,14 @@ public final class ProviderTypes {
     private static final double MINUTE = 60;
     private static final double DAY = 86_400;
 
+    private static final ChargingRule ANTHROPICS = new ChargingRule(GENERATED, true, 1);
+
     public static final ProviderType AUTO = named("auto");
 
     public static final List<ProviderType> BUILT_IN = List.of(
             named("openai").hosts("api.openai.com", "*.api.openai.com").buckets(CONTINUOUS, MINUTE, DAY),
             named("anthropic")
-                    .hosts("api.anthropic.com")
+                    .hosts("api.anthropic.com", "aws-external-anthropic.*.api.aws", "claude.googleapis.com")
                     .credentialHeader("x-api-key")
                     .charging(GENERATED, true)
                     .buckets(CONTINUOUS, MINUTE),
@@ -32,22 +34,37 @@ public final class ProviderTypes {
                             "*.openai.azure.com",
                             "*.services.ai.azure.com",
                             "*.models.ai.azure.com",
+                            "*.inference.ai.azure.com",
+                            "*.openai.azure.us",
+                            "*.openai.azure.cn",
+                            "*.services.ai.azure.us",
                             // These hosts serve speech and vision too.
                             "*.cognitiveservices.azure.com/openai",
                             "*.cognitiveservices.azure.com/models",
-                            "*.cognitiveservices.azure.com/anthropic")
+                            "*.cognitiveservices.azure.com/anthropic",
+                            "*.cognitiveservices.azure.us/openai",
+                            "*.api.cognitive.microsoft.com/openai",
+                            "*.api.cognitive.microsoft.us/openai")
                     .credentialHeader("api-key")
                     .charging(CAP, false)
+                    .charging("claude", ANTHROPICS)
                     .buckets(CONTINUOUS, MINUTE),
             named("gemini")
                     .hosts(
                             "generativelanguage.googleapis.com",
                             "aiplatform.googleapis.com",
-                            "*-aiplatform.googleapis.com")
+                            "*-aiplatform.googleapis.com",
+                            "aiplatform.*.rep.googleapis.com")
                     .credentialHeader("x-goog-api-key"),
             named("bedrock")
-                    .hosts("bedrock-runtime.*.amazonaws.com", "bedrock-runtime-fips.*.amazonaws.com")
-                    .charging(RESERVED, true),
+                    .hosts(
+                            "bedrock-runtime.*.amazonaws.com",
+                            "bedrock-runtime-fips.*.amazonaws.com",
+                            "bedrock-mantle.*.api.aws")
+                    .charging(RESERVED, true)
+                    .charging("claude-[a-z]+-4-8", new ChargingRule(RESERVED, true, 15))
+                    .charging("claude-[a-z]+-5|gpt-5[.-]6", new ChargingRule(RESERVED, true, 10))
+                    .charging("claude", new ChargingRule(RESERVED, true, 5)),
             named("groq").hosts("api.groq.com").charging(NONE, true).buckets(CONTINUOUS, MINUTE, DAY),
             named("mistral")
                     .hosts("api.mistral.ai", "codestral.mistral.ai")
@@ -71,20 +88,26 @@ public final class ProviderTypes {
                     .buckets(CONTINUOUS, MINUTE)
                     .errorCode("412", Diagnosis.Kind.BILLING),
             named("cohere").hosts("api.cohere.com", "api.cohere.ai"),
-            named("litellm").charging(GENERATED, false),
+            named("alibaba")
+                    .hosts("dashscope.aliyuncs.com", "dashscope-*.aliyuncs.com")
+                    .charging(GENERATED, false)
+                    .errorCode("insufficient_quota", Diagnosis.Kind.TOKEN_RATE)
+                    .errorCode("Throttling.AllocationQuota", Diagnosis.Kind.TOKEN_RATE)
+                    .errorCode("Throttling.RateQuota", Diagnosis.Kind.REQUEST_RATE)
+                    .errorCode("limit_requests", Diagnosis.Kind.REQUEST_RATE)
+                    .errorCode("Throttling.BurstRate", Diagnosis.Kind.REQUEST_RATE)
+                    .errorCode("limit_burst_rate", Diagnosis.Kind.REQUEST_RATE)
+                    .errorCode("Arrearage", Diagnosis.Kind.BILLING)
+                    .errorCode("PrepaidBillOverdue", Diagnosis.Kind.BILLING)
+                    .errorCode("PostpaidBillOverdue", Diagnosis.Kind.BILLING)
+                    .errorCode("BudgetLimitExceeded", Diagnosis.Kind.BILLING)
+                    .errorCode("AllocationQuota.FreeTierOnly", Diagnosis.Kind.BILLING),
+            named("litellm").charging(GENERATED, true),
+            // Its 503 is a full queue, which the calls that are running explain.
+            named("vllm").charging(GENERATED, false).errorCode("503", Diagnosis.Kind.CONCURRENCY),
+            named("llama-cpp").charging(GENERATED, true),
             named("ollama").hosts("ollama.com"),
             AUTO);
 
-    /** Bedrock counts an output token of a Claude model five times or more; five is the least of those. */
-    private static final double BEDROCK_CLAUDE_OUTPUT = 5;
-
     private ProviderTypes() {}
-
-    /** The charging rule for one model of a type. */
-    public static ChargingRule charging(ProviderType type, String model) {
-        ChargingRule rule = type.charging();
-        return type.name().equals("bedrock") && model.contains("claude")
-                ? new ChargingRule(rule.output(), rule.cachedIsFree(), BEDROCK_CLAUDE_OUTPUT)
-                : rule;
-    }
 }

@@ -1,8 +1,11 @@
 package dev.ratelimit.provider;
 
+import static java.util.Objects.requireNonNullElse;
+
 import java.time.Clock;
 import java.time.Instant;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** A response's status and headers, and the moment that its absolute times are measured against. */
@@ -30,6 +33,33 @@ public final class ResponseHead {
         this.status = status;
         this.headers = headers;
         this.clock = clock;
+    }
+
+    /** The same response with the headers that its body relays. */
+    ResponseHead with(Map<String, String> relayed) {
+        ResponseHead other = new ResponseHead(status, HeaderView.ofSingle(relayed), clock);
+        other.date = date();
+        return other;
+    }
+
+    /** A cache's answer reports the limits of some earlier request. */
+    boolean isCached() {
+        return requireNonNullElse(Values.number(headers.first("age")), 0.0) > 0;
+    }
+
+    @Nullable
+    Integer statedSlots() {
+        String policy = headers.first("ratelimit-policy");
+        return policy == null ? null : IetfFields.slots(policy);
+    }
+
+    /** The name of the quota that this route draws on, where an API has several; empty for its main one. */
+    public String partition() {
+        String resource = headers.first("x-ratelimit-resource");
+        String state = headers.first("ratelimit");
+        return resource != null
+                ? resource.equals("core") ? "" : resource
+                : state == null ? "" : IetfFields.partition(state);
     }
 
     int status() {

@@ -17,6 +17,8 @@ public record Route(
 
     private static final List<String> GENERATION = List.of(
             "/completions",
+            "/completion",
+            "/interactions",
             "/responses",
             "/messages",
             "/embeddings",
@@ -55,6 +57,16 @@ public record Route(
             "/input_tokens",
             "/tokenize");
 
+    /** Chat products and shops have routes like the others too. */
+    private static final List<String> UNMISTAKABLE = List.of(
+            "/chat/completions",
+            "/v1/responses",
+            "/v1/embeddings",
+            "/api/chat",
+            "enerateContent",
+            "/converse",
+            "/converse-stream");
+
     private static final List<String> MODEL_MARKERS = List.of("/deployments/", "/models/", "/model/");
     private static final Set<String> IDEMPOTENT = Set.of("GET", "HEAD", "OPTIONS", "PUT", "DELETE");
 
@@ -74,6 +86,11 @@ public record Route(
             }
         }
         return new Route(true, idempotent, null, 0);
+    }
+
+    /** Whether a request to a host that we know nothing of is surely for a model. */
+    public static boolean looksLikeModelCall(String rawPath, HeaderView headers) {
+        return UNMISTAKABLE.stream().anyMatch(rawPath::endsWith) || headers.first("anthropic-version") != null;
     }
 
     private static boolean generates(String path) {

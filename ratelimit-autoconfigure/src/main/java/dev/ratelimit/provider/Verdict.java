@@ -5,6 +5,7 @@ import dev.ratelimit.budget.Moment;
 import dev.ratelimit.budget.Reading;
 import dev.ratelimit.budget.Usage;
 import dev.ratelimit.learning.Answer;
+import dev.ratelimit.learning.Statement;
 import java.time.Instant;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -14,7 +15,6 @@ import org.jspecify.annotations.Nullable;
  *
  * @param readings the headers' readings, and one from an error's text if that states a limit and its use
  * @param refillsSoon whether a spent long quota provably has room again within a minute
- * @param statedRate a limit per second that the error names
  * @param date the provider's clock, in whole seconds
  * @param organisation stands for the owner of the key, if the provider names one
  */
@@ -22,7 +22,7 @@ public record Verdict(
         Diagnosis diagnosis,
         List<Reading> readings,
         boolean refillsSoon,
-        @Nullable Double statedRate,
+        Statement statement,
         @Nullable Instant date,
         @Nullable Integer organisation) {
 
@@ -38,7 +38,7 @@ public record Verdict(
                         false),
                 readings,
                 false,
-                null,
+                new Statement(null, null, head.statedSlots()),
                 head.statedDate(),
                 head.organisation());
     }
@@ -56,13 +56,17 @@ public record Verdict(
                         false),
                 List.of(),
                 false,
-                null,
+                Statement.NONE,
                 null,
                 null);
     }
 
+    public Verdict withoutLimits() {
+        return new Verdict(diagnosis, List.of(), false, Statement.NONE, date, organisation);
+    }
+
     /** What the scope learns from. */
     public Answer answer(Moment receivedAt, @Nullable Usage usage) {
-        return new Answer(diagnosis, readings, refillsSoon, statedRate, date, organisation, receivedAt, usage);
+        return new Answer(diagnosis, readings, refillsSoon, statement, date, organisation, receivedAt, usage);
     }
 }

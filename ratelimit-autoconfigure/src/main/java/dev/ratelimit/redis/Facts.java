@@ -42,7 +42,7 @@ record Facts(
                 budget.pause(),
                 budget.learnedSlots(),
                 budget.slots(),
-                budget.configuredSlots(),
+                budget.fixedSlots(),
                 budget.handOverOwed(),
                 now);
     }

@@ -4,6 +4,7 @@ import dev.ratelimit.call.Call;
 import dev.ratelimit.call.CallRequest;
 import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
+import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.spring.ClientPools;
 import dev.ratelimit.spring.Fields;
 import dev.ratelimit.spring.SpringHeaders;
@@ -29,7 +30,7 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
     }
 
     boolean covers(URI uri) {
-        return engine.endpoints().find(uri) != null;
+        return engine.find(uri, HeaderView.NONE) != null;
     }
 
     @Override
@@ -49,7 +50,7 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
         // A client that was given the interceptor twice goes through the loop once.
         Endpoint endpoint = request.getAttributes().containsKey(LIMITED)
                 ? null
-                : engine.endpoints().find(request.getURI());
+                : engine.find(request.getURI(), new SpringHeaders(request.getHeaders()));
         if (endpoint == null) {
             SpringHeaders.removeControl(request.getHeaders());
             return execution.execute(request, body);

@@ -35,7 +35,7 @@ public record Fault(int status, Map<String, String> headers, String body) {
     }
 
     public static Fault noCredit() {
-        return of(429, error("insufficient_quota", "insufficient_quota", "The balance is empty."));
+        return of(429, error("insufficient_quota", "credit_balance_exhausted", "The balance is empty."));
     }
 
     public static Fault connectionReset() {

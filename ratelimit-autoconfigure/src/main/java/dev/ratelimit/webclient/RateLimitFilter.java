@@ -30,7 +30,7 @@ public final class RateLimitFilter implements ExchangeFilterFunction {
         // A client that was given the filter twice goes through the loop once.
         Endpoint endpoint = request.attributes().containsKey(RequestBytes.LIMITED)
                 ? null
-                : engine.endpoints().find(request.url());
+                : engine.find(request.url(), new SpringHeaders(request.headers()));
         if (endpoint == null) {
             return next.exchange(
                     SpringHeaders.hasControl(request.headers())

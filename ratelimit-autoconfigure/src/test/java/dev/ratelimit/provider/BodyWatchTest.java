@@ -56,7 +56,7 @@ class BodyWatchTest {
                         "CAPACITY output"),
                 Arguments.of(
                         SSE,
-                        "data: {'type':'response.created','response':{'error':null}}\n\ndata: {'type':'response.failed','response':{'error':{'code':'insufficient_quota'}}}",
+                        "data: {'type':'response.created','response':{'error':null}}\n\ndata: {'type':'response.failed','response':{'error':{'code':'credit_balance_exhausted'}}}",
                         "BILLING"),
                 Arguments.of(SSE, "data: {'type':'error','code':'rate_limit_exceeded','message':'wait'}\n\n", "RATE"),
                 Arguments.of(

@@ -85,6 +85,33 @@ class ClassifierTest {
             openai => 429 => => <html>daily spend limit</html> => RATE MODEL proxy
             openai => 402 => => <html>squid</html> => BILLING CALL proxy
             anthropic => 503 => => upstream connect error => TRANSIENT ENDPOINT proxy
+            auto => 429 => => {'error':{'code':'insufficient_quota','message':'Allocated quota exceeded, raise it.'}} => TOKEN_RATE MODEL
+            auto => 429 => => {'error':{'code':'insufficient_quota','message':'You exceeded your current quota.'}} => RATE MODEL
+            auto => 429 => => {'error':{'code':'insufficient_quota','message':'See https://platform.openai.com/docs'}} => BILLING ACCOUNT
+            auto => 403 => => {'error':{'code':'insufficient_quota'}} => BILLING ACCOUNT
+            gemini => 429 => => {'error':{'code':'too_many_requests','message':'You exceeded your current quota, check billing.'}} => RATE MODEL
+            alibaba => 429 => => {'error':{'code':'insufficient_quota','message':'You exceeded your current quota.'}} => TOKEN_RATE MODEL
+            alibaba => 429 => => {'code':'Throttling.BurstRate'} => REQUEST_RATE MODEL
+            alibaba => 400 => => {'code':'Arrearage'} => BILLING ACCOUNT
+            vllm => 503 => => {'error':{'message':'The engine is busy.','type':'Service Unavailable','code':503}} => CONCURRENCY MODEL
+            vllm => 400 => => {'error':{'message':'The maximum context length is 4096 tokens.','type':'BadRequestError','code':400}} => TOO_LARGE CALL
+            llama-cpp => 503 => => {'error':{'code':503,'message':'Loading model','type':'unavailable_error'}} => CAPACITY ENDPOINT
+            llama-cpp => 400 => => {'error':{'code':400,'type':'exceed_context_size_error'}} => TOO_LARGE CALL
+            anthropic => 429 => => {'error':{'type':'rate_limit_error','message':'Usage credits are required for 1M context.'}} => TOO_LARGE CALL
+            auto => 429 => => {'error':{'message':'Your 5-hour limit is used up.'}} => LONG_QUOTA MODEL
+            auto => 429 => => {'error':{'message':'Limit reached for 3 days.'}} => LONG_QUOTA MODEL
+            auto => 429 => => {'error':{'message':'Limit exceeded: limit_rpd/vendor/x'}} => LONG_QUOTA MODEL
+            auto => 429 => => {'error':{'message':'Limit exceeded: limit_rpm/vendor/x'}} => REQUEST_RATE MODEL
+            auto => 429 => => {'error':{'message':'It will reset at 2027-02-10 19:12:44'}} => LONG_QUOTA MODEL
+            auto => 429 => => {'error':{'message':'It will reset at 2027-02-10 16:30:50'}} => RATE MODEL
+            auto => 429 => => {'error':{'message':'It resets at 2027-02-10T16:30:50+08:00'}} => RATE MODEL 30000
+            auto => 429 => => {'error':{'message':'It resets at 2027-13-45 10:00 UTC'}} => RATE MODEL
+            auto => 429 => => {'error':{'metadata':{'headers':{'X-RateLimit-Limit':'9','X-RateLimit-Remaining':'0','X-RateLimit-Reset':'40000'}}}} => LONG_QUOTA MODEL
+            litellm => 429 => => {'error':{'message':'Upstream: {\\'X-RateLimit-Remaining\\':\\'0\\',\\'X-RateLimit-Reset\\':\\'40000\\'}'}} => LONG_QUOTA MODEL
+            litellm => 400 => => {'error':{'message':'Key exceeded budget for model=a','type':'budget_exceeded'}} => BILLING MODEL
+            auto => 403 => => {'message':'You have exceeded a secondary rate limit.'} => RATE MODEL 60000
+            azure-openai => 403 => retry-after: 900 => {'statusCode':403,'message':'Token quota is exceeded.'} => LONG_QUOTA MODEL 900000
+            azure-openai => 403 => retry-after: 20 => {'statusCode':403,'message':'Token quota is exceeded.'} => LONG_QUOTA MODEL 20000 soon
             auto => 524 => => {'cloudflare_error':true,'retry_after':30} => UNKNOWN_OUTCOME ENDPOINT 30000 proxy
             """)
     void classifies(String type, int status, String headers, String body, String expected) {
@@ -167,5 +194,26 @@ class ClassifierTest {
                         .diagnosis()
                         .kind())
                 .isEqualTo(Diagnosis.Kind.REQUEST_RATE);
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            400 | m             | out of credits     | Unknown voice out of credits              | PERMANENT
+            400 | m             | hello              | Your account is out of credits            | BILLING
+            404 | out of funds  | hello              | No model named out of funds               | PERMANENT
+            403 | m             | rate limit         | The words rate limit are not allowed      | PERMANENT
+            400 | m             | context window     | Unknown field context window              | PERMANENT
+            429 | daily-reports | hello              | Too many requests to daily-reports        | RATE
+            429 | m             | tokens per minute  | Over your tokens per minute. Pay monthly! | TOKEN_RATE
+            """)
+    void wordsThatRepeatTheRequestDecideNothing(
+            int status, String model, String input, String message, Diagnosis.Kind expected) {
+        BodyWatch watch = new BodyWatch(
+                new LimitReader(Responses.type("openai")),
+                Responses.head(status, ""),
+                new Asked(true, model, false, ByteBuffer.wrap(Responses.json("{'input':'" + input + "'}"))));
+        byte[] body = Responses.json("{'error':{'message':'" + message + "'}}");
+        watch.feed(body, 0, body.length);
+        assertThat(watch.verdict().diagnosis().kind()).isEqualTo(expected);
     }
 }

@@ -68,7 +68,7 @@ class LimitReaderTest {
             auto => ratelimit-policy: "x";"p";q=30;w=15 | ratelimit: "p";r=4;t=6 => requests 4/? per ? fixed 6
             """)
     void readsDimensions(String type, String headers, String expected) {
-        assertThat(describe(new LimitReader(Responses.type(type)).read(Responses.head(200, headers))))
+        assertThat(describe(new LimitReader(Responses.type(type)).read(Responses.head(200, headers), false)))
                 .isEqualTo(expected);
     }
 
@@ -84,7 +84,7 @@ class LimitReaderTest {
                         "Acme-Back",
                         ResetFormat.MILLISECONDS));
         assertThat(describe(new LimitReader(type)
-                        .read(Responses.head(200, "acme-max: 90 | acme-left: 9 | acme-back: 2500"))))
+                        .read(Responses.head(200, "acme-max: 90 | acme-left: 9 | acme-back: 2500"), false)))
                 .isEqualTo("tokens 9/90 per 3600 fixed 2.5");
     }
 

@@ -40,7 +40,7 @@ final class Responses {
     }
 
     static BodyWatch watch(ProviderType type, ResponseHead head) {
-        return new BodyWatch(type, head, new LimitReader(type).read(head), true);
+        return new BodyWatch(new LimitReader(type), head, new Asked(true, null, false, null));
     }
 
     static BodyWatch read(String type, int status, String headers, byte[] body) {
