@@ -40,6 +40,8 @@
     <openai.version>4.109.0</openai.version>
     <!-- The version that Spring AI is built on; it does not run on 3.x. -->
     <anthropic.version>2.72.0</anthropic.version>
+    <google-genai.version>1.65.0</google-genai.version>
+    <aws.version>2.59.7</aws.version>
     <jmh.version>1.37</jmh.version>
   </properties>
 

@@ -6,7 +6,7 @@ groups:
         expr: max by (job) (ratelimit_scopes_blocked) > 0
         for: 1m
         labels: { severity: page }
-        annotations: { summary: "Calls fail fast for billing or a spent long quota" }
+        annotations: { summary: "Calls are stopped by billing, a spent quota or ceiling, or minutes of refusals" }
       - alert: LlmProviderOutage
         expr: max by (job) (ratelimit_breakers_open) > 0
         for: 2m
@@ -24,6 +24,28 @@ groups:
         for: 1m
         labels: { severity: page }
         annotations: { summary: "The queue is nearly full; background calls are refused first" }
+      - alert: LlmPauseForgotten
+        expr: max by (job) (ratelimit_scopes_paused) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations: { summary: "An operator's pause is still holding calls" }
+      - alert: LlmChatWaiting
+        expr: max by (job) (ratelimit_queue_age_seconds{priority="interactive"}) > 10
+        for: 2m
+        labels: { severity: page }
+        annotations: { summary: "Interactive calls wait for more than 10 s" }
+      - alert: LlmNothingGetsThrough
+        expr: >-
+          sum by (job) (ratelimit_queue_depth) > 0
+          unless sum by (job) (rate(ratelimit_attempts_total{kind="success"}[5m])) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations: { summary: "Calls wait, and none has succeeded for minutes" }
+      - alert: LlmCallsRefused
+        expr: sum by (job, reason) (rate(ratelimit_outcomes_total{reason!~"none|superseded|cancelled|shutdown"}[5m])) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations: { summary: "Calls keep being refused: {{ $labels.reason }}" }
       - alert: LlmStoreDegraded
         expr: max by (job) (ratelimit_store_degraded) > 0
         for: 5m

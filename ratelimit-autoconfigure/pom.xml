@@ -71,6 +71,12 @@
       <artifactId>slf4j-api</artifactId>
     </dependency>
 
+    <dependency>
+      <groupId>org.webjars.npm</groupId>
+      <artifactId>uplot</artifactId>
+      <version>1.6.30</version>
+    </dependency>
+
     <!-- Each of these is used only where the application has it. -->
     <dependency>
       <groupId>org.springframework.boot</groupId>
@@ -123,12 +129,26 @@
       <artifactId>openai-java-core</artifactId>
       <version>${openai.version}</version>
       <optional>true</optional>
+      <exclusions>
+        <!-- Spring AI's tools need a later version. -->
+        <exclusion>
+          <groupId>com.github.victools</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
       <groupId>com.anthropic</groupId>
       <artifactId>anthropic-java-core</artifactId>
       <version>${anthropic.version}</version>
       <optional>true</optional>
+      <exclusions>
+        <!-- Spring AI's tools need a later version. -->
+        <exclusion>
+          <groupId>com.github.victools</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
       <groupId>org.springframework.ai</groupId>
@@ -162,7 +182,41 @@
       <optional>true</optional>
     </dependency>
 
+    <dependency>
+      <groupId>com.google.genai</groupId>
+      <artifactId>google-genai</artifactId>
+      <version>${google-genai.version}</version>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
+      <groupId>software.amazon.awssdk</groupId>
+      <artifactId>bedrockruntime</artifactId>
+      <version>${aws.version}</version>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-test</artifactId>
+      <optional>true</optional>
+    </dependency>
+
     <!-- Tests -->
+    <dependency>
+      <groupId>org.springframework.ai</groupId>
+      <artifactId>spring-ai-starter-model-google-genai</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.ai</groupId>
+      <artifactId>spring-ai-rag</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>software.amazon.awssdk</groupId>
+      <artifactId>netty-nio-client</artifactId>
+      <version>${aws.version}</version>
+      <scope>test</scope>
+    </dependency>
     <dependency>
       <groupId>org.springframework.boot</groupId>
       <artifactId>spring-boot-starter-test</artifactId>
@@ -198,12 +252,26 @@
       <artifactId>openai-java-client-okhttp</artifactId>
       <version>${openai.version}</version>
       <scope>test</scope>
+      <exclusions>
+        <!-- Spring AI's tools need a later version. -->
+        <exclusion>
+          <groupId>com.github.victools</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
       <groupId>com.anthropic</groupId>
       <artifactId>anthropic-java-client-okhttp</artifactId>
       <version>${anthropic.version}</version>
       <scope>test</scope>
+      <exclusions>
+        <!-- Spring AI's tools need a later version. -->
+        <exclusion>
+          <groupId>com.github.victools</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
       <groupId>dev.langchain4j</groupId>

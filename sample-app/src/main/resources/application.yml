@@ -17,6 +17,12 @@ spring:
     openai:
       base-url: ${sample.base-url}
       api-key: ${sample.api-key}
+      chat:
+        model: ${sample.model}
+  task:
+    execution:
+      pool:
+        core-size: 64
 
 server:
   address: 127.0.0.1
@@ -30,6 +36,8 @@ management:
   endpoint:
     health:
       show-details: always
+    ratelimits:
+      access: unrestricted
 
 logging:
   level:

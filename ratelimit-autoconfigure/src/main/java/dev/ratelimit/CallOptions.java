@@ -3,11 +3,13 @@ package dev.ratelimit;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
+import io.micrometer.context.ThreadLocalAccessor;
 import java.net.URLEncoder;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Locale;
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -20,14 +22,18 @@ public final class CallOptions {
     /** What every control header starts with. */
     public static final String PREFIX = "X-RateLimit-Call-";
 
-    private static final CallOptions DEFAULTS = new CallOptions(Map.of());
+    private static final CallOptions DEFAULTS = new CallOptions(Map.of(), null);
+    private static final String KEY = PREFIX + "Key";
 
     private static final ThreadLocal<@Nullable CallOptions> CURRENT = new ThreadLocal<>();
 
     private final Map<String, String> headers;
 
-    private CallOptions(Map<String, String> headers) {
+    private final @Nullable Consumer<RateLimitListener.Wait> waitCallback;
+
+    private CallOptions(Map<String, String> headers, @Nullable Consumer<RateLimitListener.Wait> waitCallback) {
         this.headers = headers;
+        this.waitCallback = waitCallback;
     }
 
     /** Normal priority and the configured deadline. */
@@ -48,7 +54,7 @@ public final class CallOptions {
         return with("Deadline", deadline.toMillis() + "ms");
     }
 
-    /** Tenants that share a key take turns within a priority. */
+    /** Tenants that share a key take turns within a priority, and each may have caps. */
     public CallOptions tenant(String tenant) {
         return with("Tenant", URLEncoder.encode(tenant, UTF_8));
     }
@@ -68,15 +74,45 @@ public final class CallOptions {
         return with("Fallback", "false");
     }
 
-    /** These options as request headers. */
+    /** Hears how long the call is expected to wait, and again whenever that moves. It must not block. */
+    public CallOptions onWait(Consumer<RateLimitListener.Wait> callback) {
+        return new CallOptions(headers, callback);
+    }
+
+    /** What {@link #onWait} has set. */
+    public @Nullable Consumer<RateLimitListener.Wait> waitCallback() {
+        return waitCallback;
+    }
+
+    /** These options, and the others' where these say nothing. */
+    public CallOptions over(CallOptions others) {
+        if (this == DEFAULTS || others == DEFAULTS) {
+            return this == DEFAULTS ? others : this;
+        }
+        Map<String, String> both = new HashMap<>(others.headers);
+        both.putAll(headers);
+        return new CallOptions(Map.copyOf(both), waitCallback != null ? waitCallback : others.waitCallback);
+    }
+
+    /** For work that fans out, whose calls would replace each other if they shared a key. */
+    public CallOptions withoutKey() {
+        if (!headers.containsKey(KEY)) {
+            return this;
+        }
+        Map<String, String> rest = new HashMap<>(headers);
+        rest.remove(KEY);
+        return new CallOptions(Map.copyOf(rest), waitCallback);
+    }
+
+    /** These options as request headers. A wait callback is not among them. */
     public Map<String, String> headers() {
         return headers;
     }
 
-    /** Runs code whose calls on this thread get these options, unless their headers say otherwise. */
+    /** Runs code whose calls get these options, over any that are in place and under the calls' own headers. */
     public <T> T apply(Supplier<T> code) {
         CallOptions outer = CURRENT.get();
-        CURRENT.set(this);
+        CURRENT.set(over(current()));
         try {
             return code.get();
         } finally {
@@ -92,6 +128,31 @@ public final class CallOptions {
     private CallOptions with(String name, String value) {
         Map<String, String> changed = new HashMap<>(headers);
         changed.put(PREFIX + name, value);
-        return new CallOptions(Map.copyOf(changed));
+        return new CallOptions(Map.copyOf(changed), waitCallback);
+    }
+
+    /** Lets Micrometer's context propagation take the options to other threads. It registers itself. */
+    public static final class Accessor implements ThreadLocalAccessor<CallOptions> {
+
+        @Override
+        public Object key() {
+            return CallOptions.class;
+        }
+
+        @Override
+        public @Nullable CallOptions getValue() {
+            CallOptions options = current();
+            return options == DEFAULTS ? null : options.withoutKey();
+        }
+
+        @Override
+        public void setValue(CallOptions options) {
+            CURRENT.set(options);
+        }
+
+        @Override
+        public void setValue() {
+            CURRENT.set(null);
+        }
     }
 }

@@ -59,7 +59,7 @@ public record CallOutcome(
         return value == null ? Optional.empty() : OutcomeHeader.read(value);
     }
 
-    /** Finds the outcome among an exception's causes and suppressed exceptions. */
+    /** Finds the outcome in any client's exception, or among its causes. */
     public static Optional<CallOutcome> from(Throwable error) {
         Throwable cause = error;
         for (int depth = 0; cause != null && depth < 32; depth++, cause = cause.getCause()) {
@@ -70,6 +70,10 @@ public record CallOutcome(
                 if (suppressed instanceof Note note) {
                     return Optional.of(note.outcome);
                 }
+            }
+            Optional<CallOutcome> answered = fromHeader(ClientErrors.outcomeHeader(cause));
+            if (answered.isPresent()) {
+                return answered;
             }
         }
         return Optional.empty();

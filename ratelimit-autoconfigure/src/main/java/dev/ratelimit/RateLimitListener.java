@@ -17,15 +17,19 @@ public interface RateLimitListener {
     default void onOutcome(CallOutcome outcome, @Nullable String key) {}
 
     /**
-     * The start of a wait.
+     * A wait, as it stands.
      *
      * @param key the call's key, if it has one
-     * @param availableAt present only when the provider gave a time
+     * @param availableAt when it is expected to go; present only when the provider's own figures give that
+     * @param tenant the call's tenant, if it has one
+     * @param expected the rest of the wait, behind the calls that are ahead, and where that figure comes from
      */
     record Wait(
             Scope scope,
             Priority priority,
             @Nullable String key,
             WaitCause cause,
-            @Nullable Instant availableAt) {}
+            @Nullable Instant availableAt,
+            @Nullable String tenant,
+            WaitEstimate expected) {}
 }

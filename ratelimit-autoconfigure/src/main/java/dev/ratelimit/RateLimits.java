@@ -1,6 +1,8 @@
 package dev.ratelimit;
 
+import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -23,8 +25,13 @@ public interface RateLimits {
             Function<Exception, @Nullable Reply> onError)
             throws Exception;
 
-    /** Says, without sending, how long such a call would wait. */
+    /** Says, without sending, how long such a call would wait. With no key or account, it takes the one that was used last. */
     WaitEstimate estimate(CallSpec spec);
+
+    /** What a tenant has left of each of its caps. With Redis that takes a round trip, and else it is complete at once. */
+    default CompletableFuture<List<Allowance>> allowances(String tenant) {
+        return CompletableFuture.completedFuture(List.of());
+    }
 
     /** Ends the waiting call that has these options' key and tenant; false if there is none. */
     boolean cancel(CallOptions options);

@@ -28,7 +28,9 @@ public record Refusal(Reason reason, @Nullable Instant retryAt, TimeSource sourc
         SUPERSEDED,
         /** It was cancelled by key. */
         CANCELLED,
-        SHUTDOWN
+        SHUTDOWN,
+        /** Its tenant has spent a cap that does not come back in time. */
+        TENANT_LIMIT
     }
 
     /** A refusal with no known retry time. */
@@ -36,10 +38,13 @@ public record Refusal(Reason reason, @Nullable Instant retryAt, TimeSource sourc
         return new Refusal(reason, null, TimeSource.UNKNOWN);
     }
 
-    /** A sentence for end users. It names a time only when the provider gave one. */
+    /** A sentence for end users. It names a time only when the provider or a tenant's cap gives one. */
     public String userMessage(Instant now) {
         return switch (reason) {
             case SUPERSEDED, CANCELLED -> "The request was cancelled.";
+            case TENANT_LIMIT ->
+                "You have reached your usage limit. Please try again "
+                        + (retryAt == null ? "later" : roughly(Duration.between(now, retryAt))) + ".";
             case BILLING -> "The AI service is not available right now.";
             default ->
                 "The AI service is busy. Please try again "

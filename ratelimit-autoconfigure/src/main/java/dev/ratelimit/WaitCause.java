@@ -15,5 +15,7 @@ public enum WaitCause {
     /** The scope was paused through Actuator. */
     OPERATOR,
     /** The round trip to a shared store. */
-    STORE
+    STORE,
+    /** The call's tenant is at one of its caps. */
+    TENANT_LIMIT
 }

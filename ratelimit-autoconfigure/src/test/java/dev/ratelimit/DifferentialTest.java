@@ -48,7 +48,8 @@ import org.springframework.context.ConfigurableApplicationContext;
 
 /**
  * Never worse than without. The same scripts run through every client with the starter on and off. With it on, nothing
- * fails that succeeded, the same bytes go out and come back, and nothing with effects is carried out more often.
+ * fails that succeeded, the same bytes go out and come back, and nothing with effects is carried out more often. In observe mode,
+ * all is as without it.
  */
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
 @Timeout(value = 180, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
@@ -102,6 +103,11 @@ class DifferentialTest {
             return failure == null && !answer.isEmpty() && !answer.matches("(?s)[345]\\d\\d .*");
         }
 
+        /** All that the caller and the provider can tell. */
+        List<?> seen() {
+            return List.of(requests.size(), bodies(), failure == null ? answer : failure.getClass());
+        }
+
         Set<String> bodies() {
             return requests.stream()
                     .map(seen -> seen.body().replace(script, ""))
@@ -112,15 +118,18 @@ class DifferentialTest {
     private final ScriptedServer server = new ScriptedServer();
     private final ConfigurableApplicationContext on = Apps.start(server.url(), List.of());
     private final ConfigurableApplicationContext off = Apps.bare(server.url());
-    private final Map<ApplicationContext, List<Client>> models =
-            Map.of(on, Client.all(on, server.url()), off, Client.all(off, server.url()));
+    private final ConfigurableApplicationContext observing =
+            Apps.start(server.url(), List.of(), "ratelimit.mode=observe");
+    private final Map<ApplicationContext, List<Client>> models = Stream.of(on, off, observing)
+            .collect(Collectors.toMap(context -> context, context -> Client.all(context, server.url())));
     private final Map<ApplicationContext, List<PlainClient>> plain =
-            Map.of(on, PlainClient.all(on), off, PlainClient.all(off));
+            Stream.of(on, off, observing).collect(Collectors.toMap(context -> context, PlainClient::all));
 
     @AfterAll
     void stop() throws IOException {
         on.close();
         off.close();
+        observing.close();
         server.close();
     }
 
@@ -182,10 +191,7 @@ class DifferentialTest {
                 request -> Stream.concat(
                         Stream.of(request.path().startsWith("/api/") ? " " : ": keep-alive\n\n"),
                         Stream.of(request.answer().body().split("(?<=\n)", -1)).filter(line -> !line.isEmpty())));
-        same(
-                List.of(slow),
-                context ->
-                        models.get(context).stream().map(client -> new Caller(client.name(), client.stream()::apply)));
+        same(List.of(slow), this::textStreams);
     }
 
     @Test
@@ -196,10 +202,7 @@ class DifferentialTest {
                         .matcher(request.answer().body())
                         .results()
                         .map(MatchResult::group));
-        same(
-                List.of(ragged),
-                context ->
-                        models.get(context).stream().map(client -> new Caller(client.name(), client.stream()::apply)));
+        same(List.of(ragged), this::textStreams);
     }
 
     @Test
@@ -225,6 +228,13 @@ class DifferentialTest {
                 context -> plainCallers(context, "POST", server.url() + "/v1/responses", large));
     }
 
+    /** Bedrock's streams are binary, and have neither lines nor keep-alives. */
+    private Stream<Caller> textStreams(ApplicationContext context) {
+        return models.get(context).stream()
+                .filter(client -> !client.name().equals("Bedrock"))
+                .map(client -> new Caller(client.name(), client.stream()::apply));
+    }
+
     private Stream<Caller> modelCallers(ApplicationContext context, String prefix) {
         return models.get(context).stream()
                 .flatMap(client -> Stream.of(
@@ -246,6 +256,7 @@ class DifferentialTest {
         play(steps, callers).forEach((name, runs) -> {
             assertThat(runs).as(name).allMatch(Run::succeeded);
             sameBytes(name, runs.get(0), runs.get(1));
+            sameBytes(name, runs.get(2), runs.get(1));
             assertThat(runs.get(0).requests).as(name).hasSize(1);
         });
     }
@@ -265,6 +276,12 @@ class DifferentialTest {
         play(script.stream().map(mishap -> mishap.step).toList(), callers).forEach((name, runs) -> {
             Run with = runs.get(0);
             Run without = runs.get(1);
+            // Whether a client repeats a broken request by itself depends on which connection it drew.
+            if (breaks(script) == 0) {
+                softly.assertThat(runs.get(2).seen())
+                        .as("%s in observe mode", name)
+                        .isEqualTo(without.seen());
+            }
             boolean effects = with.requests.get(0).body().contains("\"background\":true");
             Intended intended = generation
                     ? intended(script.subList(0, Math.min(script.size(), with.requests.size())), effects)
@@ -307,11 +324,11 @@ class DifferentialTest {
                 .count();
     }
 
-    /** For each caller, its run with the starter and its run without. */
+    /** For each caller, its runs with the starter, without it, and in observe mode. */
     private Map<String, List<Run>> play(List<Step> steps, Function<ApplicationContext, Stream<Caller>> callers) {
         Controls controls = on.getBean(Admission.class).controls();
         Map<String, List<CompletableFuture<Run>>> running = new LinkedHashMap<>();
-        for (ApplicationContext context : List.of(on, off)) {
+        for (ApplicationContext context : List.of(on, off, observing)) {
             callers.apply(context)
                     .forEach(caller -> running.computeIfAbsent(caller.name, name -> new ArrayList<>())
                             .add(CompletableFuture.supplyAsync(

@@ -2,6 +2,7 @@ package dev.ratelimit.admission;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.ratelimit.Allowance;
 import dev.ratelimit.Priority;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.Scope;
@@ -11,14 +12,20 @@ import dev.ratelimit.budget.Budget;
 import dev.ratelimit.budget.BudgetStore;
 import dev.ratelimit.budget.Cost;
 import dev.ratelimit.budget.Demand;
+import dev.ratelimit.budget.KnownLimit;
+import dev.ratelimit.budget.Limit;
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.resilience.Budgets;
 import dev.ratelimit.resilience.Registries;
 import java.time.Duration;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** The one way in for every attempt. It decides when the attempt may go, and tells why it could not go sooner. */
 public final class Admission {
@@ -42,7 +49,11 @@ public final class Admission {
                 (scope, path) -> store.open(scope, path, new Local(scope)),
                 this::closed,
                 this::takePermits);
-        this.registries = new Registries(sources, ticker.clock(), new ByName());
+        this.registries = new Registries(
+                sources,
+                ticker.clock(),
+                new ByName(),
+                (subject, open) -> core.change(now -> core.incidents().breaker(subject, open, now)));
     }
 
     /** The listener hears of the decision on any thread, which may be this one before the ticket is returned. It must not block. */
@@ -52,7 +63,78 @@ public final class Admission {
         if (claim != null) {
             takePermits(claim);
         }
-        return () -> core.update(now -> core.scheduler().cancel(waiter, now));
+        return new Ticket() {
+            @Override
+            public @Nullable Waits cancel() {
+                return core.update(now -> core.scheduler().cancel(waiter, now));
+            }
+
+            @Override
+            public @Nullable WaitEstimate expected() {
+                return core.read(now -> waiter.isDecided()
+                        ? null
+                        : together(waiter.places().stream()
+                                .map(place -> core.forecast()
+                                        .estimate(
+                                                core.scopes().get(place.queue().scope()), place, now))
+                                .toList()));
+            }
+        };
+    }
+
+    /** The wait of a call that stands behind the same calls at several places, each of which serves some of them. */
+    public static WaitEstimate together(List<WaitEstimate> each) {
+        // One with no known end, such as a member that is down, serves none.
+        List<WaitEstimate> known = each.stream()
+                .filter(wait -> wait.source() != TimeSource.UNKNOWN)
+                .toList();
+        WaitEstimate shortest =
+                Collections.min(known.isEmpty() ? each : known, Comparator.comparing(WaitEstimate::duration));
+        return known.size() < 2
+                ? shortest
+                : new WaitEstimate(
+                        Ticker.duration(1
+                                / known.stream()
+                                        .mapToDouble(wait -> 1 / Ticker.seconds(wait.duration()))
+                                        .sum()),
+                        shortest.cause(),
+                        shortest.source());
+    }
+
+    /** For observe mode: the request goes at once to its first target. */
+    public Permit observe(Request request) {
+        return core.update(
+                now -> new ObservedAttempt(core, observer, core.scheduler().observe(request, now), now));
+    }
+
+    /** What is left of a tenant's caps, with what the store knows of other instances. */
+    public CompletableFuture<List<Allowance>> allowances(ScopeSpec tenant) {
+        ScopeState scope = core.update(
+                now -> core.scopes().use(tenant, null, now) ? core.scopes().get(tenant.scope()) : null);
+        if (scope == null) {
+            return CompletableFuture.failedFuture(
+                    new IllegalStateException("The number of scopes is at its bound, ratelimit.queue.max-scopes"));
+        }
+        CompletableFuture<List<Allowance>> result = new CompletableFuture<>();
+        Runnable answer = () -> result.complete(core.update(now -> {
+            core.scopes().leave(scope, now);
+            return scope.budget().configured().stream()
+                    .map(known -> new Allowance(
+                            KnownLimit.label(known.unit()),
+                            Math.round(known.perWindow()),
+                            Ticker.duration(known.windowSeconds()),
+                            (long) Math.max(0, known.limit().left(now) + Limit.ROUNDING),
+                            core.forecast()
+                                    .instant(known.limit().reaches(known.limit().capacity(), now), now)))
+                    .toList();
+        }));
+        BudgetStore.Ledger ledger = scope.ledger();
+        if (ledger == null) {
+            answer.run();
+        } else {
+            ledger.refresh(() -> core.ticker().dispatch(answer));
+        }
+        return result;
     }
 
     /** Ends the waiting call with this key; false if there is none. */

@@ -6,6 +6,7 @@ import dev.ratelimit.Priority;
  * Bounds and shares. Times are seconds.
  *
  * @param maxBytes of requests that wait
+ * @param maxTenants those whose spending is kept after their scopes have gone
  * @param maxHeap the memory that waiting calls may hold
  */
 public record AdmissionSettings(
@@ -13,6 +14,7 @@ public record AdmissionSettings(
         long maxBytes,
         long maxHeap,
         int maxScopes,
+        int maxTenants,
 
         int maxPerHost,
         double backgroundShare,

@@ -32,7 +32,12 @@ final class Backlog {
                     .thenComparing(ARRIVAL));
     private final Map<List<String>, Waiter> byKey = new HashMap<>();
     private final AdmissionSettings settings;
+    private final Map<String, Queued> byTenant = new HashMap<>();
     private long bytes;
+    private int heldByCaps;
+
+    /** A tenant's waiting calls, and how many of them its own caps hold. */
+    record Queued(int calls, int capped) {}
 
     Backlog(AdmissionSettings settings) {
         this.settings = settings;
@@ -44,6 +49,7 @@ final class Backlog {
         byDeadline.add(waiter);
         of(terms.priority()).add(waiter);
         bytes += terms.bytes();
+        count(waiter, 1);
         if (terms.key() != null) {
             byKey.put(List.of(terms.tenant(), terms.key()), waiter);
         }
@@ -54,10 +60,32 @@ final class Backlog {
         if (byDeadline.remove(waiter)) {
             of(terms.priority()).remove(waiter);
             bytes -= terms.bytes();
+            count(waiter, -1);
             if (terms.key() != null) {
                 byKey.remove(List.of(terms.tenant(), terms.key()), waiter);
             }
         }
+    }
+
+    private void count(Waiter waiter, int change) {
+        if (!waiter.terms().tenant().isEmpty()) {
+            int capped = waiter.request().targets().get(0).spec().isTenant() ? change : 0;
+            heldByCaps += capped;
+            byTenant.merge(
+                    waiter.terms().tenant(),
+                    new Queued(change, capped),
+                    (before, more) -> before.calls + more.calls == 0
+                            ? null
+                            : new Queued(before.calls + more.calls, before.capped + more.capped));
+        }
+    }
+
+    int heldByCaps() {
+        return heldByCaps;
+    }
+
+    Map<String, Queued> tenants() {
+        return new HashMap<>(byTenant);
     }
 
     /** The fullest of the bounds; above 1, a call has to leave. */

@@ -18,6 +18,8 @@ final class CallQueue {
     /** A lower priority gets its turn once this many times its own size has passed it. */
     private static final int PASSES = 9;
 
+    private static final int COUNTED = 64;
+
     /** A place, the tenant's turn that it was given, and the queue's clock when it joined. */
     record Entry(Waiter.Place place, long round, CauseClock clock) {
 
@@ -125,6 +127,35 @@ final class CallQueue {
             tokens += rank.tokens * passing / rank.entries.size();
         }
         return new Load(calls, calls == 0 ? 0 : tokens / calls);
+    }
+
+    /** The calls that go before this one. Far back in a long queue, its turn tells that closely enough. */
+    Load ahead(Waiter.Place place) {
+        Entry entry = requireNonNull(entries.get(place));
+        Rank own = requireNonNull(ranks.get(entry.terms().priority()));
+        List<Entry> near = own.entries.stream()
+                .takeWhile(each -> !each.equals(entry))
+                .limit(COUNTED)
+                .toList();
+        double calls = near.size();
+        double tokens =
+                near.stream().mapToDouble(each -> each.terms().demand().input()).sum();
+        if (near.size() == COUNTED) {
+            long from = near.get(COUNTED - 1).round;
+            calls += (own.entries.size() - calls) * (entry.round - from) / Math.max(1, own.entries.last().round - from);
+            tokens += (calls - COUNTED) * own.tokens / own.entries.size();
+        }
+        for (Map.Entry<Priority, Rank> higher : ranks.entrySet()) {
+            if (higher.getKey().compareTo(entry.terms().priority()) < 0) {
+                calls += higher.getValue().entries.size();
+                tokens += higher.getValue().tokens;
+            }
+        }
+        return new Load(calls, calls == 0 ? 0 : tokens / calls);
+    }
+
+    boolean holds(Waiter.Place place) {
+        return entries.containsKey(place);
     }
 
     /** All calls but the head. */

@@ -30,6 +30,11 @@ record Claim(
         return place.waiter().request();
     }
 
+    /** Such a call takes no permits. */
+    boolean isObserved() {
+        return steps.isEmpty();
+    }
+
     boolean isChat() {
         return request().terms().priority() == Priority.INTERACTIVE;
     }

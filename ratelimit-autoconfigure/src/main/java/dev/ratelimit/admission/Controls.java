@@ -11,10 +11,14 @@ import java.time.Duration;
 import java.util.Comparator;
 import java.util.EnumSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.function.BiConsumer;
 import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** What an operator can see of admission, and do to it. A scan over scopes holds the lock for one scope at a time. */
 public final class Controls {
@@ -29,18 +33,20 @@ public final class Controls {
         this.observer = observer;
     }
 
-    /** Those with most waiting calls first, and then those that were used last. */
+    /** Those that are stopped first, then those with most waiting calls, and then those that were used last. */
     public List<ScopeView> scopes(Predicate<Scope> filter, int most) {
-        record Ranked(ScopeState scope, int waiting, Moment progress) {}
+        record Ranked(ScopeState scope, boolean stopped, int waiting, Moment progress) {}
         return states(filter)
                 .map(scope -> core.read(now -> new Ranked(
                         scope,
+                        scope.isInOutage() || scope.budget().hold(now) != null || scope.blockedBy(now) != null,
                         scope.asleep()
                                 + scope.lines().stream()
                                         .mapToInt(line -> line.calls().size())
                                         .sum(),
                         scope.progress().at())))
-                .sorted(Comparator.comparingInt(Ranked::waiting)
+                .sorted(Comparator.comparing(Ranked::stopped)
+                        .thenComparingInt(Ranked::waiting)
                         .thenComparing(Ranked::progress)
                         .reversed())
                 .limit(most)
@@ -72,13 +78,73 @@ public final class Controls {
         return states(filter).count();
     }
 
-    /** Scopes that fail fast for billing or a spent quota. */
+    /** Scopes with no credit, a spent long quota or ceiling, or a provider that has refused everything for minutes. */
     public long blocked() {
         return states(scope -> true)
-                .filter(scope -> core.read(now -> scope.shared().stream()
-                        .map(budget -> budget.hold(now))
-                        .anyMatch(hold -> hold != null && hold.isBlock())))
+                .filter(scope -> core.read(now -> scope.blockedBy(now) != null))
                 .count();
+    }
+
+    public long paused() {
+        return states(scope -> true)
+                .filter(scope -> core.read(now -> {
+                    Hold hold = scope.budget().hold(now);
+                    return hold != null && hold.why() == Hold.Why.OPERATOR;
+                }))
+                .count();
+    }
+
+    /** The wanted scope if it exists. Else the one of the others that made progress last, if there is any. */
+    public Scope usedLast(Scope wanted, Predicate<Scope> others) {
+        return core.scopes().find(wanted) != null
+                ? wanted
+                : states(others)
+                        .map(scope -> Map.entry(
+                                scope.spec().scope(),
+                                core.read(now -> scope.progress().at())))
+                        .max(Map.Entry.comparingByValue())
+                        .map(Map.Entry::getKey)
+                        .orElse(wanted);
+    }
+
+    /** Null if the scope has gone. */
+    public @Nullable ScopeView view(Scope scope) {
+        ScopeState state = core.scopes().find(scope);
+        return state == null ? null : view(state);
+    }
+
+    /** A tenant with calls that wait, and how many of those its own caps hold. */
+    public record TenantView(String tenant, int waiting, int heldByCap) {}
+
+    /** Those with most waiting calls. {@code label} stands in for a name, which is not to be shown. */
+    public List<TenantView> tenants(int most, UnaryOperator<String> label) {
+        return core.read(now -> core.backlog().tenants()).entrySet().stream()
+                .sorted(Comparator.comparingInt(tenant -> -tenant.getValue().calls()))
+                .limit(most)
+                .map(tenant -> new TenantView(
+                        label.apply(tenant.getKey()),
+                        tenant.getValue().calls(),
+                        tenant.getValue().capped()))
+                .toList();
+    }
+
+    /** Calls that wait for their tenants' caps. */
+    public int heldByCaps() {
+        return core.read(now -> core.backlog().heldByCaps());
+    }
+
+    /** By provider, for those that have been observed. */
+    public Map<String, Foresight> foresight() {
+        return core.read(now -> new TreeMap<>(core.foresight()));
+    }
+
+    /** As if nothing had been called yet, except where calls wait or run. */
+    public void clear() {
+        reset(scope -> true);
+        core.change(now -> {
+            core.scopes().clear();
+            core.foresight().clear();
+        });
     }
 
     /** Base URLs that have an open breaker, their own or a scope's. */
@@ -155,6 +221,7 @@ public final class Controls {
 
     private Stream<ScopeState> states(Predicate<Scope> filter) {
         return core.scopes().all().stream()
-                .filter(scope -> filter.test(scope.spec().scope()));
+                .filter(scope ->
+                        !scope.spec().isTenant() && filter.test(scope.spec().scope()));
     }
 }

@@ -6,6 +6,8 @@ import dev.ratelimit.budget.Limit;
 import dev.ratelimit.budget.Moment;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
@@ -34,6 +36,8 @@ final class Core {
     private final Backlog backlog;
     private final Forecast forecast;
     private final Scheduler scheduler;
+    private final Incidents incidents = new Incidents(this::afterwards);
+    private final Map<String, Foresight> foresight = new TreeMap<>();
     private final Consumer<Claim> takePermits;
     private List<Runnable> afterwards = new ArrayList<>();
     private Moment now = Moment.LONG_AGO;
@@ -54,7 +58,7 @@ final class Core {
         this.queues = new Queues(scopes);
         this.backlog = new Backlog(settings);
         this.forecast = new Forecast(settings, ticker.clock());
-        this.scheduler = new Scheduler(settings, scopes, queues, backlog, forecast, this::afterwards);
+        this.scheduler = new Scheduler(settings, scopes, queues, backlog, forecast, incidents, this::afterwards);
     }
 
     /** Runs a step that makes no queue due and tells nobody anything. */
@@ -150,6 +154,15 @@ final class Core {
 
     Forecast forecast() {
         return forecast;
+    }
+
+    Incidents incidents() {
+        return incidents;
+    }
+
+    /** By provider, so it is bounded by the configuration. */
+    Map<String, Foresight> foresight() {
+        return foresight;
     }
 
     Scheduler scheduler() {

@@ -2,17 +2,14 @@ package dev.ratelimit.admission;
 
 import dev.ratelimit.Refusal;
 import dev.ratelimit.WaitCause;
-import java.time.Instant;
-import org.jspecify.annotations.Nullable;
 
 /** What admission tells a request, outside its lock. After at most one {@link Waiting} comes exactly one of the others. */
 public sealed interface Decision {
 
     ScopeSpec spec();
 
-    /** It could not go at once. {@code availableAt} is present if the provider's own figures give it. */
-    record Waiting(
-            ScopeSpec spec, WaitCause cause, @Nullable Instant availableAt) implements Decision {}
+    /** It could not go at once. */
+    record Waiting(ScopeSpec spec, WaitCause cause) implements Decision {}
 
     record Granted(ScopeSpec spec, Waits waits, Permit permit) implements Decision {}
 

@@ -16,6 +16,8 @@ import dev.ratelimit.learning.TokenCosts;
 import java.time.Clock;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.function.ToDoubleFunction;
+import java.util.stream.DoubleStream;
 import org.jspecify.annotations.Nullable;
 
 /** Tells how long a call would wait in a scope, and whether waiting is hopeless. It changes nothing. */
@@ -37,9 +39,15 @@ final class Forecast {
 
     /**
      * The longest wait behind these calls. With {@code firm}, only what is certain enough to fail a call on: confirmed
-     * limits and holds, and half of the call's own token estimate.
+     * limits and holds, and half of the call's own token estimate. {@code reserve} is what it must leave of a limit.
      */
-    Readiness.@Nullable Wait wait(ScopeState scope, Demand demand, CallQueue.Load ahead, boolean firm, Moment now) {
+    private Readiness.@Nullable Wait wait(
+            ScopeState scope,
+            Demand demand,
+            CallQueue.Load ahead,
+            boolean firm,
+            ToDoubleFunction<KnownLimit> reserve,
+            Moment now) {
         TokenCosts costs = scope.learner().costs();
         Cost own = costs.estimate(demand);
         Cost before = costs.estimate(demand.withInput(ahead.meanTokens())).times(ahead.calls());
@@ -50,10 +58,15 @@ final class Forecast {
                 longest = Readiness.Wait.of(hold, hold.until()).orLonger(longest);
             }
             for (KnownLimit known : tier.budget().limits()) {
+                if (known.source() == KnownLimit.Source.RAMP && scope.spec().isTenant()) {
+                    continue;
+                }
                 Unit unit = known.unit();
                 boolean guessed = firm && unit != Unit.REQUESTS;
                 double amount = (guessed ? 0 : before.in(unit))
-                        + Math.min(known.limit().capacity(), own.in(unit) / (guessed ? 2 : 1));
+                        + Math.min(
+                                known.limit().capacity(),
+                                own.in(unit) / (guessed ? 2 : 1) + reserve.applyAsDouble(known));
                 Moment at = known.limit().reaches(amount, now);
                 // A neighbour may leave at any time, so a firm wait counts on the whole refill.
                 at = firm && known.limit() instanceof Bucket bucket
@@ -76,6 +89,11 @@ final class Forecast {
         return longest;
     }
 
+    /** What is certain of the wait behind these calls. */
+    Readiness.@Nullable Wait wait(ScopeState scope, Demand demand, CallQueue.Load ahead, Moment now) {
+        return wait(scope, demand, ahead, true, known -> 0, now);
+    }
+
     /** Nobody fails on old news: while a hold is being tested or is due for that, calls wait for the test. */
     private static boolean isFresh(ScopeState scope, Hold hold, Moment now) {
         return hold.why() == Hold.Why.OPERATOR
@@ -83,7 +101,58 @@ final class Forecast {
     }
 
     WaitEstimate estimate(ScopeState scope, Priority priority, String tenant, Demand demand, Moment now) {
-        Readiness.Wait wait = wait(scope, demand, ahead(scope, priority, tenant), false, now);
+        return estimate(scope, priority, demand, ahead(scope, priority, tenant), 0, now);
+    }
+
+    /** The rest of a waiting call's wait at one of its places. */
+    WaitEstimate estimate(ScopeState scope, Waiter.Place place, Moment now) {
+        WaitingLine line = scope.line(place.queue());
+        boolean inLine = line != null && line.calls().holds(place);
+        CallQueue.Load ahead = line != null && inLine ? line.calls().ahead(place) : CallQueue.Load.NONE;
+        Request.Terms terms = place.waiter().terms();
+        WaitEstimate queued = estimate(
+                scope,
+                terms.priority(),
+                terms.demand(),
+                ahead,
+                line != null && inLine ? line.calls().size() - ahead.calls() - 1 : 0,
+                now);
+        Request.Target target = place.target();
+        boolean hinted = target.hintUntil().isAfter(now);
+        Duration asleep = Ticker.duration(Math.max(0, (hinted ? target.hintUntil() : target.notBefore()).since(now)));
+        if (asleep.compareTo(queued.duration()) > 0) {
+            return new WaitEstimate(
+                    asleep,
+                    hinted ? WaitCause.SERVER_HINT : WaitCause.LOCAL_BACKOFF,
+                    hinted ? TimeSource.PROVIDER : TimeSource.LOCAL_SCHEDULE);
+        }
+        return queued.cause() == null && line != null
+                ? new WaitEstimate(Duration.ZERO, line.cause(), line.lastSource())
+                : queued;
+    }
+
+    private WaitEstimate estimate(
+            ScopeState scope, Priority priority, Demand demand, CallQueue.Load ahead, double behind, Moment now) {
+        TokenCosts costs = scope.learner().costs();
+        Cost own = costs.estimate(demand);
+        // What it must leave grows with the calls behind it, and as many again may yet come, or none.
+        Readiness.Wait wait = wait(
+                scope,
+                demand,
+                ahead,
+                false,
+                known -> {
+                    double amount = own.in(known.unit());
+                    double kept = DoubleStream.of(behind, Math.max(behind, ahead.calls()))
+                                    .map(calls ->
+                                            Reserve.of(known, scope.budget().chat(), priority, calls * amount, now))
+                                    .sum()
+                            / 2;
+                    return !known.isProviders()
+                            ? 0
+                            : Reserve.forError(known, costs, amount) + (priority == Priority.INTERACTIVE ? 0 : kept);
+                },
+                now);
         if (wait != null) {
             return new WaitEstimate(Ticker.duration(wait.until().since(now)), wait.cause(), wait.source());
         }
@@ -123,7 +192,13 @@ final class Forecast {
                         now);
             }
         }
-        Readiness.Wait known = wait(scope, terms.demand(), ahead, true, now);
+        Readiness.Wait spent = scope.spec().isTenant()
+                ? scope.spentFor(scope.learner().costs().estimate(terms.demand()), 0, now)
+                : null;
+        if (spent != null) {
+            return refusal(Refusal.Reason.TENANT_LIMIT, spent, now);
+        }
+        Readiness.Wait known = wait(scope, terms.demand(), ahead, now);
         if (known == null) {
             return null;
         }
@@ -134,7 +209,7 @@ final class Forecast {
         // A long queue that moves is progress, so only the wait at its head counts.
         Moment patience = now.plus(settings.patience(terms.patience()));
         Readiness.Wait own =
-                known.until().isAfter(patience) ? wait(scope, terms.demand(), CallQueue.Load.NONE, true, now) : null;
+                known.until().isAfter(patience) ? wait(scope, terms.demand(), CallQueue.Load.NONE, now) : null;
         return own != null && own.until().isAfter(patience) && own.cause() != WaitCause.OPERATOR
                 ? refusal(Refusal.Reason.NO_PROGRESS, own, now)
                 : null;

@@ -34,7 +34,7 @@ final class Inspector {
     private final Moment now;
     private boolean test;
     private boolean testsHold;
-    private boolean ramped = true;
+    private boolean ramped;
 
     Inspector(ScopeState scope, WaitingLine line, Request head, Cost cost, Moment now) {
         this.scope = scope;
@@ -43,6 +43,7 @@ final class Inspector {
         this.cost = cost;
         this.turn = line.turnFor(head.terms().priority());
         this.now = now;
+        this.ramped = !scope.spec().isTenant();
     }
 
     Inspector withoutRamp() {
@@ -154,7 +155,7 @@ final class Inspector {
         int careful = learned && request.attempts() > CAREFUL_ATTEMPTS && budget.slots() > 1 ? 1 : 0;
         if (budget.running()
                 < budget.slots()
-                        - (urgent
+                        - (urgent || scope.spec().isTenant()
                                 ? 0
                                 : Math.max(
                                         careful,
@@ -195,9 +196,7 @@ final class Inspector {
             return urgent ? -CHAT_OVERDRAFT : 0;
         }
         TokenCosts costs = scope.learner().costs();
-        double error = known.source() == KnownLimit.Source.HEADER && known.unit() != Unit.REQUESTS
-                ? 2 * costs.error() * amount
-                : 0;
+        double error = Reserve.forError(known, costs, amount);
         if (urgent) {
             return error;
         }
@@ -210,9 +209,13 @@ final class Inspector {
         double careful = known.source() != KnownLimit.Source.CONFIGURED && request.attempts() >= CAREFUL_ATTEMPTS
                 ? amount * (request.attempts() - 1)
                 : 0;
-        return error
-                + careful
-                + Reserve.of(known, tier.budget().chat(), request.terms().priority(), waiting, now);
+        // What is kept for chat would keep a tenant's own batch from its cap.
+        return scope.spec().isTenant()
+                ? 0
+                : error
+                        + careful
+                        + Reserve.of(
+                                known, tier.budget().chat(), request.terms().priority(), waiting, now);
     }
 
     /** A test uses a call with attempts to spare. */

@@ -19,6 +19,9 @@ public interface Permit {
     /** Nobody reads the open body, so the connection is the client's own concern from now on. */
     void leaveConnection();
 
+    /** Frees the slots of a call that was not sent after all, and returns its cost to the configured limits. */
+    void giveBack();
+
     /**
      * Frees the slots.
      *

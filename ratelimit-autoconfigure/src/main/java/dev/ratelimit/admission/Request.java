@@ -30,7 +30,12 @@ public record Request(long call, Terms terms, int attempts, List<Target> targets
             Demand demand,
             int bytes,
             Moment deadline,
-            @Nullable ConnectionPool pool) {}
+            @Nullable ConnectionPool pool) {
+
+        public Terms withoutConnection() {
+            return new Terms(priority, patience, tenant, key, demand, bytes, deadline, null);
+        }
+    }
 
     /**
      * One scope that may serve it.

@@ -9,6 +9,8 @@ import dev.ratelimit.budget.KnownLimit;
 import dev.ratelimit.budget.Limit;
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.budget.SlidingWindow;
+import dev.ratelimit.budget.Unit;
+import dev.ratelimit.learning.TokenCosts;
 
 /**
  * What a call must leave of a limit, so that chat always has room and our count may be a little off.
@@ -56,6 +58,13 @@ final class Reserve {
         return known.margin()
                 + certain
                 + Math.min(known.unseen() + Math.max(unseenChat, forChat) - certain, behind / 2);
+    }
+
+    /** For an estimate of tokens that may be too low. */
+    static double forError(KnownLimit known, TokenCosts costs, double amount) {
+        return known.source() == KnownLimit.Source.HEADER && known.unit() != Unit.REQUESTS
+                ? 2 * costs.error() * amount
+                : 0;
     }
 
     static int slots(Budget budget, Priority priority, Moment now) {

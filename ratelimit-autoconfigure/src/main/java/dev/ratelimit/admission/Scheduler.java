@@ -4,9 +4,9 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.Priority;
 import dev.ratelimit.Refusal;
-import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.budget.Cost;
+import dev.ratelimit.budget.Hold;
 import dev.ratelimit.budget.Moment;
 import java.util.EnumSet;
 import java.util.List;
@@ -15,16 +15,12 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * The steps of admission that run under its lock: a call enters, is claimed, and is granted, refused or put back.
  * Nothing here calls out. What others must hear is handed to {@code afterwards}, which runs it once the lock is free.
  */
 final class Scheduler {
-
-    private static final Logger LOG = LoggerFactory.getLogger(Scheduler.class);
 
     /** A queue that has not been empty for this long is mentioned in the log, once. */
     private static final int LONG_WAIT_SECONDS = 30;
@@ -35,6 +31,7 @@ final class Scheduler {
     private final Backlog backlog;
     private final Forecast forecast;
     private final Consumer<Runnable> afterwards;
+    private final Incidents incidents;
     private Moment closesAt = Moment.NEVER;
 
     Scheduler(
@@ -43,7 +40,9 @@ final class Scheduler {
             Queues queues,
             Backlog backlog,
             Forecast forecast,
+            Incidents incidents,
             Consumer<Runnable> afterwards) {
+        this.incidents = incidents;
         this.settings = settings;
         this.scopes = scopes;
         this.queues = queues;
@@ -68,14 +67,15 @@ final class Scheduler {
             return null;
         }
         backlog.add(waiter);
-        Readiness.Wait expected = null;
+
         for (Request.Target target : request.targets()) {
             if (!scopes.use(target.spec(), terms.pool(), now)) {
                 refuse(waiter, Refusal.of(Refusal.Reason.QUEUE_FULL), now);
                 return null;
             }
             ScopeState scope = scopes.get(target.spec().scope());
-            CallQueue.Load ahead = request.attempts() > 0
+            // Of calls that stand in several queues, nobody knows how many this one will serve.
+            CallQueue.Load ahead = request.attempts() > 0 || request.targets().size() > 1
                     ? CallQueue.Load.NONE
                     : Forecast.ahead(scope, terms.priority(), terms.tenant());
             Waiter.Place place = waiter.addPlace(target, queueOf(request, target));
@@ -90,10 +90,9 @@ final class Scheduler {
             if (claim != null || waiter.isDecided() || refuseIfHopeless(place, ahead, now)) {
                 return claim;
             }
-            expected = place.counts() ? forecast.wait(scope, terms.demand(), ahead, true, now) : expected;
         }
         makeRoom(waiter, now);
-        announce(waiter, expected, now);
+        announce(waiter, now);
         return null;
     }
 
@@ -137,10 +136,12 @@ final class Scheduler {
                 target.spec().scope(),
                 request.terms().pool(),
                 stage,
-                request.terms().priority() == Priority.BACKGROUND && settings.backgroundShare() < 1);
+                request.terms().priority() == Priority.BACKGROUND
+                        && settings.backgroundShare() < 1
+                        && !target.spec().isTenant());
     }
 
-    private void announce(Waiter waiter, Readiness.@Nullable Wait expected, Moment now) {
+    private void announce(Waiter waiter, Moment now) {
         if (waiter.isDecided() || !waiter.announce()) {
             return;
         }
@@ -149,13 +150,30 @@ final class Scheduler {
         WaitingLine line = scopes.get(first.queue().scope()).line(first.queue());
         boolean asleep = line == null || target.notBefore().isAfter(now);
         boolean hinted = target.hintUntil().isAfter(now);
-        Moment stated = hinted
-                ? target.hintUntil()
-                : !asleep && expected != null && expected.source() == TimeSource.PROVIDER ? expected.until() : null;
+
         WaitCause cause =
                 line != null && !asleep ? line.cause() : hinted ? WaitCause.SERVER_HINT : WaitCause.LOCAL_BACKOFF;
-        afterwards.accept(waiter.telling(
-                new Decision.Waiting(target.spec(), cause, stated == null ? null : forecast.instant(stated, now))));
+        afterwards.accept(waiter.telling(new Decision.Waiting(target.spec(), cause)));
+    }
+
+    /** Lets a call go whatever the limits say, and counts it against the provider's. Null if there is no room for its scope. */
+    @Nullable
+    Claim observe(Request request, Moment now) {
+        Request.Target target = request.targets().get(0);
+        if (!scopes.use(target.spec(), null, now)) {
+            return null;
+        }
+        ScopeState scope = scopes.get(target.spec().scope());
+        Waiter.Place place = new Waiter(request, decision -> {}, now)
+                .addPlace(target, new QueueKey(target.spec().scope(), null, QueueKey.Stage.FIRST, false));
+        return new Claim(
+                place,
+                scope,
+                null,
+                List.of(),
+                scope.learner().costs().estimate(request.terms().demand()),
+                false,
+                false);
     }
 
     /** Looks at the lines that are due, until one has a call that can go. */
@@ -177,6 +195,7 @@ final class Scheduler {
         Readiness.Wait before = line.lastWait();
         QueueKey behind = queues.leaveTurn(line);
         Cost cost = scope.learner().costs().estimate(terms.demand());
+        scope.asked(cost);
         Moment latest = terms.deadline().orEarlier(closesAt).orEarlier(now.plus(settings.patience(terms.patience())));
         Readiness readiness = new Inspector(scope, line, request, cost, now)
                 .inspect(scopes.pool(line.key()), settings.backgroundShare(), latest);
@@ -204,16 +223,16 @@ final class Scheduler {
         if (wait.cause() == WaitCause.OPERATOR) {
             scope.progress(scope.progress().restarted(wait.until()));
         }
+        if (wait.until().since(now) > Hold.LONG_SECONDS && !scope.spec().isTenant()) {
+            Readiness.Wait spent = scope.spentFor(scope.asked(), Hold.LONG_SECONDS, now);
+            if (spent != null) {
+                incidents.spent(scope.spec().scope(), forecast.instant(spent.until(), now), now);
+            }
+        }
         Moment logAt = line.busySince().plus(LONG_WAIT_SECONDS);
         if (!line.isLogged() && !logAt.isAfter(now)) {
             line.logged();
-            int waiting = line.calls().size();
-            afterwards.accept(() -> LOG.info(
-                    "Calls to {} have been waiting for {} s; {} wait now, cause {}",
-                    scope.spec().scope(),
-                    LONG_WAIT_SECONDS,
-                    waiting,
-                    wait.cause()));
+            incidents.longWait(scope, LONG_WAIT_SECONDS, line.calls().size(), wait.cause(), now);
         }
         Moment lookAgain = line.isLogged() ? wait.until() : wait.until().orEarlier(logAt);
         Set<Priority> stalled = EnumSet.noneOf(Priority.class);
@@ -310,7 +329,7 @@ final class Scheduler {
                 queues.wake(place.queue());
             }
             makeRoom(waiter, now);
-            announce(waiter, null, now);
+            announce(waiter, now);
         }
         leaveConnection(claim);
         release(claim, now);
@@ -349,6 +368,7 @@ final class Scheduler {
     }
 
     void refuse(Waiter waiter, Refusal refusal, Moment now) {
+        incidents.refused(waiter.request().targets().get(0).spec(), refusal, now);
         decide(
                 waiter,
                 waits -> new Decision.Refused(waiter.request().targets().get(0).spec(), waits, refusal),
@@ -356,6 +376,7 @@ final class Scheduler {
     }
 
     private void refuse(Waiter.Place place, Refusal refusal, Moment now) {
+        incidents.refused(place.target().spec(), refusal, now);
         decide(place.waiter(), waits -> new Decision.Refused(place.target().spec(), waits, refusal), now);
     }
 
@@ -393,7 +414,7 @@ final class Scheduler {
                     late,
                     forecast.refusal(
                             closesAt.isAfter(now) ? Refusal.Reason.DEADLINE : Refusal.Reason.SHUTDOWN,
-                            forecast.wait(scope, late.terms().demand(), CallQueue.Load.NONE, true, now),
+                            forecast.wait(scope, late.terms().demand(), CallQueue.Load.NONE, now),
                             now),
                     now);
         }

@@ -4,7 +4,11 @@ import dev.ratelimit.Diagnosis;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.budget.Budget;
 import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.budget.Cost;
+import dev.ratelimit.budget.Hold;
+import dev.ratelimit.budget.KnownLimit;
 import dev.ratelimit.budget.Moment;
+import dev.ratelimit.budget.Unit;
 import dev.ratelimit.learning.Learner;
 import java.util.ArrayDeque;
 import java.util.Collection;
@@ -38,6 +42,7 @@ final class ScopeState {
     private RetryBudget retries;
     private Progress progress;
     private Readiness.@Nullable Wait denied;
+    private Cost asked = Cost.only(Unit.REQUESTS, 1);
     private int users;
     private int asleep;
     private int claimedTests;
@@ -136,6 +141,45 @@ final class ScopeState {
 
     boolean isInOutage() {
         return denied != null && denied.cause() == WaitCause.OPEN_BREAKER;
+    }
+
+    /** What its latest call was expected to cost. */
+    Cost asked() {
+        return asked;
+    }
+
+    void asked(Cost cost) {
+        asked = cost;
+    }
+
+    /** What keeps its calls from going for longer than people would wait, other than an outage or an operator. */
+    Readiness.@Nullable Wait blockedBy(Moment now) {
+        for (Budget budget : shared) {
+            Hold hold = budget.hold(now);
+            if (hold != null
+                    && hold.why() != Hold.Why.OPERATOR
+                    && (hold.isBlock() || hold.until().since(hold.since()) > Hold.LONG_SECONDS)) {
+                return Readiness.Wait.of(hold, hold.until());
+            }
+        }
+        return spentFor(asked, Hold.LONG_SECONDS, now);
+    }
+
+    /** The wait for a limit over more than a minute that has no room for this cost within so many seconds. */
+    Readiness.@Nullable Wait spentFor(Cost cost, double seconds, Moment now) {
+        Readiness.Wait longest = null;
+        for (Budget budget : shared) {
+            for (KnownLimit known : budget.limits()) {
+                Moment at = known.limit().reaches(Math.min(known.limit().capacity(), cost.in(known.unit())), now);
+                if (known.firm()
+                        && known.windowSeconds() > KnownLimit.LONGEST_PACED_SECONDS
+                        && cost.in(known.unit()) > 0
+                        && at.since(now) > seconds) {
+                    longest = Readiness.Wait.of(known, at, null).orLonger(longest);
+                }
+            }
+        }
+        return longest;
     }
 
     RetryBudget retries() {

@@ -25,6 +25,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * One scope as an operator sees it. Durations are seconds.
  *
+ * @param blocked whether a spent limit or a provider's refusals stop its calls for minutes
+ * @param lastProgress when a call last got through
  * @param sharesQuotaWith the scopes whose calls count against this one's stated limits
  */
 public record ScopeView(
@@ -38,7 +40,10 @@ public record ScopeView(
         List<SlotView> slots,
         QueueView queue,
         List<String> sharesQuotaWith,
-        List<AttemptView> recentAttempts) {
+        List<AttemptView> recentAttempts,
+        boolean blocked,
+        @Nullable Instant blockedUntil,
+        @Nullable Instant lastProgress) {
 
     /**
      * A limit of the scope itself, or of the account or provider around it.
@@ -59,6 +64,7 @@ public record ScopeView(
 
     public record PauseView(
             Hold.Why reason,
+            Instant since,
             @Nullable Instant until,
             TimeSource source,
             String evidence,
@@ -78,7 +84,13 @@ public record ScopeView(
             int normal,
             int background,
             int backingOff,
-            @Nullable WaitCause cause) {}
+            @Nullable WaitCause cause,
+            @Nullable Instant since) {
+
+        public int inLine() {
+            return interactive + normal + background;
+        }
+    }
 
     public record AttemptView(
             Instant at,
@@ -129,6 +141,7 @@ public record ScopeView(
                 .map(WaitingLine::cause)
                 .orElse(null);
         Scope name = scope.spec().scope();
+        Readiness.Wait blocked = scope.blockedBy(now);
         return new ScopeView(
                 name.provider(),
                 name.account(),
@@ -143,9 +156,19 @@ public record ScopeView(
                         waiting.applyAsInt(Priority.NORMAL),
                         waiting.applyAsInt(Priority.BACKGROUND),
                         scope.asleep(),
-                        cause),
+                        cause,
+                        scope.lines().stream()
+                                .map(WaitingLine::busySince)
+                                .min(Comparator.naturalOrder())
+                                .map(since -> forecast.instant(since, now))
+                                .orElse(null)),
                 scope.learner().siblings(),
-                attempts);
+                attempts,
+                blocked != null,
+                blocked != null && blocked.source() != TimeSource.UNKNOWN
+                        ? forecast.instant(blocked.until(), now)
+                        : null,
+                forecast.instant(scope.progress().at().orEarlier(now), now));
     }
 
     static List<LimitView> limits(ScopeState scope, Budget budget, Forecast forecast, Moment now) {
@@ -205,6 +228,7 @@ public record ScopeView(
         boolean operator = hold.why() == Hold.Why.OPERATOR;
         return new PauseView(
                 hold.why(),
+                forecast.instant(hold.since(), now),
                 hold.isDated() ? forecast.instant(hold.until(), now) : null,
                 Readiness.Wait.of(hold, hold.until()).source(),
                 operator

@@ -44,6 +44,7 @@ final class Scopes {
     /** Those with no call, the longest idle first. */
     private final Map<ScopeState, Moment> idleSince = new LinkedHashMap<>();
 
+    private final TenantCounts tenantCounts;
     private final AdmissionSettings settings;
     private final Clock clock;
     private final BiFunction<Scope, List<String>, BudgetStore.@Nullable Ledger> ledgers;
@@ -56,6 +57,7 @@ final class Scopes {
             BiFunction<Scope, List<String>, BudgetStore.@Nullable Ledger> ledgers,
             BiConsumer<ScopeState, List<String>> closed) {
         this.settings = settings;
+        this.tenantCounts = new TenantCounts(settings.maxTenants());
         this.clock = clock;
         this.ledgers = ledgers;
         this.closed = closed;
@@ -105,11 +107,15 @@ final class Scopes {
         return true;
     }
 
-    void leave(QueueKey queue, Moment now) {
-        ScopeState scope = get(queue.scope());
+    void leave(ScopeState scope, Moment now) {
         if (scope.use(-1) == 0) {
             idleSince.put(scope, now);
         }
+    }
+
+    void leave(QueueKey queue, Moment now) {
+        ScopeState scope = get(queue.scope());
+        leave(scope, now);
         if (queue.pool() != null) {
             pools.computeIfPresent(
                     new PoolKey(queue.pool(), scope.spec().host()), (key, tier) -> tier.leave() ? null : tier);
@@ -126,14 +132,17 @@ final class Scopes {
 
     private ScopeState open(ScopeSpec spec, Moment now) {
         Scope name = spec.scope();
-        List<Tier> path = new ArrayList<>(List.of(
-                tier(name.toString(), spec.model(), now),
-                tier(name.provider() + "/" + name.account(), spec.account(), now)));
+        List<Tier> path = new ArrayList<>(List.of(tier(name.toString(), spec.model(), now)));
+        if (spec.isTenant()) {
+            tenantCounts.restore(name.account(), path.get(0).budget(), now);
+        } else {
+            path.add(tier(name.provider() + "/" + name.account(), spec.account(), now));
+        }
         if (!spec.provider().isEmpty()) {
             path.add(tier(name.provider(), spec.provider(), now));
         }
         List<Budget> shared = path.stream().map(Tier::budget).toList();
-        if (settings.maxPerHost() != Budget.UNCAPPED) {
+        if (settings.maxPerHost() != Budget.UNCAPPED && !spec.isTenant()) {
             path.add(tier("host:" + spec.host(), Ceilings.slots(settings.maxPerHost()), now));
         }
         Provider provider = providers.computeIfAbsent(
@@ -169,10 +178,23 @@ final class Scopes {
         ScopeState scope = idleSince.keySet().iterator().next();
         idleSince.remove(scope);
         if (!scope.path().stream()
-                .allMatch(tier -> !tier.hasOneUser() || tier.budget().atRest(now))) {
+                        .allMatch(tier -> !tier.hasOneUser() || tier.budget().atRest(now))
+                && !(scope.spec().isTenant()
+                        && tenantCounts.keep(scope.spec().scope().account(), scope.budget(), now))) {
             idleSince.put(scope, now);
             return;
         }
+        close(scope);
+    }
+
+    /** Forgets every scope that has no call, and all that was spent in it. */
+    void clear() {
+        List.copyOf(idleSince.keySet()).forEach(this::close);
+        idleSince.clear();
+        tenantCounts.clear();
+    }
+
+    private void close(ScopeState scope) {
         byScope.remove(scope.spec().scope());
         scope.learner().close();
         List<String> unused = new ArrayList<>();

@@ -1,5 +1,6 @@
 package dev.ratelimit.admission;
 
+import dev.ratelimit.WaitEstimate;
 import org.jspecify.annotations.Nullable;
 
 /** The handle of a request that waits. */
@@ -8,4 +9,8 @@ public interface Ticket {
     /** Leaves all queues. Returns how long it had waited, or null if a decision was made first. */
     @Nullable
     Waits cancel();
+
+    /** The rest of its wait, as things stand; null once a decision has been made. */
+    @Nullable
+    WaitEstimate expected();
 }

@@ -1,6 +1,7 @@
 package dev.ratelimit.admission;
 
 import dev.ratelimit.Priority;
+import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.budget.Moment;
 import java.util.Collections;
@@ -119,6 +120,10 @@ final class WaitingLine {
     /** What it waited for last. */
     Readiness.@Nullable Wait lastWait() {
         return wait;
+    }
+
+    TimeSource lastSource() {
+        return wait == null || wait.until().equals(Moment.NEVER) ? TimeSource.UNKNOWN : wait.source();
     }
 
     WaitCause cause() {

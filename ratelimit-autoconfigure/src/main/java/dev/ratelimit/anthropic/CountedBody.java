@@ -33,6 +33,10 @@ final class CountedBody implements HttpRequestBody {
         this.careful = careful;
     }
 
+    CountedBody with(byte[] other) {
+        return new CountedBody(original, ByteBuffer.wrap(other), careful);
+    }
+
     void allow(int writes) {
         allowed.set(writes);
         unfinished = false;
@@ -75,7 +79,7 @@ final class CountedBody implements HttpRequestBody {
 
     @Override
     public long contentLength() {
-        return original.contentLength();
+        return bytes.remaining();
     }
 
     @Override

@@ -35,7 +35,7 @@ import java.time.Clock;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
-import java.util.function.Supplier;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.ClassUtils;
@@ -133,7 +133,7 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
             body.writeTo(out);
             bytes = ByteBuffer.wrap(out.array());
         }
-        // The key is attached later and out of sight, so it could not be kept from an alternative.
+
         CallRequest neutral = new CallRequest(
                 request.method().name(),
                 uri,
@@ -141,7 +141,7 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
                 bytes,
                 () -> body == null || body.repeatable(),
                 null,
-                false,
+                true,
                 null);
         Exception repeated = sdkRetries.repeated(neutral);
         if (repeated != null) {
@@ -150,16 +150,15 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
         HttpRequest plain = withoutControl(request).build();
         Call call = engine.call(endpoint, neutral);
         // On a route that we do not know, OkHttp recovers as it sees fit.
-        CountedBody counted = body == null || bytes == null || call.safety() == Safety.UNKNOWN
+        CountedBody counted = body == null || bytes == null || call.safety().leavesRecoveryToClient()
                 ? null
                 : new CountedBody(body, bytes, call.safety() == Safety.EFFECTS);
-        HttpRequest sent =
-                counted == null ? plain : plain.toBuilder().body(counted).build();
         return new Run(
                 call,
                 neutral,
+                counted == null ? plain : plain.toBuilder().body(counted).build(),
                 counted,
-                () -> async
+                sent -> async
                         ? next.executeAsync(sent, options)
                         : CompletableFuture.completedFuture(next.execute(sent, options)),
                 engine.ticker().clock());
@@ -186,19 +185,22 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
         private static final int MOST_ROUNDS = 20;
 
         final CallRequest neutral;
-        private final @Nullable CountedBody body;
-        private final Supplier<CompletableFuture<HttpResponse>> send;
+        private final HttpRequest own;
+        private final @Nullable CountedBody ownBody;
+        private final Function<HttpRequest, CompletableFuture<HttpResponse>> send;
         private final Clock clock;
         private volatile @Nullable CompletableFuture<HttpResponse> running;
 
         Run(
                 Call call,
                 CallRequest neutral,
+                HttpRequest own,
                 @Nullable CountedBody body,
-                Supplier<CompletableFuture<HttpResponse>> send,
+                Function<HttpRequest, CompletableFuture<HttpResponse>> send,
                 Clock clock) {
             super(call);
-            this.body = body;
+            this.own = own;
+            this.ownBody = body;
             this.neutral = neutral;
             this.send = send;
             this.clock = clock;
@@ -206,14 +208,16 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
 
         @Override
         protected HttpResponse exchange(@Nullable Reroute reroute) {
-            if (body == null) {
-                return sent();
+            if (ownBody == null) {
+                return sent(own);
             }
+            CountedBody body = reroute == null ? ownBody : ownBody.with(reroute.body());
+            HttpRequest request = reroute == null ? own : rerouted(reroute, body);
             int writes = 1;
             for (int round = 1; ; round++) {
                 try {
                     body.allow(writes);
-                    HttpResponse response = sent();
+                    HttpResponse response = sent(request);
                     // OkHttp follows these only with a body that it may write again. Nothing was carried out, so it
                     // may.
                     if (round == MOST_ROUNDS || (response.statusCode() != 307 && response.statusCode() != 308)) {
@@ -229,8 +233,23 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
             }
         }
 
-        private HttpResponse sent() {
-            CompletableFuture<HttpResponse> response = send.get();
+        private HttpRequest rerouted(Reroute reroute, CountedBody body) {
+            URI uri = reroute.uri();
+            HttpRequest.Builder request = HttpRequest.builder()
+                    .method(own.method())
+                    .baseUrl(uri.getScheme() + "://" + uri.getRawAuthority() + uri.getRawPath())
+                    .body(body);
+            reroute.headers().forEach(request::putHeaders);
+            own.queryParams().keys().stream()
+                    .filter(name ->
+                            uri.getRawQuery() != null && uri.getRawQuery().contains(name + "="))
+                    .forEach(name ->
+                            request.putQueryParams(name, own.queryParams().values(name)));
+            return request.build();
+        }
+
+        private HttpResponse sent(HttpRequest request) {
+            CompletableFuture<HttpResponse> response = send.apply(request);
             running = response;
             try {
                 return response.join();

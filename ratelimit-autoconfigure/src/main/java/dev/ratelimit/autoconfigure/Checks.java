@@ -35,7 +35,19 @@ final class Checks {
 
     static String name(@Nullable String value, String property) {
         String name = text(value, property);
-        require(Names.cleanPart(name).equals(name), property, "a name may hold letters, digits and . _ - : @ + only");
+        require(
+                Names.cleanPart(name).equals(name),
+                property,
+                "a name may hold the letters a to z, digits and . _ - : @ + only");
+        return name;
+    }
+
+    static String accountName(@Nullable String value, String property) {
+        String name = text(value, property);
+        require(
+                name.matches("[\\p{L}\\p{M}\\p{N} ._:@+-]{1,160}"),
+                property,
+                "it may hold up to 160 letters, digits, spaces and . _ - : @ + only");
         return name;
     }
 

@@ -6,6 +6,7 @@ import dev.ratelimit.Diagnosis;
 import dev.ratelimit.budget.ChargingRule;
 import dev.ratelimit.budget.Reading;
 import dev.ratelimit.budget.Unit;
+import dev.ratelimit.call.Mode;
 import dev.ratelimit.provider.ResetFormat;
 import java.time.Duration;
 import java.util.List;
@@ -18,6 +19,8 @@ import org.springframework.boot.convert.DurationUnit;
  *
  * @param baseUrl Scheme, host, port and path prefix. Without it, the entry is for its type's public hosts.
  * @param type A built-in type or a ProviderType bean's name. If absent, that of a known host, else "auto".
+ * @param mode Outranks ratelimit.mode.
+ * @param pool Equal keys or deployments that serve as one.
  * @param limits Ceilings on all its calls together.
  * @param perAccount Ceilings on each account that has none of its own.
  * @param perModel Ceilings on each model of each account that has none of its own.
@@ -32,6 +35,8 @@ import org.springframework.boot.convert.DurationUnit;
 record ProviderProperties(
         @Nullable String baseUrl,
         @Nullable String type,
+        @Nullable Mode mode,
+        @DefaultValue List<Member> pool,
         @DefaultValue Limits limits,
         @DefaultValue Limits perAccount,
         @DefaultValue Limits perModel,
@@ -51,13 +56,39 @@ record ProviderProperties(
      * @param period The period. Up to a minute it is paced evenly; a longer one is a fixed window.
      * @param burst How much of an evenly paced rate may go at once.
      * @param concurrent Calls that may run at once.
+     * @param also Requests and tokens over further periods.
      */
     record Limits(
             @Nullable Long requests,
             @Nullable Long tokens,
             @DefaultValue("1m") @DurationUnit(SECONDS) Duration period,
             @DefaultValue("1s") @DurationUnit(SECONDS) Duration burst,
-            @Nullable Integer concurrent) {}
+            @Nullable Integer concurrent,
+            @DefaultValue List<Period> also) {}
+
+    /** Ceilings over one more period. */
+    record Period(
+            @Nullable Long requests,
+            @Nullable Long tokens,
+            @Nullable @DurationUnit(SECONDS) Duration period,
+            @DefaultValue("1s") @DurationUnit(SECONDS) Duration burst) {}
+
+    /**
+     * A member of a pool.
+     *
+     * @param baseUrl If it is not the provider's.
+     * @param model The name of its deployment of the pool's one model.
+     */
+    record Member(
+            @Nullable String apiKey,
+            @Nullable String baseUrl,
+            @Nullable String model) {
+
+        @Override
+        public String toString() {
+            return "Member[" + baseUrl + "]";
+        }
+    }
 
     /**
      * An account.

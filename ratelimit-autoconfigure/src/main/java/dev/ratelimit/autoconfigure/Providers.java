@@ -29,12 +29,18 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Checks {@code ratelimit.providers}, and joins it with the built-in types. */
 final class Providers {
+
+    private static final int MOST_PERIODS = 4;
+
+    /** A waiting call stands in every member's queue. */
+    private static final int MOST_MEMBERS = 64;
 
     final List<ProviderType> types;
     final List<ProviderSettings> entries = new ArrayList<>();
@@ -112,7 +118,11 @@ final class Providers {
     }
 
     private ProviderSettings entry(String name, ProviderProperties provider, String at) {
-        URI url = url(provider.baseUrl());
+        // A pool of deployments needs no base URL besides its members'.
+        boolean poolOnly = provider.baseUrl() == null
+                && !provider.pool().isEmpty()
+                && provider.pool().stream().allMatch(member -> url(member.baseUrl()) != null);
+        URI url = url(poolOnly ? provider.pool().get(0).baseUrl() : provider.baseUrl());
         require(
                 url != null || provider.baseUrl() == null,
                 at + ".base-url",
@@ -134,7 +144,7 @@ final class Providers {
                 provider.accounts(),
                 at + ".accounts",
                 (account, where) -> new ProviderSettings.Account(
-                        name(account.name(), where + ".name"),
+                        Checks.accountName(account.name(), where + ".name"),
                         Set.copyOf(each(
                                 account.apiKeys(),
                                 where + ".api-keys",
@@ -155,7 +165,8 @@ final class Providers {
                 ceilings(provider.perModel(), at + ".per-model"),
                 accounts,
                 models(provider.models(), at + ".models"),
-                each(provider.repeatablePaths(), at + ".repeatable-paths", Checks::text));
+                each(provider.repeatablePaths(), at + ".repeatable-paths", Checks::text),
+                pool(provider.pool(), url != null || !type.hostPatterns().get(0).contains("*"), at + ".pool"));
     }
 
     private static ProviderType extend(ProviderType base, ProviderProperties provider, String at) {
@@ -223,13 +234,56 @@ final class Providers {
         return models;
     }
 
-    private static Ceilings ceilings(ProviderProperties.Limits limits, String at) {
+    static Ceilings ceilings(ProviderProperties.Limits limits, String at) {
         return new Ceilings(
                 limits.requests() == null ? null : positive(limits.requests(), at + ".requests"),
                 limits.tokens() == null ? null : positive(limits.tokens(), at + ".tokens"),
                 seconds(limits.period(), at + ".period"),
                 seconds(limits.burst(), at + ".burst"),
-                limits.concurrent() == null ? null : positive(limits.concurrent(), at + ".concurrent"));
+                limits.concurrent() == null ? null : positive(limits.concurrent(), at + ".concurrent"),
+                each(limits.also(), at + ".also", (more, where) -> {
+                    require(
+                            limits.also().size() <= MOST_PERIODS,
+                            at + ".also",
+                            "it may list at most " + MOST_PERIODS + " periods");
+                    require(more.requests() != null || more.tokens() != null, where, "it needs requests or tokens");
+                    if (more.period() == null
+                            || (more.period().equals(limits.period())
+                                    && (limits.requests() != null || limits.tokens() != null))
+                            || limits.also().stream()
+                                            .filter(other -> Objects.equals(other.period(), more.period()))
+                                            .count()
+                                    > 1) {
+                        throw invalid(where + ".period", "it is required, and must differ from the other periods");
+                    }
+                    return ceilings(
+                            new ProviderProperties.Limits(
+                                    more.requests(), more.tokens(), more.period(), more.burst(), null, List.of()),
+                            where);
+                }));
+    }
+
+    private static List<ProviderSettings.Member> pool(
+            List<ProviderProperties.Member> properties, boolean hasHost, String at) {
+        List<ProviderSettings.Member> pool = each(properties, at, (member, where) -> {
+            URI url = url(member.baseUrl());
+            require(
+                    url != null || (member.baseUrl() == null && hasHost),
+                    where + ".base-url",
+                    "it must be an http or https URL with no user, query or fragment");
+            // Or a call for any model of the key would be sent to this one.
+            require(
+                    member.model() != null || properties.stream().allMatch(other -> other.model() == null),
+                    where + ".model",
+                    "it is required, since another member names a model");
+            return new ProviderSettings.Member(
+                    text(member.apiKey(), where + ".api-key"),
+                    url,
+                    member.model() == null ? null : text(member.model(), where + ".model"));
+        });
+        require(pool.size() <= MOST_MEMBERS, at, "it may have at most " + MOST_MEMBERS + " members");
+        require(Set.copyOf(pool).size() == pool.size(), at, "a member appears twice");
+        return pool;
     }
 
     private static void distinct(Stream<String> values, String property, String what) {

@@ -2,10 +2,17 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.admission.Admission;
 import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.call.Engine;
+import dev.ratelimit.observation.CallMetrics;
+import dev.ratelimit.observation.LivePage;
 import dev.ratelimit.observation.RateLimitsEndpoint;
 import dev.ratelimit.observation.RateLimitsHealth;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint;
+import org.springframework.boot.actuate.autoconfigure.endpoint.expose.EndpointExposure;
+import org.springframework.boot.actuate.endpoint.Access;
+import org.springframework.boot.actuate.endpoint.EndpointAccessResolver;
+import org.springframework.boot.actuate.endpoint.EndpointId;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
@@ -27,8 +34,30 @@ public final class RateLimitActuatorAutoConfiguration {
         @Bean
         @ConditionalOnMissingBean
         @ConditionalOnAvailableEndpoint
-        RateLimitsEndpoint rateLimitsEndpoint(Admission admission) {
-            return new RateLimitsEndpoint(admission.controls());
+        RateLimitsEndpoint rateLimitsEndpoint(Admission admission, Engine engine) {
+            return new RateLimitsEndpoint(admission.controls(), engine);
+        }
+
+        @Bean
+        @ConditionalOnMissingBean
+        @ConditionalOnBean(RateLimitsEndpoint.class)
+        @ConditionalOnAvailableEndpoint(exposure = EndpointExposure.WEB)
+        LivePage rateLimitsPage(
+                RateLimitsEndpoint endpoint,
+                Engine engine,
+                Admission admission,
+                CallMetrics metrics,
+                BudgetStore store,
+                ObjectProvider<EndpointAccessResolver> access) {
+            return new LivePage(
+                    endpoint,
+                    engine,
+                    admission.controls(),
+                    metrics,
+                    store,
+                    access.stream()
+                            .anyMatch(resolver -> resolver.accessFor(EndpointId.of("ratelimits"), Access.READ_ONLY)
+                                    == Access.UNRESTRICTED));
         }
     }
 

@@ -1,5 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.CallOptionsResolver;
 import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.RateLimits;
 import dev.ratelimit.admission.Admission;
@@ -9,14 +10,18 @@ import dev.ratelimit.budget.BudgetStore;
 import dev.ratelimit.call.Endpoints;
 import dev.ratelimit.call.Engine;
 import dev.ratelimit.call.ProgrammaticCalls;
+import dev.ratelimit.call.Resolvers;
 import dev.ratelimit.observation.CallMetrics;
 import dev.ratelimit.observation.MeteredScopes;
 import dev.ratelimit.poll.Poller;
 import dev.ratelimit.provider.ProviderType;
 import dev.ratelimit.redis.RedisStore;
 import dev.ratelimit.resilience.Registries;
+import dev.ratelimit.spring.CallOptionsAspect;
+import dev.ratelimit.spring.ExecutorHooks;
 import dev.ratelimit.spring.RefusalAdvice;
 import dev.ratelimit.spring.RequestThreadFilter;
+import dev.ratelimit.spring.SdkRefusalAdvice;
 import dev.ratelimit.spring.WebRequestFilter;
 import io.github.resilience4j.bulkhead.BulkheadRegistry;
 import io.github.resilience4j.circuitbreaker.CircuitBreakerRegistry;
@@ -26,9 +31,11 @@ import io.micrometer.core.instrument.composite.CompositeMeterRegistry;
 import io.micrometer.observation.ObservationRegistry;
 import java.util.List;
 import java.util.function.Supplier;
+import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.annotation.Qualifier;
+import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.ConfigurableBeanFactory;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnBooleanProperty;
@@ -40,6 +47,7 @@ import org.springframework.context.SmartLifecycle;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.ImportRuntimeHints;
+import org.springframework.context.annotation.Role;
 import org.springframework.core.env.Environment;
 import org.springframework.core.io.ResourceLoader;
 import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
@@ -155,6 +163,7 @@ public final class RateLimitAutoConfiguration {
             CallMetrics metrics,
             ObjectProvider<ProviderType> types,
             RateLimitListeners listeners,
+            Resolvers resolvers,
             @Qualifier("rateLimitRetryPolicy") ObjectProvider<RetryPolicy> policy,
             @Qualifier("rateLimitBackOffPolicy") ObjectProvider<SleepingBackOffPolicy<?>> backOff,
             Environment environment,
@@ -173,7 +182,31 @@ public final class RateLimitAutoConfiguration {
                         backOff.getIfAvailable()),
                 metrics,
                 listeners,
+                resolvers,
                 Math::random);
+    }
+
+    @Bean
+    @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
+    static Resolvers rateLimitResolvers() {
+        return new Resolvers();
+    }
+
+    @Bean
+    SmartInitializingSingleton rateLimitResolverLookup(Resolvers resolvers, ObjectProvider<CallOptionsResolver> beans) {
+        return () -> resolvers.set(beans.orderedStream().toList());
+    }
+
+    @Bean
+    @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
+    static ExecutorHooks rateLimitExecutorHooks(Resolvers resolvers) {
+        return new ExecutorHooks(resolvers);
+    }
+
+    @Bean
+    @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
+    static CallOptionsAspect rateLimitCallOptionsAspect() {
+        return new CallOptionsAspect();
     }
 
     @Bean
@@ -196,12 +229,9 @@ public final class RateLimitAutoConfiguration {
     @Bean
     @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
     Coverage rateLimitCoverage(
-            Engine engine, Settings settings, ResourceLoader resources, ObjectProvider<Coverage.Check> checks) {
+            Engine engine, ListableBeanFactory beans, ResourceLoader resources, ObjectProvider<Coverage.Check> checks) {
         return new Coverage(
-                engine.endpoints(),
-                settings.properties.restClient(),
-                resources.getClassLoader(),
-                checks.stream().toList());
+                engine, beans, resources.getClassLoader(), checks.stream().toList());
     }
 
     @Bean
@@ -282,6 +312,12 @@ public final class RateLimitAutoConfiguration {
         @ConditionalOnMissingBean
         RefusalAdvice rateLimitRefusalAdvice(Ticker ticker) {
             return new RefusalAdvice(ticker.clock());
+        }
+
+        @Bean
+        @ConditionalOnMissingBean
+        SdkRefusalAdvice rateLimitSdkRefusalAdvice(RefusalAdvice advice) {
+            return new SdkRefusalAdvice(advice);
         }
     }
 }

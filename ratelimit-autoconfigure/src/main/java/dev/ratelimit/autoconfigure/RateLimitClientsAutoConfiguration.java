@@ -1,15 +1,21 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.anthropic.RateLimitAnthropicInterceptor;
+import dev.ratelimit.bedrock.BedrockClients;
 import dev.ratelimit.call.Engine;
+import dev.ratelimit.google.GoogleGenAiClients;
 import dev.ratelimit.langchain4j.LangChain4jClients;
+import dev.ratelimit.langchain4j.LastWord;
 import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
 import dev.ratelimit.restclient.ApacheRetries;
 import dev.ratelimit.restclient.OtherHosts;
 import dev.ratelimit.restclient.RateLimitInterceptor;
+import dev.ratelimit.spring.SdkClientHooks;
+import dev.ratelimit.springai.CallerAdvisor;
 import dev.ratelimit.springai.RetryHooks;
 import dev.ratelimit.springai.StreamHooks;
 import dev.ratelimit.webclient.RateLimitFilter;
+import java.util.List;
 import org.springframework.ai.anthropic.http.okhttp.AnthropicHttpClientBuilderCustomizer;
 import org.springframework.ai.openai.http.okhttp.OpenAiHttpClientBuilderCustomizer;
 import org.springframework.beans.factory.BeanFactory;
@@ -29,6 +35,8 @@ import org.springframework.context.annotation.Configuration;
 import org.springframework.core.Ordered;
 import org.springframework.core.annotation.Order;
 import org.springframework.web.client.support.RestClientHttpServiceGroupConfigurer;
+import software.amazon.awssdk.services.bedrockruntime.BedrockRuntimeAsyncClient;
+import software.amazon.awssdk.services.bedrockruntime.BedrockRuntimeClient;
 
 /** Puts the limiter into each HTTP client and model library that is present. */
 @AutoConfiguration(after = RateLimitAutoConfiguration.class)
@@ -113,8 +121,8 @@ public final class RateLimitClientsAutoConfiguration {
         @Order(Ordered.HIGHEST_PRECEDENCE)
         ClientHttpRequestFactoryBuilderCustomizer<HttpComponentsClientHttpRequestFactoryBuilder>
                 rateLimitApacheCustomizer(Engine engine) {
-            return builder -> builder.withHttpClientCustomizer(
-                    client -> client.setRetryStrategy(new ApacheRetries(engine.endpoints())));
+            return builder ->
+                    builder.withHttpClientCustomizer(client -> client.setRetryStrategy(new ApacheRetries(engine)));
         }
     }
 
@@ -131,8 +139,8 @@ public final class RateLimitClientsAutoConfiguration {
         @Order(Ordered.HIGHEST_PRECEDENCE)
         ClientHttpConnectorBuilderCustomizer<HttpComponentsClientHttpConnectorBuilder> rateLimitApacheAsyncCustomizer(
                 Engine engine) {
-            return builder -> builder.withHttpClientCustomizer(
-                    client -> client.setRetryStrategy(new ApacheRetries(engine.endpoints())));
+            return builder ->
+                    builder.withHttpClientCustomizer(client -> client.setRetryStrategy(new ApacheRetries(engine)));
         }
     }
 
@@ -227,6 +235,93 @@ public final class RateLimitClientsAutoConfiguration {
         @ConditionalOnMissingBean
         static RetryHooks rateLimitRetryHooks() {
             return new RetryHooks();
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "org.springframework.boot.restclient.RestTemplateCustomizer")
+    @ConditionalOnBooleanProperty(name = "ratelimit.rest-client", matchIfMissing = true)
+    @SuppressWarnings("removal")
+    static final class RestTemplateConfiguration {
+
+        @Bean
+        @ConditionalOnMissingBean(name = "rateLimitRestTemplateCustomizer")
+        org.springframework.boot.restclient.RestTemplateCustomizer rateLimitRestTemplateCustomizer(
+                RateLimitInterceptor interceptor) {
+            return template -> OtherHosts.cover(template, interceptor);
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(
+            name = {
+                "dev.langchain4j.exception.NonRetriableException",
+                "org.springframework.boot.restclient.RestClientCustomizer"
+            })
+    static final class LangChain4jStarterConfiguration {
+
+        @Bean
+        @ConditionalOnMissingBean(name = "rateLimitLangChain4jCustomizer")
+        RestClientCustomizer rateLimitLangChain4jCustomizer() {
+            return builder -> builder.defaultStatusHandler(new LastWord());
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "org.springframework.ai.chat.client.ChatClientBuilderCustomizer")
+    @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
+    static final class ChatClientConfiguration {
+
+        @Bean
+        @ConditionalOnMissingBean(name = "rateLimitChatClientCustomizer")
+        org.springframework.ai.chat.client.ChatClientBuilderCustomizer rateLimitChatClientCustomizer(Engine engine) {
+            return builder -> builder.defaultAdvisors(new CallerAdvisor(engine.resolvers()));
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "com.google.genai.Client")
+    static final class GoogleConfiguration {
+
+        @Bean
+        @ConditionalOnMissingBean
+        GoogleGenAiClients rateLimitGoogleGenAiClients(Engine engine) {
+            return new GoogleGenAiClients(engine);
+        }
+
+        @Bean
+        @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
+        static SdkClientHooks rateLimitGoogleHooks(BeanFactory beans) {
+            return new SdkClientHooks(
+                    List.of(com.google.genai.Client.class),
+                    client -> beans.getBean(GoogleGenAiClients.class).cover((com.google.genai.Client) client));
+        }
+
+        @Bean
+        Coverage.Check rateLimitGoogleCheck() {
+            return new Coverage.Check(
+                    GoogleGenAiClients.isSupported(), "Google Gen AI", "its calls pass through unpaced");
+        }
+    }
+
+    @Configuration(proxyBeanMethods = false)
+    @ConditionalOnClass(name = "software.amazon.awssdk.services.bedrockruntime.BedrockRuntimeClient")
+    static final class BedrockConfiguration {
+
+        @Bean
+        @ConditionalOnMissingBean
+        BedrockClients rateLimitBedrockClients(Engine engine) {
+            return new BedrockClients(engine);
+        }
+
+        @Bean
+        @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
+        static SdkClientHooks rateLimitBedrockHooks(BeanFactory beans) {
+            return new SdkClientHooks(
+                    List.of(BedrockRuntimeClient.class, BedrockRuntimeAsyncClient.class),
+                    client -> client instanceof BedrockRuntimeClient blocking
+                            ? beans.getBean(BedrockClients.class).cover(blocking)
+                            : beans.getBean(BedrockClients.class).cover((BedrockRuntimeAsyncClient) client));
         }
     }
 }

@@ -16,6 +16,10 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
     public void registerHints(RuntimeHints hints, @Nullable ClassLoader classLoader) {
         BindableRuntimeHintsRegistrar.forTypes(RateLimitProperties.class).registerHints(hints);
         hints.resources().registerPattern("dev/ratelimit/redis/*.lua");
+        hints.resources()
+                .registerPattern("dev/ratelimit/observation/p*")
+                .registerPattern("META-INF/resources/webjars/uplot/*/dist/uPlot*.min.*")
+                .registerPattern("META-INF/ratelimit/*");
         hints.proxies()
                 .registerJdkProxy(TypeReference.of(REST_CLIENT))
                 .registerJdkProxy(TypeReference.of(REST_CLIENT + "$Builder"));

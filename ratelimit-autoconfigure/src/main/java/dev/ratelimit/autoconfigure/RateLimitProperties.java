@@ -2,11 +2,13 @@ package dev.ratelimit.autoconfigure;
 
 import static java.time.temporal.ChronoUnit.SECONDS;
 
+import dev.ratelimit.call.Mode;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.ConfigurationProperties;
+import org.springframework.boot.context.properties.NestedConfigurationProperty;
 import org.springframework.boot.context.properties.bind.DefaultValue;
 import org.springframework.boot.convert.DurationUnit;
 import org.springframework.util.unit.DataSize;
@@ -15,15 +17,18 @@ import org.springframework.util.unit.DataSize;
  * Everything under {@code ratelimit}. {@link PropertyBinding} reads it.
  *
  * @param enabled Whether calls are paced and retried at all. If not, the beans remain and only remove control headers.
+ * @param mode Whether the starter acts (enforce), or only learns and meters (observe).
  * @param store Where budgets are kept: in this process, or in Redis for several instances.
  * @param restClient Whether Boot's RestClient builder is covered.
  * @param problemDetails Whether a controller that fails on a local refusal answers with a 429 or 503 ProblemDetail.
  * @param providers Providers by name. Public hosts need no entry.
+ * @param tenants Tenants with caps of their own, which replace those of per-tenant.
  * @param fallbacks Rules that allow a call to go to another provider entry.
  */
 @ConfigurationProperties("ratelimit")
 record RateLimitProperties(
         @DefaultValue("true") boolean enabled,
+        @DefaultValue("enforce") Mode mode,
         @DefaultValue("memory") Store store,
         @DefaultValue("true") boolean restClient,
         @DefaultValue("false") boolean problemDetails,
@@ -34,7 +39,16 @@ record RateLimitProperties(
         @DefaultValue Metrics metrics,
         @DefaultValue Redis redis,
         @DefaultValue Map<String, ProviderProperties> providers,
-        @DefaultValue List<FallbackProperties> fallbacks) {
+        @DefaultValue List<FallbackProperties> fallbacks,
+        @DefaultValue @NestedConfigurationProperty ProviderProperties.Limits perTenant,
+        @DefaultValue List<Tenant> tenants) {
+
+    /**
+     * A tenant with caps of its own.
+     *
+     * @param name As its calls give it.
+     */
+    record Tenant(@Nullable String name, @DefaultValue ProviderProperties.Limits limits) {}
 
     /** Where budgets are kept. */
     enum Store {

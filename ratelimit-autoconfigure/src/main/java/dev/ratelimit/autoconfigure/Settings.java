@@ -7,11 +7,17 @@ import static dev.ratelimit.autoconfigure.Checks.secondsOrZero;
 
 import dev.ratelimit.admission.AdmissionSettings;
 import dev.ratelimit.admission.Ticker;
+import dev.ratelimit.budget.Ceilings;
 import dev.ratelimit.call.CallSettings;
 import dev.ratelimit.call.FallbackRule;
+import dev.ratelimit.call.Mode;
+import dev.ratelimit.call.Modes;
+import dev.ratelimit.call.TenantCaps;
 import dev.ratelimit.redis.RedisSettings;
 import dev.ratelimit.retry.RetrySettings;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.bind.Binder;
 import org.springframework.boot.convert.DurationStyle;
@@ -27,6 +33,10 @@ final class Settings {
     /** A scope with its limits and its recent attempts. */
     private static final int SCOPE_BYTES = 4096;
 
+    /** What is kept of an idle tenant with four caps. */
+    private static final int TENANT_BYTES = 512;
+
+    private static final int MOST_TENANTS = 10_000_000;
     private static final int MOST_SCOPES = 50_000;
 
     /** Both Tomcat's and Jetty's. */
@@ -57,6 +67,7 @@ final class Settings {
                 queue.maxScopes() == null
                         ? (int) Math.min(MOST_SCOPES, heap / 10 / SCOPE_BYTES)
                         : positive(queue.maxScopes(), "queue.max-scopes"),
+                (int) Math.min(MOST_TENANTS, heap / 4 / TENANT_BYTES),
                 queue.maxPerHost() == null ? Integer.MAX_VALUE : positive(queue.maxPerHost(), "queue.max-per-host"),
                 queue.backgroundShare(),
                 seconds(queue.idleTimeout(), "queue.idle-timeout"),
@@ -113,7 +124,30 @@ final class Settings {
                 secondsOrZero(properties.streams().holdTime(), "streams.hold-time"),
                 (int) holdBytes,
                 waitingRequestThreads(),
-                fallbacks);
+                fallbacks,
+                modes(),
+                tenants());
+    }
+
+    private Modes modes() {
+        Map<String, Mode> own = new HashMap<>();
+        properties.providers().forEach((name, provider) -> own.compute(name, (key, none) -> provider.mode()));
+        return new Modes(properties.mode(), own);
+    }
+
+    private TenantCaps tenants() {
+        Map<String, Ceilings> named = new HashMap<>();
+        Checks.each(properties.tenants(), "tenants", (tenant, at) -> {
+            require(
+                    named.put(
+                                    Checks.text(tenant.name(), at + ".name"),
+                                    Providers.ceilings(tenant.limits(), at + ".limits"))
+                            == null,
+                    at + ".name",
+                    "it appears twice");
+            return tenant;
+        });
+        return new TenantCaps(Providers.ceilings(properties.perTenant(), "per-tenant"), named);
     }
 
     RedisSettings redis() {

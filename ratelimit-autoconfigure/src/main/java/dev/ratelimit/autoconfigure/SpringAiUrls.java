@@ -1,11 +1,15 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.call.ProgrammaticCalls;
 import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.env.Environment;
 import org.springframework.util.ClassUtils;
 
-/** Covers the base URLs that Spring AI was given. */
+/** Covers the base URLs that Spring AI and the official SDKs were given. */
 final class SpringAiUrls {
 
     private record Model(
@@ -18,22 +22,33 @@ final class SpringAiUrls {
     private static final List<Model> MODELS = List.of(
             new Model("openai", "auto", "openai.OpenAiChatModel", null),
             new Model("anthropic", "anthropic", "anthropic.AnthropicChatModel", null),
+            new Model("mistralai", "mistral", "mistralai.MistralAiChatModel", null),
+            new Model("deepseek", "deepseek", "deepseek.DeepSeekChatModel", null),
             new Model("ollama", "ollama", "ollama.OllamaChatModel", "http://localhost:11434"));
+
+    /** Variables that the official SDKs read, and the type of what they point to. */
+    private static final Map<String, String> VARIABLES = new TreeMap<>(Map.of(
+            "OPENAI_BASE_URL", "auto", "AZURE_OPENAI_BASE_URL", "azure-openai", "ANTHROPIC_BASE_URL", "anthropic"));
+
+    private static final List<String> PARTS = List.of(
+            "", "chat.", "embedding.", "image.", "audio.speech.", "audio.transcription.", "moderation.", "ocr.");
 
     private SpringAiUrls() {}
 
     static void addTo(Providers providers, Environment environment, @Nullable ClassLoader classLoader) {
         for (Model model : MODELS) {
-            if (!ClassUtils.isPresent("org.springframework.ai." + model.model, classLoader)) {
-                continue;
-            }
-            for (String part : List.of("", "chat.", "embedding.")) {
+            boolean present = ClassUtils.isPresent("org.springframework.ai." + model.model, classLoader);
+            for (String part : PARTS) {
                 String url = environment.getProperty("spring.ai." + model.name + "." + part + "base-url");
                 providers.addUnlessCovered(
-                        "spring-ai-" + model.name + (part.isEmpty() ? "" : "-" + part.replace(".", "")),
+                        ProgrammaticCalls.SPRING_AI
+                                + model.name
+                                + ("." + part).replace('.', '-').replaceFirst("-$", ""),
                         model.type,
-                        url == null && part.isEmpty() ? model.defaultUrl : url);
+                        url == null && part.isEmpty() && present ? model.defaultUrl : url);
             }
         }
+        VARIABLES.forEach((variable, type) -> providers.addUnlessCovered(
+                variable.toLowerCase(Locale.ROOT).replace('_', '-'), type, environment.getProperty(variable)));
     }
 }

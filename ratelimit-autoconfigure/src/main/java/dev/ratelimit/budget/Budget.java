@@ -42,12 +42,24 @@ public final class Budget {
     public Budget(String name, Ceilings ceilings, Moment now) {
         this.name = name;
         this.configuredSlots = requireNonNullElse(ceilings.concurrent(), UNCAPPED);
+        configure(ceilings, "", now);
+        ceilings.also().forEach(more -> configure(more, KnownLimit.FURTHER, now));
+    }
+
+    private void configure(Ceilings ceilings, String suffix, Moment now) {
         if (ceilings.requests() != null) {
-            limits.add(KnownLimit.configured(Unit.REQUESTS, ceilings.requests(), ceilings, now));
+            limits.add(KnownLimit.configured(Unit.REQUESTS, ceilings.requests(), ceilings, suffix, now));
         }
         if (ceilings.tokens() != null) {
-            limits.add(KnownLimit.configured(Unit.TOKENS, ceilings.tokens(), ceilings, now));
+            limits.add(KnownLimit.configured(Unit.TOKENS, ceilings.tokens(), ceilings, suffix, now));
         }
+    }
+
+    /** The limits that the user has set, with what is left of them. */
+    public List<KnownLimit> configured() {
+        return limits.stream()
+                .filter(known -> known.source() == KnownLimit.Source.CONFIGURED)
+                .toList();
     }
 
     public String name() {

@@ -37,6 +37,9 @@ public interface BudgetStore {
         /** The scope has learned something that others should know. */
         void changed();
 
+        /** Runs {@code then} once the budgets hold what the store does now, or it has failed to answer. */
+        void refresh(Runnable then);
+
         void close();
     }
 

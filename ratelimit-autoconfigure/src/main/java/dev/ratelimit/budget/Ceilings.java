@@ -1,11 +1,13 @@
 package dev.ratelimit.budget;
 
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Limits from the configuration; null where there is none.
  *
  * @param period seconds that the requests and tokens are counted over
+ * @param also ceilings over other periods
  * @param burst seconds of that rate that may go at once
  */
 public record Ceilings(
@@ -13,15 +15,16 @@ public record Ceilings(
         @Nullable Long tokens,
         double period,
         double burst,
-        @Nullable Integer concurrent) {
+        @Nullable Integer concurrent,
+        List<Ceilings> also) {
 
-    public static final Ceilings NONE = new Ceilings(null, null, 60, 1, null);
+    public static final Ceilings NONE = new Ceilings(null, null, 60, 1, null, List.of());
 
     public static Ceilings slots(int concurrent) {
-        return new Ceilings(null, null, NONE.period, NONE.burst, concurrent);
+        return new Ceilings(null, null, NONE.period, NONE.burst, concurrent, List.of());
     }
 
     public boolean isEmpty() {
-        return requests == null && tokens == null && concurrent == null;
+        return requests == null && tokens == null && concurrent == null && also.isEmpty();
     }
 }

@@ -34,16 +34,19 @@ public record KnownLimit(
     }
 
     /** Up to this period a ceiling is paced evenly. A longer one is a fixed window. */
-    private static final double LONGEST_PACED_SECONDS = 60;
+    public static final double LONGEST_PACED_SECONDS = 60;
 
-    static KnownLimit configured(Unit unit, long amount, Ceilings ceilings, Moment now) {
+    /** Ends the key of a ceiling over a further period. */
+    static final String FURTHER = ":also";
+
+    static KnownLimit configured(Unit unit, long amount, Ceilings ceilings, String suffix, Moment now) {
         double period = ceilings.period();
         double burst = Math.min((double) amount, Math.max(1, amount / period * ceilings.burst()));
         Limit limit = period > LONGEST_PACED_SECONDS
                 ? new FixedWindow((double) amount, period, (double) amount, now.plus(period))
                 : new Bucket(burst, amount / period, new Level(burst, now));
         // The numbers are in the key, so instances with different settings do not overwrite each other.
-        String key = "configured:" + unit.ordinal() + ":" + amount + ":" + period + ":" + ceilings.burst();
+        String key = "configured:" + unit.ordinal() + ":" + amount + ":" + period + ":" + ceilings.burst() + suffix;
         return new KnownLimit(
                 key, unit, Source.CONFIGURED, limit, period, 0, 0, Moment.LONG_AGO, true, unit == Unit.TOKENS);
     }
@@ -57,6 +60,11 @@ public record KnownLimit(
         return source == Source.RAMP ? Math.signum(cost.requests()) : cost.in(unit);
     }
 
+    /** Whether the provider has laid it down, in headers or by refusing. */
+    public boolean isProviders() {
+        return source == Source.HEADER || source == Source.LEARNED;
+    }
+
     public double perWindow() {
         return source == Source.HEADER ? limit.capacity() : limit.perSecond() * windowSeconds;
     }
@@ -66,7 +74,8 @@ public record KnownLimit(
         String header = source == Source.HEADER ? key.split(":", 3)[2].replace(':', '-') : "";
         return switch (source) {
             case RAMP -> "ramp";
-            case CONFIGURED -> "configured-" + label(unit);
+            case CONFIGURED ->
+                "configured-" + label(unit) + (key.endsWith(FURTHER) ? "-" + Math.round(windowSeconds) + "s" : "");
             case LEARNED -> "learned-" + label(unit);
             case HEADER ->
                 header.contains("req") || header.contains("token")

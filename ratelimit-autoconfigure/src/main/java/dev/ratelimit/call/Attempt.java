@@ -8,10 +8,12 @@ import dev.ratelimit.Diagnosis;
 import dev.ratelimit.admission.Permit;
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.budget.Usage;
+import dev.ratelimit.learning.Answer;
 import dev.ratelimit.provider.BodyWatch;
 import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.provider.ResponseHead;
 import dev.ratelimit.provider.Verdict;
+import dev.ratelimit.retry.Safety;
 import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
@@ -103,7 +105,7 @@ public final class Attempt {
         status = responseStatus;
         requests = wireRequests;
         receivedAt = call.engine.ticker.moment();
-        return created.reads() && holdSeconds() > 0;
+        return created.reads() && holdSeconds() > 0 && call.safety() != Safety.OBSERVED;
     }
 
     /** How long the body may be waited for. A JSON answer is of no use until it is whole, so it has no bound. */
@@ -165,13 +167,15 @@ public final class Attempt {
         Verdict verdict = verdict(body != Body.OPEN, body == Body.CUT);
         heldWhole = body == Body.ENDED || seen.sawError();
         boolean success = verdict.diagnosis().kind() == Diagnosis.Kind.SUCCESS;
-        if (success && body == Body.OPEN) {
+        if ((success || call.safety() == Safety.OBSERVED) && body == Body.OPEN) {
             call.answered(verdict.diagnosis(), requests);
             requests = 1;
             delivered = true;
             call.forgetBody();
             seen.forgetRequest();
-            permit.opened((misplaced ? verdict.withoutLimits() : verdict).answer(receivedAt, null));
+            if (success) {
+                permit.opened((misplaced ? verdict.withoutLimits() : verdict).answer(receivedAt, null));
+            }
             watchReader(untouched, 0);
             return delivery(call.outcome(Result.SUCCEEDED));
         }
@@ -195,8 +199,11 @@ public final class Attempt {
         }
     }
 
-    private static Decision delivery(CallOutcome outcome) {
-        return outcome.result() == Result.SUCCEEDED && outcome.attempts() == 1 && outcome.fallback() == null
+    private Decision delivery(CallOutcome outcome) {
+        return call.safety() == Safety.OBSERVED
+                        || (outcome.result() == Result.SUCCEEDED
+                                && outcome.attempts() == 1
+                                && outcome.fallback() == null)
                 ? PLAIN
                 : new Decision(false, outcome);
     }
@@ -263,6 +270,15 @@ public final class Attempt {
         return verdict;
     }
 
+    private @Nullable Answer lesson(Verdict verdict, Result result, @Nullable Usage usage) {
+        if (misplaced) {
+            return result == Result.SUCCEEDED ? verdict.withoutLimits().answer(receivedAt, usage) : null;
+        }
+        // A pool's member whose key is rejected has to be passed over, just as one with no credit.
+        return (destination.isRejected(verdict.diagnosis()) ? verdict.as(Diagnosis.Kind.BILLING) : verdict)
+                .answer(receivedAt, usage);
+    }
+
     /** Returns the call's outcome, or null if another attempt follows. */
     private @Nullable CallOutcome finish(Verdict verdict, Result result) {
         if (!finished.compareAndSet(false, true)) {
@@ -277,11 +293,8 @@ public final class Attempt {
         call.events.trace(trace -> trace.attempted(
                 destination.spec.scope(), diagnosis, requests, permit.cost().input(), usage));
         stopWatching.run();
-        permit.finish(
-                !misplaced
-                        ? verdict.answer(receivedAt, usage)
-                        : result == Result.SUCCEEDED ? verdict.withoutLimits().answer(receivedAt, usage) : null,
-                backoff);
+        call.used(usage);
+        permit.finish(lesson(verdict, result, usage), backoff);
         if (backoff != null) {
             return null;
         }

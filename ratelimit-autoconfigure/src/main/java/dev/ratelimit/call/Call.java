@@ -8,17 +8,19 @@ import dev.ratelimit.CallOutcome.FallbackCause;
 import dev.ratelimit.CallOutcome.Result;
 import dev.ratelimit.Diagnosis;
 import dev.ratelimit.Priority;
-import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.TimeSource;
+import dev.ratelimit.WaitCause;
+import dev.ratelimit.WaitEstimate;
 import dev.ratelimit.admission.Decision;
 import dev.ratelimit.admission.Permit;
 import dev.ratelimit.admission.Request;
+import dev.ratelimit.admission.ScopeSpec;
 import dev.ratelimit.admission.Ticker;
-import dev.ratelimit.admission.Ticket;
 import dev.ratelimit.admission.Waits;
 import dev.ratelimit.budget.Demand;
 import dev.ratelimit.budget.Moment;
+import dev.ratelimit.budget.Usage;
 import dev.ratelimit.provider.Asked;
 import dev.ratelimit.provider.Inspection;
 import dev.ratelimit.provider.Verdict;
@@ -27,7 +29,6 @@ import dev.ratelimit.retry.Safety;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -58,6 +59,7 @@ public final class Call {
     private final Request.Terms terms;
     private final Destinations destinations;
     private final Safety safety;
+    private final @Nullable TenantPermit tenant;
     private final CallerContext context;
     private final RequestThreads.@Nullable Serving serving;
 
@@ -67,7 +69,7 @@ public final class Call {
     /** The caller's thread, while it is inside {@link #start}. */
     private volatile @Nullable Thread starter;
 
-    private volatile @Nullable Wait wait;
+    private volatile @Nullable AdmissionWait wait;
     private volatile @Nullable Attempt current;
     private volatile boolean cancelled;
     private boolean ended;
@@ -95,13 +97,10 @@ public final class Call {
         this.runsModel = runsModel;
         this.number = engine.nextCall();
         this.serving = engine.requestThreads.current();
-        Priority marked = requireNonNullElse(options.priority, Priority.NORMAL);
-        // Someone is waiting for a web request's answer, but has not asked for a chat's short deadline.
-        Priority rank =
-                options.priority == null && (serving != null || options.inWebRequest) ? Priority.INTERACTIVE : marked;
+        this.tenant = safety == Safety.OBSERVED ? null : tenantPermit(engine, options);
         this.terms = new Request.Terms(
-                rank,
-                marked,
+                options.rank(),
+                requireNonNullElse(options.priority, Priority.NORMAL),
                 options.tenant,
                 options.key,
                 demand,
@@ -109,7 +108,12 @@ public final class Call {
                 engine.deadline(options),
                 request.pool());
         this.context = new CallerContext(engine.guard);
-        this.events = new CallEvents(engine, own.spec.scope(), rank, request.parent());
+        this.events = new CallEvents(engine, own.spec.scope(), options, request.parent());
+    }
+
+    private static @Nullable TenantPermit tenantPermit(Engine engine, ControlHeaders options) {
+        ScopeSpec caps = engine.settings.tenants().spec(options.tenant);
+        return caps == null ? null : new TenantPermit(caps);
     }
 
     public Priority priority() {
@@ -133,7 +137,7 @@ public final class Call {
     /** The caller has left. A waiting call is never sent, and a running one frees its slot. */
     public void cancel() {
         cancelled = true;
-        Wait waiting = wait;
+        AdmissionWait waiting = wait;
         if (waiting != null) {
             waiting.withdrawIfAsked();
         }
@@ -146,16 +150,32 @@ public final class Call {
 
     void enqueue() {
         List<Request.Target> targets = targets();
+        if (safety == Safety.OBSERVED) {
+            send(last, engine.admission.observe(new Request(number, terms, 0, targets)));
+            return;
+        }
         if (targets.isEmpty()) {
             CallOutcome outcome = outcome(attempts == 0 ? Result.REFUSED : Result.FAILED);
             if (end(outcome)) {
                 requireNonNull(transport).giveUp(outcome);
             }
         } else if (!cancelled) {
-            Wait next = new Wait();
+            AdmissionWait next = new AdmissionWait(new Waiting(), engine.ticker, serving, events);
             wait = next;
-            next.begin(engine.admission.acquire(new Request(number, terms, attempts, targets), next));
+            next.begin(engine.admission.acquire(
+                    waitsForTenant()
+                            ? new Request(
+                                    number,
+                                    terms.withoutConnection(),
+                                    0,
+                                    List.of(requireNonNull(tenant).target()))
+                            : new Request(number, terms, attempts, targets),
+                    next));
         }
+    }
+
+    private boolean waitsForTenant() {
+        return tenant != null && !tenant.isHeld();
     }
 
     private List<Request.Target> targets() {
@@ -166,68 +186,37 @@ public final class Call {
                 engine.ticker.moment());
     }
 
-    /** One wait for admission. Its decision may come before its ticket does. */
-    private final class Wait implements Consumer<Decision> {
+    private final class Waiting implements AdmissionWait.Owner {
 
-        private @Nullable Ticket ticket;
-        private boolean holdsThread;
-        private boolean over;
-        private boolean noThread;
-
-        void begin(Ticket given) {
-            synchronized (this) {
-                ticket = given;
-            }
-            withdrawIfAsked();
+        @Override
+        public boolean isCancelled() {
+            return cancelled;
         }
 
-        void withdrawIfAsked() {
-            Ticket given;
-            synchronized (this) {
-                given = cancelled || noThread ? ticket : null;
-            }
-            Waits waits = given == null ? null : given.cancel();
-            if (waits != null) {
-                finish();
-                if (cancelled) {
-                    noteWait(last, waits);
-                } else {
-                    accept(new Decision.Refused(last.spec, waits, Refusal.of(Refusal.Reason.QUEUE_FULL)));
-                }
+        @Override
+        public void decided(Decision decision) {
+            resume(() -> Call.this.decided(decision));
+        }
+
+        @Override
+        public void withdrawn(Waits waits) {
+            if (cancelled) {
+                noteWait(last, waitsForTenant() ? waits.allFor(WaitCause.TENANT_LIMIT) : waits);
+            } else {
+                decided(new Decision.Refused(
+                        waitsForTenant() ? requireNonNull(tenant).spec : last.spec,
+                        waits,
+                        Refusal.of(Refusal.Reason.QUEUE_FULL)));
             }
         }
 
         @Override
-        public void accept(Decision decision) {
-            if (!(decision instanceof Decision.Waiting waiting)) {
-                finish();
-                resume(() -> decided(decision));
-            } else if (!holdThread()) {
-                withdrawIfAsked();
-            } else if (events.hasListeners()) {
-                resume(() -> events.waiting(new RateLimitListener.Wait(
-                        waiting.spec().scope(),
-                        terms.priority(),
-                        terms.key(),
-                        waiting.cause(),
-                        waiting.availableAt())));
-            }
-        }
-
-        /** False if too many of the server's threads wait already. */
-        private synchronized boolean holdThread() {
-            if (serving != null && !over) {
-                holdsThread = serving.startWaiting();
-                noThread = !holdsThread;
-            }
-            return !noThread;
-        }
-
-        private synchronized void finish() {
-            if (serving != null && holdsThread && !over) {
-                serving.stopWaiting();
-            }
-            over = true;
+        public void expects(Decision.Waiting waiting, WaitEstimate expected, boolean first) {
+            boolean capped = waiting.spec().isTenant();
+            WaitCause cause = capped
+                    ? WaitCause.TENANT_LIMIT
+                    : first ? waiting.cause() : requireNonNullElse(expected.cause(), waiting.cause());
+            resume(() -> events.waiting((capped ? last.spec : waiting.spec()).scope(), cause, expected, first));
         }
     }
 
@@ -240,12 +229,31 @@ public final class Call {
         }
     }
 
+    private void decidedForTenant(TenantPermit caps, Decision decision) {
+        if (decision instanceof Decision.Granted granted) {
+            noteWait(last, granted.waits().allFor(WaitCause.TENANT_LIMIT));
+            caps.granted(granted.permit());
+        } else if (decision instanceof Decision.Refused refused) {
+            noteWait(last, refused.waits().allFor(WaitCause.TENANT_LIMIT));
+            Refusal why = refused.refusal();
+            refusal = FINAL.contains(why.reason())
+                    ? why
+                    : new Refusal(Refusal.Reason.TENANT_LIMIT, why.retryAt(), why.source());
+            destinations.closeAll();
+        }
+        enqueue();
+    }
+
     private void decided(Decision decision) {
+        if (tenant != null && decision.spec().isTenant()) {
+            decidedForTenant(tenant, decision);
+            return;
+        }
         Destination place = destinations.find(decision.spec());
         if (decision instanceof Decision.Granted granted) {
             noteWait(place, granted.waits());
             if (place.moves()) {
-                granted.permit().finish(null, null);
+                granted.permit().giveBack();
                 enqueue();
             } else {
                 send(place, granted.permit());
@@ -305,6 +313,12 @@ public final class Call {
         request = request.withoutBody();
     }
 
+    void used(@Nullable Usage usage) {
+        if (tenant != null) {
+            tenant.used(usage);
+        }
+    }
+
     /** Notes an answer, and counts requests that the client repeated by itself. */
     void answered(Diagnosis answer, int requests) {
         diagnosis = answer;
@@ -316,6 +330,9 @@ public final class Call {
     Double plan(Destination place, Verdict verdict, int requests, boolean broke, Moment lastAccepted) {
         Diagnosis answer = verdict.diagnosis();
         Diagnosis.Kind kind = answer.kind();
+        if (safety == Safety.OBSERVED) {
+            return null;
+        }
         Safety allowed = request.replayable().getAsBoolean() ? safety : Safety.ONE_SHOT;
         // Nothing has reached the caller, and most often the request never ran.
         boolean onceMore =
@@ -324,10 +341,21 @@ public final class Call {
         boolean again = onceMore || allowed.allowsRetry(answer, verdict.refillsSoon());
         boolean spent = kind == Diagnosis.Kind.BILLING || kind == Diagnosis.Kind.LONG_QUOTA;
         // An alternative that turns a request down must not cost the call its own provider.
-        boolean elsewhere = spent
-                || (place != destinations.own()
-                        && answer.status() != null
-                        && (kind == Diagnosis.Kind.PERMANENT || kind == Diagnosis.Kind.TOO_LARGE));
+        boolean turnedDown = place != destinations.own()
+                && answer.status() != null
+                && (kind == Diagnosis.Kind.PERMANENT || kind == Diagnosis.Kind.TOO_LARGE);
+        if (allowed != Safety.ONE_SHOT
+                && !again
+                && (spent || place.isRejected(answer))
+                && destinations.hasMemberBesides(place)) {
+            // Each member is passed over only once, so this needs no attempt of the policy's.
+            place.closed = true;
+            return 0.0;
+        }
+        if (turnedDown && place.pooled) {
+            destinations.leavePool();
+        }
+        boolean elsewhere = spent || turnedDown;
         // A rate window that has let later calls through need not be sat out.
         double shutFor = lastAccepted.isAfter(firstSentAt)
                 ? Double.POSITIVE_INFINITY
@@ -349,8 +377,10 @@ public final class Call {
         if (kind == Diagnosis.Kind.UNKNOWN_OUTCOME) {
             destinations.keepOnly(place);
         }
-        place.closed = !again;
-        double seconds = again ? backOff(place, answer, delay) : 0;
+        // A member that is down always has room, and would take all the call's attempts.
+        boolean down = kind.isOutage() && (++place.outages > 1 || broke) && destinations.hasMemberBesides(place);
+        place.closed = !again || down;
+        double seconds = !place.closed ? backOff(place, answer, delay) : 0;
         return targets().isEmpty() ? null : place.closed ? 0 : seconds;
     }
 
@@ -393,7 +423,11 @@ public final class Call {
                 diagnosis,
                 refusal,
                 last.cause,
-                result == Result.FAILED && refusal == null && diagnosis != null && safety.leavesToClient(diagnosis));
+                safety == Safety.OBSERVED
+                        || (result == Result.FAILED
+                                && refusal == null
+                                && diagnosis != null
+                                && safety.leavesToClient(diagnosis)));
     }
 
     /** Reports the outcome, unless one has been. */
@@ -403,6 +437,12 @@ public final class Call {
                 return false;
             }
             ended = true;
+        }
+        if (tenant != null) {
+            tenant.ended(outcome, engine.ticker.moment());
+        }
+        if (outcome.result() == Result.FAILED && attempts > 1 && !outcome.clientMayRetry()) {
+            engine.repeats.failed(request, engine.ticker.moment());
         }
         events.ended(outcome, terms.key());
         return true;

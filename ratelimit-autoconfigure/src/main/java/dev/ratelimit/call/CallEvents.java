@@ -1,9 +1,12 @@
 package dev.ratelimit.call;
 
 import dev.ratelimit.CallOutcome;
-import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.Scope;
+import dev.ratelimit.TimeSource;
+import dev.ratelimit.WaitCause;
+import dev.ratelimit.WaitEstimate;
+import java.time.Clock;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -13,21 +16,44 @@ import org.jspecify.annotations.Nullable;
 final class CallEvents {
 
     private final Guard guard;
+    private final ControlHeaders options;
+    private final Clock clock;
     private final Supplier<List<RateLimitListener>> listeners;
     private final CallObserver.@Nullable Trace trace;
 
-    CallEvents(Engine engine, Scope scope, Priority priority, @Nullable Object parent) {
+    CallEvents(Engine engine, Scope scope, ControlHeaders options, @Nullable Object parent) {
+        this.options = options;
+        this.clock = engine.ticker.clock();
         this.guard = engine.guard;
         this.listeners = engine.listeners;
-        this.trace = guard.get(CallObserver.class, () -> engine.observer.started(scope, priority, parent));
+        this.trace = guard.get(CallObserver.class, () -> engine.observer.started(scope, options.rank(), parent));
     }
 
-    boolean hasListeners() {
-        return !listeners.get().isEmpty();
+    boolean hearsOfWaits() {
+        return followsWaits() || !listeners.get().isEmpty();
     }
 
-    void waiting(RateLimitListener.Wait wait) {
-        tell(listener -> listener.onWait(wait));
+    /** Only a call's own callback hears again when the expected time moves. */
+    boolean followsWaits() {
+        return options.waitCallback != null;
+    }
+
+    void waiting(Scope scope, WaitCause cause, WaitEstimate expected, boolean first) {
+        RateLimitListener.Wait wait = new RateLimitListener.Wait(
+                scope,
+                options.rank(),
+                options.key,
+                cause,
+                expected.source() == TimeSource.PROVIDER ? clock.instant().plus(expected.duration()) : null,
+                options.tenantText,
+                expected);
+        Consumer<RateLimitListener.Wait> callback = options.waitCallback;
+        if (callback != null) {
+            guard.run(callback.getClass(), () -> callback.accept(wait));
+        }
+        if (first) {
+            tell(listener -> listener.onWait(wait));
+        }
     }
 
     void trace(Consumer<CallObserver.Trace> event) {

@@ -14,6 +14,9 @@ public interface CallObserver {
     /** {@code parent} is the caller's observation, where it is not on the thread. */
     Trace started(Scope scope, Priority priority, @Nullable Object parent);
 
+    /** A call that had spent its attempts has been made again. */
+    void repeated(Scope scope);
+
     /** One logical call. */
     interface Trace {
         void waited(Scope scope, Waits waits);

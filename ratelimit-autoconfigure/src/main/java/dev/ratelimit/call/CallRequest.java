@@ -4,6 +4,7 @@ import dev.ratelimit.admission.ConnectionPool;
 import dev.ratelimit.provider.HeaderView;
 import java.net.URI;
 import java.nio.ByteBuffer;
+import java.util.Objects;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -32,6 +33,10 @@ public record CallRequest(
     @Override
     public String toString() {
         return "CallRequest[" + method + "]";
+    }
+
+    int fingerprint() {
+        return Objects.hash(uri, body);
     }
 
     CallRequest withoutBody() {

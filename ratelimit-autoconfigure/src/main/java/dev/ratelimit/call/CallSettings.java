@@ -11,4 +11,6 @@ public record CallSettings(
         double holdSeconds,
         int holdBytes,
         int waitingRequestThreads,
-        List<FallbackRule> fallbacks) {}
+        List<FallbackRule> fallbacks,
+        Modes modes,
+        TenantCaps tenants) {}

@@ -2,11 +2,13 @@ package dev.ratelimit.call;
 
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
+import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.provider.Durations;
 import dev.ratelimit.provider.HeaderView;
 import java.util.Arrays;
 import java.util.Locale;
 import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** A call's options, as its {@code X-RateLimit-Call-*} headers give them. A bad value counts as absent. */
@@ -15,13 +17,19 @@ public final class ControlHeaders implements BiConsumer<String, String> {
     @Nullable
     Priority priority;
 
-    /** For a reactive server, whose requests have no thread to be known by. */
     boolean inWebRequest;
+
+    @Nullable
+    Consumer<RateLimitListener.Wait> waitCallback;
 
     @Nullable
     Double deadline;
 
     String tenant = "";
+
+    /** As the caller wrote it, for the caller's own listeners. */
+    @Nullable
+    String tenantText;
 
     @Nullable
     String key;
@@ -34,16 +42,18 @@ public final class ControlHeaders implements BiConsumer<String, String> {
     private ControlHeaders() {}
 
     /** The request's headers outrank the options around it. */
-    public static ControlHeaders of(HeaderView headers, CallOptions around) {
+    static ControlHeaders of(HeaderView headers, CallContext around) {
         ControlHeaders options = new ControlHeaders();
-        around.headers().forEach(options);
+        around.options().headers().forEach(options);
         headers.forEach(options);
+        options.waitCallback = around.options().waitCallback();
+        options.inWebRequest = around.request() != null && around.request().isOpen();
         return options;
     }
 
-    public ControlHeaders inWebRequest(boolean value) {
-        inWebRequest = value;
-        return this;
+    /** Someone is waiting for a web request's answer, so its unmarked calls go first. They keep a normal call's deadlines. */
+    Priority rank() {
+        return priority != null ? priority : inWebRequest ? Priority.INTERACTIVE : Priority.NORMAL;
     }
 
     public static boolean isControl(String name) {
@@ -64,7 +74,10 @@ public final class ControlHeaders implements BiConsumer<String, String> {
                         .findFirst()
                         .orElse(null);
             case "deadline" -> deadline = Durations.seconds(text);
-            case "tenant" -> tenant = Names.clean(Names.decode(text));
+            case "tenant" -> {
+                tenantText = Names.decode(text);
+                tenant = Names.clean(tenantText);
+            }
             case "key" -> key = Names.decode(text);
             case "account" -> account = Names.cleanPart(Names.decode(text));
             case "fallback" -> fallback = text.equalsIgnoreCase("true");

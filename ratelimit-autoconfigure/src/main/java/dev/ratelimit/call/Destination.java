@@ -1,6 +1,7 @@
 package dev.ratelimit.call;
 
 import dev.ratelimit.CallOutcome;
+import dev.ratelimit.Diagnosis;
 import dev.ratelimit.admission.ScopeSpec;
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.provider.ResponseHead;
@@ -20,6 +21,12 @@ final class Destination {
     FallbackRule rule;
 
     List<Destination> alternatives = List.of();
+    /** For the call's own place: the members of its pool, in the order in which it prefers them. */
+    List<Destination> pool = List.of();
+
+    boolean pooled;
+    int outages;
+
     /** Why the call may come here. */
     CallOutcome.@Nullable FallbackCause cause;
     /** What went wrong here that its rule applies to. */
@@ -74,6 +81,20 @@ final class Destination {
         for (int i = 0; found == null && i < alternatives.size(); i++) {
             found = alternatives.get(i).find(wanted);
         }
+        for (int i = 0; found == null && i < pool.size(); i++) {
+            found = pool.get(i).spec.scope().equals(wanted.scope()) ? pool.get(i) : null;
+        }
         return found;
+    }
+
+    /** Whether the answer says that this member's key or deployment is no good, whatever the request. */
+    boolean isRejected(Diagnosis answer) {
+        return pooled
+                && answer.kind() == Diagnosis.Kind.PERMANENT
+                && answer.status() != null
+                && (answer.status() == 401
+                        || answer.status() == 403
+                        || "API_KEY_INVALID".equals(answer.code())
+                        || "DeploymentNotFound".equals(answer.code()));
     }
 }

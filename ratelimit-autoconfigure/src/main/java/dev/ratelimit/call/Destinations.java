@@ -40,13 +40,15 @@ final class Destinations {
             List<Request.Target> targets,
             ToDoubleFunction<Destination> expectedWait,
             Moment now) {
-        if (!place.closed) {
-            targets.add(new Request.Target(
-                    place.spec,
-                    from.orLater(place.notBefore),
-                    place.hintUntil,
-                    place.afterFailure,
-                    place.trouble == null && place.fallsBackOn(FallbackCause.OPEN_BREAKER)));
+        for (Destination member : place.pool.isEmpty() ? List.of(place) : place.pool) {
+            if (!member.closed) {
+                targets.add(new Request.Target(
+                        member.spec,
+                        from.orLater(member.notBefore),
+                        member.hintUntil,
+                        member.afterFailure,
+                        member.trouble == null && member.fallsBackOn(FallbackCause.OPEN_BREAKER)));
+            }
         }
         FallbackRule rule = place.rule;
         if (rule == null || (place.trouble == null && (place.closed || !place.fallsBackOn(FallbackCause.WAIT)))) {
@@ -60,13 +62,28 @@ final class Destinations {
         }
     }
 
+    /** Whether the call's pool has another member left for it. */
+    boolean hasMemberBesides(Destination place) {
+        return place.pooled && own.pool.stream().anyMatch(member -> member != place && !member.closed);
+    }
+
+    void leavePool() {
+        own.pool.stream().filter(member -> member != own).forEach(member -> member.closed = true);
+    }
+
     void closeAll() {
+        leavePool();
         own.closed = true;
         own.rule = null;
     }
 
-    /** The call may have run there, so it runs nowhere else. */
+    /** The call may have run there, so it runs nowhere else. A pool is one place. */
     void keepOnly(Destination kept) {
+        if (kept.pooled) {
+            own.rule = null;
+            return;
+        }
+        leavePool();
         own.rule = kept == own ? null : own.rule;
         closeAllBut(own, kept);
     }

@@ -58,6 +58,10 @@ public final class Endpoint {
                 + prefixOf(base);
     }
 
+    static String site(URI base) {
+        return Names.cleanPart(normalised(base).replaceFirst("^\\w+://", ""));
+    }
+
     private static String prefixOf(URI base) {
         return requireNonNullElse(base.getRawPath(), "").replaceAll("/+$", "");
     }
@@ -110,13 +114,16 @@ public final class Endpoint {
     private ScopeSpec scope(@Nullable String account, @Nullable String model, @Nullable String variant) {
         ProviderSettings.Account rule = null;
         for (ProviderSettings.Account candidate : settings.accounts()) {
-            rule = candidate.name().equals(account) ? candidate : rule;
+            rule = candidate.name().equals(account)
+                            || Names.cleanPart(candidate.name()).equals(account)
+                    ? candidate
+                    : rule;
         }
         String modelName = model == null ? Scope.NONE : Names.clean(model);
         String metered = variant == null ? modelName : modelName + "+" + variant;
         ProviderSettings.Model ownRule = find(rule, metered);
         ProviderSettings.Model modelRule = ownRule != null ? ownRule : find(rule, modelName);
-        String known = account != null ? account : Scope.NONE;
+        String known = rule != null ? rule.name() : account != null ? account : Scope.NONE;
         Scope scope = new Scope(
                 settings.name(),
                 site.isEmpty() || known.equals(site) ? known : known + "@" + site,

@@ -1,16 +1,19 @@
 package dev.ratelimit.call;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.provider.ProviderType;
 import java.net.URI;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
@@ -31,6 +34,7 @@ public final class Endpoints {
     private final Map<String, List<Endpoint>> configured = new HashMap<>();
     private final Map<String, Endpoint> byName = new LinkedHashMap<>();
     private final List<PublicHost> publicHosts = new ArrayList<>();
+    private final Map<String, Endpoint> covered = new ConcurrentHashMap<>();
     private final Map<String, Endpoint> seen = new ConcurrentHashMap<>();
 
     /** Of two providers with one base URL, and of two types with one host, the earlier wins. */
@@ -48,6 +52,7 @@ public final class Endpoints {
                 byName.put(provider.name(), endpoint);
             }
         }
+        providers.forEach(this::addMembers);
         configured
                 .values()
                 .forEach(list -> list.sort(Comparator.comparingInt(endpoint -> -endpoint.pathPrefix.length())));
@@ -56,6 +61,19 @@ public final class Endpoints {
                     byName.containsKey(type.name()) ? type.name() + "-public" : type.name(), type, null));
         }
         hosted.forEach(this::addPublic);
+    }
+
+    private void addMembers(ProviderSettings provider) {
+        for (ProviderSettings.Member member : provider.pool()) {
+            URI base = member.baseUrl();
+            List<Endpoint> onHost =
+                    base == null ? null : configured.computeIfAbsent(Endpoint.hostOf(base), host -> new ArrayList<>());
+            if (base != null
+                    && onHost != null
+                    && onHost.stream().noneMatch(other -> other.baseUrl.equals(Endpoint.normalised(base)))) {
+                onHost.add(new Endpoint(provider, base, Endpoint.site(base)));
+            }
+        }
     }
 
     private void addPublic(ProviderSettings provider) {
@@ -98,6 +116,37 @@ public final class Endpoints {
             }
         }
         return endpoint;
+    }
+
+    /** For a client that speaks to one type of provider only. Null if the starter is switched off. */
+    public @Nullable Endpoint findOrCover(URI uri, ProviderType type) {
+        Endpoint known = find(uri);
+        if (known != null || isEmpty()) {
+            return known;
+        }
+        URI base = uri.resolve("/");
+        Endpoint endpoint = covered.get(type.name() + base);
+        if (endpoint == null) {
+            ProviderSettings settings = publicHosts.stream()
+                    .map(PublicHost::settings)
+                    .filter(provider -> provider.type().name().equals(type.name()))
+                    .findFirst()
+                    .orElseGet(() -> ProviderSettings.of(type.name(), type, null));
+            endpoint = new Endpoint(settings, base, Endpoint.site(base));
+            if (covered.size() < MOST_CACHED_HOSTS) {
+                covered.put(type.name() + base, endpoint);
+            }
+        }
+        return endpoint;
+    }
+
+    /** The endpoint of a pool's member that has a base URL of its own. */
+    Endpoint member(URI baseUrl) {
+        return requireNonNull(find(baseUrl));
+    }
+
+    public Set<String> names() {
+        return Collections.unmodifiableSet(byName.keySet());
     }
 
     boolean isEmpty() {

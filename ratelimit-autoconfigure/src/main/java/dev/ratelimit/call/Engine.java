@@ -2,7 +2,6 @@ package dev.ratelimit.call;
 
 import static java.util.Objects.requireNonNullElse;
 
-import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.admission.Admission;
@@ -39,6 +38,9 @@ public final class Engine {
     final DoubleSupplier random;
     private final Endpoints endpoints;
     private final Fallbacks fallbacks;
+    final Pools pools;
+    final RepeatedCalls repeats = new RepeatedCalls();
+    private final Resolvers resolvers;
     private final AtomicLong calls = new AtomicLong();
     private final UncoveredHosts uncovered = new UncoveredHosts();
     private final Watches watches = new Watches();
@@ -51,7 +53,10 @@ public final class Engine {
             CallSettings settings,
             CallObserver observer,
             Supplier<List<RateLimitListener>> listeners,
+            Resolvers resolvers,
             DoubleSupplier random) {
+        this.resolvers = resolvers;
+        this.pools = new Pools(endpoints);
         this.endpoints = endpoints;
         this.admission = admission;
         this.ticker = ticker;
@@ -85,7 +90,52 @@ public final class Engine {
     }
 
     public Call call(Endpoint endpoint, CallRequest request) {
-        return call(endpoint, request, ControlHeaders.of(request.headers(), CallOptions.current()));
+        return call(endpoint, request, options(request.headers(), CallContext.current()));
+    }
+
+    /** On the caller's thread. A request that names a watch may be on any, and has its caller's context there. */
+    public ControlHeaders options(HeaderView headers, CallContext around) {
+        String watch = headers.first(Watches.ID);
+        CallContext watched = watch == null ? null : watches.context(watch);
+        return ControlHeaders.of(headers, watched != null ? watched : resolvers.apply(around));
+    }
+
+    public Resolvers resolvers() {
+        return resolvers;
+    }
+
+    /** Whether a scope's account is that of a member of the provider's pool. */
+    public boolean isPooled(String provider, String account) {
+        Endpoint endpoint = endpoints.named(provider);
+        return endpoint != null
+                && endpoint.settings.pool().stream()
+                        .anyMatch(member -> account.startsWith(
+                                String.valueOf(endpoint.account(member.apiKey(), "", HeaderView.NONE))));
+    }
+
+    public CallSettings settings() {
+        return settings;
+    }
+
+    public boolean observes(Endpoint endpoint) {
+        return settings.modes().of(endpoint.settings.name()) == Mode.OBSERVE;
+    }
+
+    /** For a client that is covered above HTTP, where there are no bytes to read. */
+    public Call described(Endpoint endpoint, HeaderView headers, @Nullable String model, Demand demand, Safety safety) {
+        ControlHeaders options = options(headers, CallContext.current());
+        return described(
+                new Destination(endpoint, new Addressee(options.account, model, null, null), null),
+                options,
+                demand,
+                safety);
+    }
+
+    Call described(Destination place, ControlHeaders options, Demand demand, Safety safety) {
+        CallRequest request = new CallRequest(
+                "POST", URI.create(place.endpoint.baseUrl), HeaderView.NONE, null, () -> true, null, false, null);
+        return new Call(
+                this, request, options, demand, place, observes(place.endpoint) ? Safety.OBSERVED : safety, true);
     }
 
     /** For a transport that reads the options on the caller's thread, and may have the body only on another. */
@@ -112,18 +162,25 @@ public final class Engine {
                         runsModel ? null : path.substring(Math.min(path.length(), endpoint.pathPrefix.length()))),
                 null);
         // A credential that is attached after this point could not be kept from an alternative.
-        if (route.generation()
-                && body != null
-                && options.fallback
-                && request.reroutable()
-                && (credential != null || KEYLESS.contains(type.name()))) {
-            fallbacks.attach(own, body);
+        boolean observed = observes(endpoint);
+        if (route.generation() && body != null && request.reroutable() && !observed) {
+            if (credential != null) {
+                pools.attach(own, credential, path, body);
+            }
+            if (options.fallback && (credential != null || KEYLESS.contains(type.name()))) {
+                fallbacks.attach(own, body);
+            }
         }
-        Safety safety = route.idempotent() || endpoint.isRepeatable(path)
-                ? Safety.REPEATABLE
-                : !route.generation() || request.body() == null
-                        ? Safety.UNKNOWN
-                        : inspection.effects() ? Safety.EFFECTS : Safety.GENERATION;
+        if (repeats.isRepeat(request, own.spec.scope(), ticker.moment())) {
+            guard.run(CallObserver.class, () -> observer.repeated(own.spec.scope()));
+        }
+        Safety safety = observed
+                ? Safety.OBSERVED
+                : route.idempotent() || endpoint.isRepeatable(path)
+                        ? Safety.REPEATABLE
+                        : !route.generation() || request.body() == null
+                                ? Safety.UNKNOWN
+                                : inspection.effects() ? Safety.EFFECTS : Safety.GENERATION;
         Demand demand = path.endsWith(":batchEmbedContents") && inspection.items() > 1
                 ? new Demand(inspection.demand().input(), 0, inspection.items())
                 : inspection.demand();

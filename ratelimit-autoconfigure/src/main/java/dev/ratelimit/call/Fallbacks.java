@@ -14,6 +14,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
@@ -25,6 +26,19 @@ import org.jspecify.annotations.Nullable;
 final class Fallbacks {
 
     private static final Set<String> PORTABLE_PARAMETERS = Set.of("api-version", "alt", "beta");
+
+    private static final Set<String> OF_THE_KEY = Set.of(
+            "authorization",
+            "x-api-key",
+            "api-key",
+            "x-goog-api-key",
+            "x-goog-user-project",
+            "openai-organization",
+            "openai-project",
+            "anthropic-workspace-id",
+            "cookie",
+            "content-length",
+            "host");
 
     private final List<FallbackRule> rules;
     private final Endpoints endpoints;
@@ -80,12 +94,23 @@ final class Fallbacks {
                 .orElse(null);
     }
 
+    /** Another key on the same host gets the application's other headers too, such as a gateway's. */
+    private static boolean isTheKeys(String header, Destination own) {
+        return ControlHeaders.isControl(header)
+                || header.equalsIgnoreCase(own.endpoint.settings.type().credentialHeader())
+                || OF_THE_KEY.contains(header.toLowerCase(Locale.ROOT));
+    }
+
     static Reroute reroute(CallRequest request, Destination own, Destination to) {
         ByteBuffer body = requireNonNull(request.body());
         String path = request.uri().getRawPath();
         Route route = Route.of(request.method(), path);
         String model = Objects.equals(to.addressee.model(), own.addressee.model()) ? null : to.addressee.model();
-        int prefix = own.endpoint.pathPrefix.length();
+        // Of two members, one's base URL may end before the API's version and the other's after it.
+        boolean samePath = to.pooled
+                && path.startsWith(to.endpoint.pathPrefix + "/")
+                && (own.endpoint.pathPrefix.isEmpty() || to.endpoint.pathPrefix.isEmpty());
+        int prefix = (samePath ? to : own).endpoint.pathPrefix.length();
         String rest = path.substring(prefix);
         if (route.model() != null && route.modelAt() >= prefix && model != null) {
             rest = path.substring(prefix, route.modelAt())
@@ -98,7 +123,7 @@ final class Fallbacks {
                 .collect(Collectors.joining("&"));
         Map<String, List<String>> headers = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
         request.headers().forEach((name, value) -> {
-            if (Reroute.isPortable(name)) {
+            if (Reroute.isPortable(name) || (to.pooled && to.endpoint == own.endpoint && !isTheKeys(name, own))) {
                 headers.computeIfAbsent(name, key -> new ArrayList<>()).add(value);
             }
         });

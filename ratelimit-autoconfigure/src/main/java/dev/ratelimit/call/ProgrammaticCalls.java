@@ -1,50 +1,36 @@
 package dev.ratelimit.call;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
-
+import dev.ratelimit.Allowance;
 import dev.ratelimit.CallOptions;
-import dev.ratelimit.CallOutcome;
 import dev.ratelimit.CallSpec;
-import dev.ratelimit.Priority;
-import dev.ratelimit.RateLimitException;
 import dev.ratelimit.RateLimits;
 import dev.ratelimit.Reply;
 import dev.ratelimit.Scope;
+import dev.ratelimit.TimeSource;
+import dev.ratelimit.WaitCause;
 import dev.ratelimit.WaitEstimate;
+import dev.ratelimit.admission.Admission;
+import dev.ratelimit.admission.ScopeSpec;
 import dev.ratelimit.budget.Demand;
 import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.retry.Safety;
-import java.io.ByteArrayInputStream;
-import java.io.IOException;
-import java.io.InputStream;
-import java.io.OutputStream;
-import java.net.URI;
-import java.util.Map;
-import java.util.TreeMap;
+import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** {@link RateLimits}: the attempt loop around any piece of code. */
+/** {@link RateLimits}: calls that their caller describes. */
 public final class ProgrammaticCalls implements RateLimits {
+
+    /** Base URLs from Spring AI's properties are providers of these names. */
+    public static final String SPRING_AI = "spring-ai-";
 
     private final Engine engine;
 
     public ProgrammaticCalls(Engine engine) {
         this.engine = engine;
-    }
-
-    private record Answer<T>(Reply reply, Callable<T> result) {}
-
-    /** Carries the user's own exception through a loop that knows only I/O errors. */
-    private static final class Carrier extends RuntimeException {
-        private static final long serialVersionUID = 1;
-
-        Carrier(Exception cause) {
-            super(null, cause, true, false);
-        }
     }
 
     @Override
@@ -55,35 +41,63 @@ public final class ProgrammaticCalls implements RateLimits {
             Function<Exception, @Nullable Reply> onError)
             throws Exception {
         ControlHeaders options = controls(spec.options());
-        Destination destination = destination(spec, options);
-        CallRequest request = new CallRequest(
-                "POST", URI.create(destination.endpoint.baseUrl), HeaderView.NONE, null, () -> true, null, false, null);
-        Call call = new Call(
-                engine,
-                request,
+        Call call = engine.described(
+                destination(spec, options),
                 options,
                 demand(spec),
-                destination,
-                spec.repeatable() ? Safety.REPEATABLE : Safety.UNKNOWN,
-                true);
-        try {
-            return new Run<>(call, work, onResult, onError).run().result.call();
-        } catch (Carrier carrier) {
-            Exception failure = (Exception) requireNonNull(carrier.getCause());
-            throw CallOutcome.from(carrier)
-                    .map(outcome -> outcome.attachTo(failure))
-                    .orElse(failure);
-        }
+                spec.repeatable() ? Safety.REPEATABLE : Safety.UNKNOWN);
+        return new ReplyCall<>(call, work, onResult, onError).result();
     }
 
     @Override
     public WaitEstimate estimate(CallSpec spec) {
         ControlHeaders options = controls(spec.options());
-        return engine.admission.estimate(
-                destination(spec, options).spec.scope(),
-                requireNonNullElse(options.priority, Priority.NORMAL),
-                options.tenant,
-                demand(spec));
+        Destination named = destination(spec, options);
+        if (engine.observes(named.endpoint)) {
+            return new WaitEstimate(Duration.ZERO, null, TimeSource.LOCAL_SCHEDULE);
+        }
+        Function<Scope, WaitEstimate> at =
+                scope -> engine.admission.estimate(scope, options.rank(), options.tenant, demand(spec));
+        List<Scope> scopes = inUse(named);
+        WaitEstimate provider = Admission.together(scopes.stream().map(at).toList());
+        ScopeSpec tenant = engine.settings.tenants().spec(options.tenant);
+        WaitEstimate own = tenant == null ? provider : at.apply(tenant.scope());
+        return own.duration().compareTo(provider.duration()) > 0
+                ? new WaitEstimate(own.duration(), WaitCause.TENANT_LIMIT, own.source())
+                : provider;
+    }
+
+    /** The caller may know neither the key that its client uses, nor that a base URL has given the provider another name. */
+    private List<Scope> inUse(Destination named) {
+        Scope wanted = named.spec.scope();
+        String account = named.addressee.account();
+        List<Scope> pool = engine.pools.scopes(named);
+        return !pool.isEmpty()
+                ? pool
+                : List.of(engine.admission
+                        .controls()
+                        .usedLast(
+                                wanted,
+                                scope -> scope.model().equals(wanted.model())
+                                        && (account == null || scope.account().startsWith(wanted.account()))
+                                        && isOf(scope.provider(), wanted.provider())));
+    }
+
+    private boolean isOf(String provider, String wanted) {
+        Endpoint endpoint = engine.endpoints().named(provider);
+        return provider.equals(wanted)
+                || provider.startsWith(SPRING_AI + wanted)
+                || provider.equals(wanted + "-base-url")
+                || (endpoint != null && endpoint.settings.type().name().equals(wanted));
+    }
+
+    @Override
+    public CompletableFuture<List<Allowance>> allowances(String tenant) {
+        ScopeSpec spec =
+                engine.settings.tenants().spec(controls(CallOptions.defaults().tenant(tenant)).tenant);
+        return spec == null || tenant.isEmpty()
+                ? CompletableFuture.completedFuture(List.of())
+                : engine.admission.allowances(spec);
     }
 
     @Override
@@ -92,8 +106,8 @@ public final class ProgrammaticCalls implements RateLimits {
         return options.key != null && engine.admission.cancel(options.tenant, options.key);
     }
 
-    private static ControlHeaders controls(CallOptions options) {
-        return ControlHeaders.of(HeaderView.ofSingle(options.headers()), CallOptions.current());
+    private ControlHeaders controls(CallOptions options) {
+        return engine.options(HeaderView.NONE, CallContext.current().with(options.over(CallOptions.current())));
     }
 
     private static Demand demand(CallSpec spec) {
@@ -106,91 +120,11 @@ public final class ProgrammaticCalls implements RateLimits {
             throw new IllegalArgumentException(
                     "'" + Names.clean(spec.provider()) + "' is neither a built-in type nor under ratelimit.providers");
         }
-        String model = spec.model().equals(Scope.NONE) ? null : spec.model();
+        String account =
+                options.account != null ? options.account : endpoint.account(spec.apiKey(), "", HeaderView.NONE);
         return new Destination(
                 endpoint,
-                new Addressee(
-                        options.account != null
-                                ? options.account
-                                : endpoint.account(spec.apiKey(), "", HeaderView.NONE),
-                        model,
-                        null,
-                        null),
+                new Addressee(account, spec.model().equals(Scope.NONE) ? null : spec.model(), null, null),
                 null);
-    }
-
-    private static final class Run<T> extends BlockingCall<Answer<T>> {
-        private final Callable<T> work;
-        private final Function<? super T, Reply> onResult;
-        private final Function<Exception, @Nullable Reply> onError;
-
-        Run(
-                Call call,
-                Callable<T> work,
-                Function<? super T, Reply> onResult,
-                Function<Exception, @Nullable Reply> onError) {
-            super(call);
-            this.work = work;
-            this.onResult = onResult;
-            this.onError = onError;
-        }
-
-        @Override
-        protected Answer<T> exchange(@Nullable Reroute reroute) {
-            T value;
-            try {
-                value = work.call();
-            } catch (Exception e) {
-                Reply reply = onError.apply(e);
-                if (reply == null) {
-                    throw new Carrier(e);
-                }
-                return new Answer<>(reply, () -> {
-                    throw e;
-                });
-            }
-            return new Answer<>(onResult.apply(value), () -> value);
-        }
-
-        @Override
-        protected int status(Answer<T> answer) {
-            return answer.reply.status();
-        }
-
-        @Override
-        protected HeaderView headers(Answer<T> answer) {
-            Map<String, String> headers = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
-            headers.putAll(answer.reply.headers());
-            headers.put("Content-Type", "application/json");
-            return HeaderView.ofSingle(headers);
-        }
-
-        @Override
-        protected InputStream body(Answer<T> answer) {
-            return new ByteArrayInputStream(answer.reply.body().getBytes(UTF_8));
-        }
-
-        @Override
-        protected void close(Answer<T> answer) {}
-
-        @Override
-        protected Answer<T> rebuild(Answer<T> answer, InputStream body, @Nullable CallOutcome outcome)
-                throws IOException {
-            try (body) {
-                body.transferTo(OutputStream.nullOutputStream());
-            }
-            return new Answer<>(answer.reply, () -> {
-                try {
-                    return answer.result.call();
-                } catch (Exception e) {
-                    throw outcome == null ? e : outcome.attachTo(e);
-                }
-            });
-        }
-
-        @Override
-        protected Answer<T> refuse(RateLimitException refusal) {
-            throw refusal;
-        }
     }
 }

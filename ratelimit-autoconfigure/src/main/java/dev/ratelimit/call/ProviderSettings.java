@@ -24,7 +24,18 @@ public record ProviderSettings(
         Ceilings perModel,
         List<Account> accounts,
         List<Model> models,
-        List<String> repeatablePaths) {
+        List<String> repeatablePaths,
+        List<Member> pool) {
+
+    /** One of several equal keys or deployments. Without a base URL it has the provider's, and without a model the call's. */
+    public record Member(
+            String apiKey, @Nullable URI baseUrl, @Nullable String model) {
+
+        @Override
+        public String toString() {
+            return "Member[" + baseUrl + "]";
+        }
+    }
 
     /** A named account and the digests of the keys that share its quota. */
     public record Account(String name, Set<String> keyDigests, Ceilings limits, List<Model> models) {}
@@ -34,6 +45,15 @@ public record ProviderSettings(
 
     public static ProviderSettings of(String name, ProviderType type, @Nullable URI baseUrl) {
         return new ProviderSettings(
-                name, type, baseUrl, Ceilings.NONE, Ceilings.NONE, Ceilings.NONE, List.of(), List.of(), List.of());
+                name,
+                type,
+                baseUrl,
+                Ceilings.NONE,
+                Ceilings.NONE,
+                Ceilings.NONE,
+                List.of(),
+                List.of(),
+                List.of(),
+                List.of());
     }
 }

@@ -5,7 +5,6 @@ import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.provider.HeaderView;
 import java.util.LinkedHashMap;
 import java.util.Map;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -44,7 +43,7 @@ public final class SdkRetries {
         if (pass == null || pass.equals("0")) {
             return null;
         }
-        int fingerprint = fingerprint(request);
+        int fingerprint = request.fingerprint();
         synchronized (this) {
             Failure failure = failures.get(fingerprint);
             return failure != null && ticker.now() - failure.at < KEEP_SECONDS ? failure.error : null;
@@ -55,7 +54,7 @@ public final class SdkRetries {
         if (CallOutcome.from(error).filter(outcome -> !outcome.clientMayRetry()).isEmpty()) {
             return;
         }
-        int fingerprint = fingerprint(request);
+        int fingerprint = request.fingerprint();
         synchronized (this) {
             failures.remove(fingerprint);
             failures.put(fingerprint, new Failure(error, ticker.now()));
@@ -63,9 +62,5 @@ public final class SdkRetries {
                 failures.remove(failures.keySet().iterator().next());
             }
         }
-    }
-
-    private static int fingerprint(CallRequest request) {
-        return Objects.hash(request.uri(), request.body());
     }
 }

@@ -65,7 +65,7 @@ public final class LangChain4jClients {
         private static Throwable last(Throwable failure) {
             CallOutcome outcome = CallOutcome.from(failure).orElse(null);
             int status = failure instanceof HttpException http ? http.statusCode() : 0;
-            boolean finalAnyway = status >= 400 && status < 500 && status != 408 && status != 429;
+            boolean finalAnyway = !LastWord.isRepeated(status);
             // A call that was refused at once may be asked again, and so keeps LangChain4j's own rate-limit error.
             boolean askAgain = outcome != null
                     && outcome.attempts() == 0
@@ -76,13 +76,8 @@ public final class LangChain4jClients {
             if (outcome == null || outcome.clientMayRetry() || finalAnyway || askAgain) {
                 return failure;
             }
-            // An HttpException as the cause would be mapped back to one that is retried.
-            NonRetriableException last =
-                    status == 0 ? new NonRetriableException(failure) : new NonRetriableException(failure.getMessage());
-            if (status != 0) {
-                last.addSuppressed(failure);
-            }
-            return outcome.attachTo(last);
+            return outcome.attachTo(
+                    failure instanceof HttpException http ? LastWord.of(http) : new NonRetriableException(failure));
         }
     }
 }

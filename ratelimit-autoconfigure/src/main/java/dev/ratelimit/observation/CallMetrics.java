@@ -7,10 +7,12 @@ import dev.ratelimit.Scope;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.admission.Controls;
 import dev.ratelimit.admission.ScopeObserver;
+import dev.ratelimit.admission.ScopeSpec;
 import dev.ratelimit.admission.Waits;
 import dev.ratelimit.budget.BudgetStore;
 import dev.ratelimit.budget.Usage;
 import dev.ratelimit.call.CallObserver;
+import io.micrometer.core.instrument.Counter;
 import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.TimeGauge;
@@ -28,6 +30,8 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
 
     private static final String OTHER = "other";
     private static final WaitCause[] CAUSES = WaitCause.values();
+
+    final History history = new History();
 
     private final MeterRegistry meters;
     private final MeteredScopes metered;
@@ -63,7 +67,10 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
                 .description("Base URLs that are taken to be down")
                 .register(meters);
         Gauge.builder("ratelimit.scopes.blocked", controls::blocked)
-                .description("Scopes that fail fast for billing or a spent quota")
+                .description("Scopes that are stopped by billing, a spent long limit or minutes of refusals")
+                .register(meters);
+        Gauge.builder("ratelimit.scopes.paused", controls::paused)
+                .description("Scopes that an operator has paused")
                 .register(meters);
     }
 
@@ -75,7 +82,7 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
 
     @Override
     public void changed(Scope scope) {
-        ScopeMeters own = own(scope);
+        ScopeMeters own = scope.provider().equals(ScopeSpec.TENANTS) ? null : own(scope);
         if (own != null) {
             own.limits();
         }
@@ -113,6 +120,15 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
                 : overflow.computeIfAbsent(
                         scope.provider(),
                         provider -> new ScopeMeters(meters, new Scope(provider, OTHER, OTHER), List::of));
+    }
+
+    @Override
+    public void repeated(Scope scope) {
+        Counter.builder("ratelimit.repeats")
+                .description("Calls that were made again after they had spent their attempts")
+                .tag("provider", scope.provider())
+                .register(meters)
+                .increment();
     }
 
     @Override
@@ -156,6 +172,7 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
                 Scope scope, Diagnosis diagnosis, int requests, double estimatedInput, @Nullable Usage usage) {
             ScopeMeters own = of(scope);
             own.attempts(diagnosis.kind()).increment(requests);
+            history.attempted(scope, diagnosis, requests, usage == null ? 0 : usage.input() + usage.output());
             if (usage != null) {
                 own.tokens("estimated").increment(estimatedInput);
                 own.tokens("input").increment((double) usage.input());
@@ -179,6 +196,7 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
         @Override
         public void ended(CallOutcome outcome) {
             of(outcome.scope()).outcomes(outcome).increment();
+            history.ended(outcome);
             if (!observation.isNoop()) {
                 observation
                         .lowCardinalityKeyValue("result", ScopeMeters.tag(outcome.result()))

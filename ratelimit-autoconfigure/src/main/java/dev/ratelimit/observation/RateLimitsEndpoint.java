@@ -2,11 +2,15 @@ package dev.ratelimit.observation;
 
 import dev.ratelimit.Scope;
 import dev.ratelimit.admission.Controls;
+import dev.ratelimit.admission.Foresight;
 import dev.ratelimit.admission.ScopeView;
 import dev.ratelimit.admission.Ticker;
+import dev.ratelimit.call.Engine;
+import dev.ratelimit.call.Mode;
 import dev.ratelimit.provider.Durations;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -25,24 +29,58 @@ public final class RateLimitsEndpoint {
 
     private static final Logger LOG = LoggerFactory.getLogger(RateLimitsEndpoint.class);
     private static final int MOST_SCOPES = 500;
+    private static final int MOST_TENANTS = 50;
     private static final Duration DEFAULT_PAUSE = Duration.ofMinutes(5);
     private static final Duration LONGEST_PAUSE = Duration.ofDays(1);
 
     private final Controls controls;
 
-    public RateLimitsEndpoint(Controls controls) {
+    private final Engine engine;
+
+    public RateLimitsEndpoint(Controls controls, Engine engine) {
         this.controls = controls;
+        this.engine = engine;
     }
 
-    /** {@code matching} counts the scopes that fit the filter; the busiest of them are listed. */
-    public record Report(long matching, List<ScopeView> scopes) implements OperationResponseBody {}
+    /**
+     * {@code matching} counts the scopes that fit the filter; the worst of them are listed.
+     *
+     * @param tenants those with most waiting calls
+     * @param observing the providers that are in observe mode
+     * @param observed what observe mode has seen, by provider
+     */
+    public record Report(
+            long matching,
+            List<ScopeView> scopes,
+            List<Controls.TenantView> tenants,
+            List<String> observing,
+            Map<String, Foresight> observed)
+            implements OperationResponseBody {}
 
     public record Changed(int scopes) implements OperationResponseBody {}
 
     @ReadOperation
     public Report scopes(@Nullable String provider, @Nullable String account, @Nullable String model) {
-        Predicate<Scope> filter = filter(provider, account, model);
-        return new Report(controls.count(filter), controls.scopes(filter, MOST_SCOPES));
+        return report(filter(provider, account, model), MOST_SCOPES);
+    }
+
+    Report report(Predicate<Scope> filter, int most) {
+        return new Report(
+                controls.count(filter),
+                controls.scopes(filter, most),
+                controls.tenants(MOST_TENANTS, engine.settings().tenants()::label),
+                engine.endpoints().names().stream()
+                        .filter(name -> engine.settings().modes().of(name) == Mode.OBSERVE)
+                        .toList(),
+                controls.foresight());
+    }
+
+    private int setMode(@Nullable String provider, Mode mode) {
+        if (provider != null && !engine.endpoints().names().contains(provider)) {
+            throw invalid("There is no such provider");
+        }
+        engine.settings().modes().set(provider, mode);
+        return (int) controls.count(filter(provider, null, null));
     }
 
     @WriteOperation
@@ -57,7 +95,9 @@ public final class RateLimitsEndpoint {
             case "pause" -> controls.pause(filter, duration == null ? DEFAULT_PAUSE : parse(duration));
             case "resume" -> controls.resume(filter);
             case "reset" -> controls.reset(filter);
-            default -> throw invalid("The action must be pause, resume or reset");
+            case "observe" -> setMode(provider, Mode.OBSERVE);
+            case "enforce" -> setMode(provider, Mode.ENFORCE);
+            default -> throw invalid("The action must be pause, resume, reset, observe or enforce");
         };
         LOG.warn("An operator's {} reached {} scopes", action, scopes);
         return new Changed(scopes);

@@ -14,7 +14,6 @@ import dev.ratelimit.call.Reroute;
 import dev.ratelimit.call.SdkRetries;
 import dev.ratelimit.call.SyntheticRefusal;
 import dev.ratelimit.provider.HeaderView;
-import dev.ratelimit.retry.Safety;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.concurrent.locks.LockSupport;
@@ -136,7 +135,7 @@ final class OkHttpCall extends BlockingCall<Response> {
             return chain.proceed(request);
         }
         // On a route that we do not know, OkHttp recovers as it sees fit.
-        int writes = call().safety() == Safety.UNKNOWN ? Integer.MAX_VALUE : 1;
+        int writes = call().safety().leavesRecoveryToClient() ? Integer.MAX_VALUE : 1;
         for (int round = 1; ; round++) {
             try {
                 body.allow(chain.call(), writes);

@@ -1,11 +1,13 @@
 package dev.ratelimit.okhttp;
 
+import dev.ratelimit.call.CallContext;
 import dev.ratelimit.call.CallRequest;
 import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
 import dev.ratelimit.call.ExactBytes;
 import dev.ratelimit.call.SdkRetries;
 import dev.ratelimit.call.Watches;
+import dev.ratelimit.provider.ProviderType;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.ByteBuffer;
@@ -27,9 +29,16 @@ public final class RateLimitOkHttpInterceptor implements Interceptor {
 
     private final Engine engine;
     private final SdkRetries sdkRetries;
+    private final @Nullable ProviderType everyHost;
 
     public RateLimitOkHttpInterceptor(Engine engine) {
+        this(engine, null);
+    }
+
+    /** For one provider's SDK, which is covered whatever base URL it was given. */
+    public RateLimitOkHttpInterceptor(Engine engine, @Nullable ProviderType everyHost) {
         this.engine = engine;
+        this.everyHost = everyHost;
         this.sdkRetries = new SdkRetries(engine.ticker());
     }
 
@@ -39,11 +48,15 @@ public final class RateLimitOkHttpInterceptor implements Interceptor {
         URI uri = request.url().uri();
         Endpoint endpoint = request.tag(OkHttpCall.class) != null || !OkHttpInternals.knows(chain.call())
                 ? null
-                : engine.find(uri, OkHttpCall.view(request.headers()));
+                : everyHost != null
+                        ? engine.endpoints().findOrCover(uri, everyHost)
+                        : engine.find(uri, OkHttpCall.view(request.headers()));
         if (endpoint == null) {
             return chain.proceed(OkHttpCall.withoutControl(request).build());
         }
-        String watch = request.header(Watches.ID);
+        String watch = request.header(Watches.ID) != null
+                ? request.header(Watches.ID)
+                : CallContext.current().watch();
         if (watch != null) {
             Thread waiter = Thread.currentThread();
             engine.watches().bind(watch, () -> {

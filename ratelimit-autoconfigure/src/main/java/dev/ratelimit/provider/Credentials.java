@@ -56,9 +56,13 @@ public final class Credentials {
     }
 
     public static String digest(String text) {
+        return digest(text, DIGEST_BYTES);
+    }
+
+    public static String digest(String text, int bytes) {
         try {
             return HexFormat.of()
-                    .formatHex(MessageDigest.getInstance("SHA-256").digest(text.getBytes(UTF_8)), 0, DIGEST_BYTES);
+                    .formatHex(MessageDigest.getInstance("SHA-256").digest(text.getBytes(UTF_8)), 0, bytes);
         } catch (NoSuchAlgorithmException e) {
             throw new IllegalStateException(e);
         }

@@ -37,10 +37,10 @@ public record Inspection(
     private static final Pattern FORM_MODEL =
             Pattern.compile("; name=\"?model\"?\r\n(?:[^\r\n]+\r\n){0,4}\r\n([^\r\n]{1,200})\r\n");
 
-    private static final double BYTES_PER_TOKEN = 4;
+    public static final double BYTES_PER_TOKEN = 4;
 
     /** About what an image costs; usage corrects the rest. */
-    private static final double MEDIA_TOKENS = 1000;
+    public static final double MEDIA_TOKENS = 1000;
 
     /** Prose does not run for this many bytes without a space or a sign. */
     private static final int LONGEST_WORD = 256;

@@ -110,4 +110,11 @@ public final class ProviderTypes {
             AUTO);
 
     private ProviderTypes() {}
+
+    public static ProviderType builtIn(String name) {
+        return BUILT_IN.stream()
+                .filter(type -> type.name().equals(name))
+                .findFirst()
+                .orElseThrow();
+    }
 }

@@ -61,6 +61,23 @@ public record Verdict(
                 null);
     }
 
+    public Verdict as(Diagnosis.Kind kind) {
+        return new Verdict(
+                new Diagnosis(
+                        kind,
+                        Diagnosis.Reach.ACCOUNT,
+                        diagnosis.status(),
+                        null,
+                        diagnosis.code(),
+                        diagnosis.requestId(),
+                        false),
+                readings,
+                false,
+                statement,
+                date,
+                organisation);
+    }
+
     public Verdict withoutLimits() {
         return new Verdict(diagnosis, List.of(), false, Statement.NONE, date, organisation);
     }

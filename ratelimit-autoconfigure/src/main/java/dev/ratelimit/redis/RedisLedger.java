@@ -64,6 +64,7 @@ final class RedisLedger implements BudgetStore.Ledger {
     private final Deque<BudgetStore.Booking> waiting = new ArrayDeque<>(0);
     private final Map<BudgetStore.Booking, String> leases = new HashMap<>(0);
     private final List<String> released = new ArrayList<>(0);
+    private final List<Runnable> refreshes = new ArrayList<>(0);
     private Cost refused = Cost.NONE;
     private boolean exchanging;
     private boolean due;
@@ -74,7 +75,11 @@ final class RedisLedger implements BudgetStore.Ledger {
 
     /** What one exchange carries. */
     private record Batch(
-            Map<BudgetStore.Booking, String> bookings, List<String> release, List<String> renew, Cost refused) {}
+            Map<BudgetStore.Booking, String> bookings,
+            List<String> release,
+            List<String> renew,
+            Cost refused,
+            List<Runnable> refreshes) {}
 
     RedisLedger(
             Link link,
@@ -148,6 +153,14 @@ final class RedisLedger implements BudgetStore.Ledger {
         exchange();
     }
 
+    @Override
+    public void refresh(Runnable then) {
+        synchronized (this) {
+            refreshes.add(then);
+        }
+        changed();
+    }
+
     /** Renews leases, and looks whether a pause has been lifted elsewhere. */
     void upkeep() {
         synchronized (this) {
@@ -168,7 +181,12 @@ final class RedisLedger implements BudgetStore.Ledger {
                 bookings.put(waiting.remove(), nextId());
             }
             batch = new Batch(
-                    bookings, List.copyOf(released), renewing ? List.copyOf(leases.values()) : List.of(), refused);
+                    bookings,
+                    List.copyOf(released),
+                    renewing ? List.copyOf(leases.values()) : List.of(),
+                    refused,
+                    List.copyOf(refreshes));
+            refreshes.clear();
             released.clear();
             refused = Cost.NONE;
             exchanging = true;
@@ -228,6 +246,7 @@ final class RedisLedger implements BudgetStore.Ledger {
             synchronized (this) {
                 exchanging = false;
             }
+            batch.refreshes.forEach(Runnable::run);
             exchange();
         }
     }

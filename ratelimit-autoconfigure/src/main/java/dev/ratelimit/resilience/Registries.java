@@ -78,7 +78,8 @@ public final class Registries {
     /** The application's three registries. */
     public record Sources(RateLimiterRegistry limiters, BulkheadRegistry bulkheads, CircuitBreakerRegistry breakers) {}
 
-    public Registries(Sources sources, Clock clock, Budgets budgets) {
+    /** {@code outages} hears when the breaker of a scope or base URL opens, and when it closes again. */
+    public Registries(Sources sources, Clock clock, Budgets budgets, BiConsumer<String, Boolean> outages) {
         this.limiters = sources.limiters;
         this.bulkheads = sources.bulkheads;
         this.breakers = sources.breakers;
@@ -92,11 +93,17 @@ public final class Registries {
                 .waitIntervalFunctionInOpenState(PROBES)
                 .build();
         follow(bulkheads, bulkheads.getAllBulkheads(), Bulkhead::getName, (name, entry) -> of(name).bulkhead = entry);
-        follow(
-                breakers,
-                breakers.getAllCircuitBreakers(),
-                CircuitBreaker::getName,
-                (name, entry) -> of(name).breaker = entry);
+        follow(breakers, breakers.getAllCircuitBreakers(), CircuitBreaker::getName, (name, entry) -> {
+            of(name).breaker = entry;
+            if (entry != null) {
+                entry.getEventPublisher().onStateTransition(event -> {
+                    boolean wasClosed = event.getStateTransition().getFromState() == CircuitBreaker.State.CLOSED;
+                    if (wasClosed != (event.getStateTransition().getToState() == CircuitBreaker.State.CLOSED)) {
+                        outages.accept(name, wasClosed);
+                    }
+                });
+            }
+        });
         follow(
                 limiters,
                 limiters.getAllRateLimiters(),

@@ -1,6 +1,7 @@
 package dev.ratelimit.restclient;
 
-import dev.ratelimit.call.Endpoints;
+import dev.ratelimit.call.Endpoint;
+import dev.ratelimit.call.Engine;
 import java.io.IOException;
 import java.net.URISyntaxException;
 import org.apache.hc.client5.http.impl.DefaultHttpRequestRetryStrategy;
@@ -13,10 +14,10 @@ import org.jspecify.annotations.Nullable;
 /** Apache HttpClient's own retries, for every host but those whose retries the starter owns. */
 public final class ApacheRetries extends DefaultHttpRequestRetryStrategy {
 
-    private final Endpoints endpoints;
+    private final Engine engine;
 
-    public ApacheRetries(Endpoints endpoints) {
-        this.endpoints = endpoints;
+    public ApacheRetries(Engine engine) {
+        this.engine = engine;
     }
 
     @Override
@@ -32,7 +33,8 @@ public final class ApacheRetries extends DefaultHttpRequestRetryStrategy {
 
     private boolean covered(@Nullable HttpRequest request) {
         try {
-            return request != null && endpoints.find(request.getUri()) != null;
+            Endpoint endpoint = request == null ? null : engine.endpoints().find(request.getUri());
+            return endpoint != null && !engine.observes(endpoint);
         } catch (URISyntaxException notOurs) {
             return false;
         }

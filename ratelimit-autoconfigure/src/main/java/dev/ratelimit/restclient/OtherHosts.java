@@ -53,6 +53,16 @@ public final class OtherHosts implements BeanPostProcessor {
         }
     }
 
+    /** A template that has interceptors of its own is buffered anyway, and they must run after the wait. */
+    @SuppressWarnings("removal")
+    public static void cover(org.springframework.web.client.RestTemplate template, RateLimitInterceptor interceptor) {
+        if (template.getInterceptors().isEmpty()) {
+            template.setRequestFactory(new RoutingRequestFactory(template.getRequestFactory(), interceptor));
+        } else {
+            template.getInterceptors().add(0, interceptor);
+        }
+    }
+
     /** Whether this version of Spring's client can be kept streaming. */
     public static boolean isSupported(RateLimitInterceptor interceptor) {
         RestClient.Builder builder = RestClient.builder()

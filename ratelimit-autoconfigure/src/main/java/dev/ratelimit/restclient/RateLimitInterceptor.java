@@ -51,7 +51,8 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
         Endpoint endpoint = request.getAttributes().containsKey(LIMITED)
                 ? null
                 : engine.find(request.getURI(), new SpringHeaders(request.getHeaders()));
-        if (endpoint == null) {
+        Object sender = endpoint == null ? null : factory.get();
+        if (endpoint == null || ClientPools.isMock(sender)) {
             SpringHeaders.removeControl(request.getHeaders());
             return execution.execute(request, body);
         }
@@ -65,7 +66,7 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
                         () -> true,
                         null,
                         true,
-                        ClientPools.of(factory.get(), request.getURI())));
+                        ClientPools.of(sender, request.getURI())));
         request.getAttributes().put(LIMITED, true);
         try {
             return new RestClientCall(

@@ -4,6 +4,8 @@ import dev.ratelimit.Diagnosis;
 
 /** How much harm it can do to carry a request out twice. This table stands above every retry policy. */
 public enum Safety {
+    /** Its provider is only observed, so everything is left to the client. */
+    OBSERVED,
     /** The body cannot be produced again. */
     ONE_SHOT,
     /** A generation that acts at the provider or beyond: only a refusal proves that it did not run. */
@@ -17,7 +19,7 @@ public enum Safety {
 
     /** Whether an attempt that ended like this may be made again. */
     public boolean allowsRetry(Diagnosis answer, boolean refillsSoon) {
-        if (this == EFFECTS && answer.status() != null && answer.status() / 100 != 4) {
+        if (this == OBSERVED || (this == EFFECTS && answer.status() != null && answer.status() / 100 != 4)) {
             return false;
         }
         return switch (answer.kind()) {
@@ -31,10 +33,16 @@ public enum Safety {
 
     /** Whether the client's own retries stay in force after this answer, as they would without the starter. */
     public boolean leavesToClient(Diagnosis answer) {
-        return switch (answer.kind()) {
-            case PERMANENT -> this != EFFECTS || answer.status() == null || answer.status() < 500;
-            case TRANSIENT, UNKNOWN_OUTCOME -> this == UNKNOWN;
-            default -> false;
-        };
+        return this == OBSERVED
+                || switch (answer.kind()) {
+                    case PERMANENT -> this != EFFECTS || answer.status() == null || answer.status() < 500;
+                    case TRANSIENT, UNKNOWN_OUTCOME -> this == UNKNOWN;
+                    default -> false;
+                };
+    }
+
+    /** Whether the client may repeat the request after a broken connection, as it sees fit. */
+    public boolean leavesRecoveryToClient() {
+        return this == UNKNOWN || this == OBSERVED;
     }
 }

@@ -38,6 +38,13 @@ public final class ClientPools {
                 : null;
     }
 
+    /** Whether Spring's test support stands in for the server. It expects exactly the requests that its test names. */
+    public static boolean isMock(@Nullable Object factory) {
+        return factory != null
+                && (factory.getClass().getName().startsWith("org.springframework.test.")
+                        || isMock(Fields.read(factory, "requestFactory")));
+    }
+
     private static final class Netty {
 
         static @Nullable ConnectionPool pool(Object client) {

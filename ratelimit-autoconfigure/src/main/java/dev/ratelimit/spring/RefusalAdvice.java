@@ -27,7 +27,7 @@ public final class RefusalAdvice {
     public ResponseEntity<ProblemDetail> refused(RateLimitException refused) {
         Refusal refusal = refused.refusal();
         HttpStatus status = switch (refusal.reason()) {
-            case DEADLINE, QUOTA, SUPERSEDED, CANCELLED -> HttpStatus.TOO_MANY_REQUESTS;
+            case DEADLINE, QUOTA, TENANT_LIMIT, SUPERSEDED, CANCELLED -> HttpStatus.TOO_MANY_REQUESTS;
             case NO_PROGRESS, BILLING, QUEUE_FULL, SHUTDOWN -> HttpStatus.SERVICE_UNAVAILABLE;
         };
         ResponseEntity.BodyBuilder response = ResponseEntity.status(status);

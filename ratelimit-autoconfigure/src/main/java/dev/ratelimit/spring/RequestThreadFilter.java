@@ -1,6 +1,10 @@
 package dev.ratelimit.spring;
 
+import dev.ratelimit.call.CallContext;
 import dev.ratelimit.call.RequestThreads;
+import dev.ratelimit.call.WebRequest;
+import jakarta.servlet.AsyncEvent;
+import jakarta.servlet.AsyncListener;
 import jakarta.servlet.Filter;
 import jakarta.servlet.FilterChain;
 import jakarta.servlet.ServletException;
@@ -23,8 +27,44 @@ public final class RequestThreadFilter implements Filter {
     @Override
     public void doFilter(ServletRequest request, ServletResponse response, FilterChain chain)
             throws IOException, ServletException {
-        try (RequestThreads.Serving unused = threads.serve()) {
+        WebRequest served = new WebRequest();
+        try (RequestThreads.Serving unused = threads.serve();
+                CallContext.Scope unusedScope =
+                        CallContext.current().with(served).open()) {
             chain.doFilter(request, response);
+        } finally {
+            endWith(request, served);
         }
+    }
+
+    private static void endWith(ServletRequest request, WebRequest served) {
+        try {
+            if (request.isAsyncStarted()) {
+                request.getAsyncContext().addListener(new Completion(served));
+                return;
+            }
+        } catch (IllegalStateException completedMeanwhile) {
+            // It has been answered, as one that was never asynchronous has.
+        }
+        served.answered();
+    }
+
+    private record Completion(WebRequest served) implements AsyncListener {
+
+        @Override
+        public void onComplete(AsyncEvent event) {
+            served.answered();
+        }
+
+        @Override
+        public void onStartAsync(AsyncEvent event) {
+            event.getAsyncContext().addListener(this);
+        }
+
+        @Override
+        public void onTimeout(AsyncEvent event) {}
+
+        @Override
+        public void onError(AsyncEvent event) {}
     }
 }

@@ -1,5 +1,6 @@
 package dev.ratelimit.spring;
 
+import dev.ratelimit.call.WebRequest;
 import org.springframework.core.Ordered;
 import org.springframework.core.annotation.Order;
 import org.springframework.web.server.ServerWebExchange;
@@ -7,12 +8,15 @@ import org.springframework.web.server.WebFilter;
 import org.springframework.web.server.WebFilterChain;
 import reactor.core.publisher.Mono;
 
-/** Marks a reactive server's request in the Reactor context, under this class. */
+/** Marks a reactive server's request in the Reactor context. */
 @Order(Ordered.HIGHEST_PRECEDENCE)
 public final class WebRequestFilter implements WebFilter {
 
     @Override
     public Mono<Void> filter(ServerWebExchange exchange, WebFilterChain chain) {
-        return chain.filter(exchange).contextWrite(context -> context.put(WebRequestFilter.class, true));
+        WebRequest served = new WebRequest();
+        return chain.filter(exchange)
+                .contextWrite(context -> context.put(WebRequest.class, served))
+                .doFinally(signal -> served.answered());
     }
 }

@@ -1,6 +1,7 @@
 package dev.ratelimit.springai;
 
 import dev.ratelimit.CallOptions;
+import java.util.function.UnaryOperator;
 import org.springframework.ai.chat.client.ChatClientRequest;
 import org.springframework.ai.chat.client.ChatClientResponse;
 import org.springframework.ai.chat.client.advisor.api.CallAdvisor;
@@ -11,7 +12,7 @@ import org.springframework.core.Ordered;
 import reactor.core.publisher.Flux;
 
 /**
- * Gives a {@code ChatClient} call its options, whichever model serves it.
+ * Gives options to everything that a {@code ChatClient} call does: retrieval, the model and tools. A key is the model's alone.
  *
  * @param options the priority, deadline and the rest
  */
@@ -19,18 +20,12 @@ public record RateLimitAdvisor(CallOptions options) implements CallAdvisor, Stre
 
     @Override
     public ChatClientResponse adviseCall(ChatClientRequest request, CallAdvisorChain chain) {
-        return options.apply(() -> chain.nextCall(request));
+        return AdvisorChains.call(this, request, chain, UnaryOperator.identity());
     }
 
     @Override
     public Flux<ChatClientResponse> adviseStream(ChatClientRequest request, StreamAdvisorChain chain) {
-        Flux<ChatClientResponse> responses =
-                chain.nextStream(request).contextWrite(context -> context.put(CallOptions.class, options));
-        // The SDKs know no Reactor context, and start their request on the subscribing thread.
-        return Flux.from(subscriber -> options.apply(() -> {
-            responses.subscribe(subscriber);
-            return true;
-        }));
+        return AdvisorChains.stream(this, request, chain, UnaryOperator.identity());
     }
 
     @Override
@@ -38,9 +33,8 @@ public record RateLimitAdvisor(CallOptions options) implements CallAdvisor, Stre
         return "RateLimitAdvisor";
     }
 
-    /** Just before the model, so that no other advisor changes threads in between. */
     @Override
     public int getOrder() {
-        return Ordered.LOWEST_PRECEDENCE - 1;
+        return Ordered.HIGHEST_PRECEDENCE + 1;
     }
 }

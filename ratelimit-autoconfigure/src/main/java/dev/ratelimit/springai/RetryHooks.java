@@ -4,6 +4,7 @@ import dev.ratelimit.CallOutcome;
 import java.io.IOException;
 import java.net.URI;
 import java.time.Duration;
+import org.springframework.ai.retry.RetryUtils;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.core.retry.RetryPolicy;
 import org.springframework.core.retry.RetryTemplate;
@@ -16,10 +17,22 @@ import org.springframework.web.client.ResponseErrorHandler;
 @SuppressWarnings("removal") // Spring AI 2 still reports errors through a ResponseErrorHandler.
 public final class RetryHooks implements BeanPostProcessor {
 
+    /** The default template serves models that are built by hand, and all of them where several beans compete. */
+    public RetryHooks() {
+        limit(RetryUtils.DEFAULT_RETRY_TEMPLATE);
+    }
+
+    private static void limit(RetryTemplate template) {
+        if (!(template.getRetryPolicy() instanceof UnlessLimited)) {
+            template.setRetryPolicy(new UnlessLimited(template.getRetryPolicy()));
+        }
+    }
+
     @Override
     public Object postProcessAfterInitialization(Object bean, String name) {
-        if (bean instanceof RetryTemplate template && name.equals("retryTemplate")) {
-            template.setRetryPolicy(new UnlessLimited(template.getRetryPolicy()));
+        // Spring AI takes a template by its type, whatever its name.
+        if (bean instanceof RetryTemplate template) {
+            limit(template);
         }
         boolean springAis = bean.getClass().getName().startsWith("org.springframework.ai.");
         return springAis && bean instanceof ResponseErrorHandler handler ? new WithOutcome(handler) : bean;
@@ -28,7 +41,9 @@ public final class RetryHooks implements BeanPostProcessor {
     private record UnlessLimited(RetryPolicy policy) implements RetryPolicy {
         @Override
         public boolean shouldRetry(Throwable failure) {
-            return CallOutcome.from(failure).map(CallOutcome::clientMayRetry).orElse(true)
+            return CallOutcome.from(failure)
+                            .map(outcome -> outcome.clientMayRetry() || outcome.attempts() == 0)
+                            .orElse(true)
                     && policy.shouldRetry(failure);
         }
 

@@ -7,12 +7,12 @@ import com.anthropic.models.messages.MessageCreateParams;
 import com.openai.client.OpenAIClientAsync;
 import com.openai.core.http.AsyncStreamResponse;
 import com.openai.models.chat.completions.ChatCompletionCreateParams;
-import dev.ratelimit.CallOptions;
+import dev.ratelimit.call.BlockingCall;
+import dev.ratelimit.call.CallContext;
 import dev.ratelimit.call.Engine;
 import dev.ratelimit.call.Watches;
+import dev.ratelimit.spring.ReactorContexts;
 import java.lang.reflect.Proxy;
-import java.util.HashMap;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
@@ -29,6 +29,7 @@ import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.util.function.SingletonSupplier;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.SignalType;
+import reactor.core.scheduler.Schedulers;
 
 /**
  * Makes the streams of Spring AI's model beans cancellable while they wait.
@@ -41,10 +42,10 @@ public final class StreamHooks implements BeanPostProcessor {
     private static final Logger LOG = LoggerFactory.getLogger(StreamHooks.class);
     private static final Set<String> SERVICES = Set.of("chat", "completions", "messages", "withRawResponse");
 
-    private final Supplier<Watches> watches;
+    private final Supplier<Engine> engine;
 
     public StreamHooks(BeanFactory beans) {
-        this.watches = SingletonSupplier.of(() -> beans.getBean(Engine.class).watches());
+        this.engine = SingletonSupplier.of(() -> beans.getBean(Engine.class));
     }
 
     @Override
@@ -57,8 +58,13 @@ public final class StreamHooks implements BeanPostProcessor {
                     new DirectFieldAccessor(bean).setPropertyValue("streamWithAsyncClient", true);
                     hook(bean, "anthropicClientAsync", new Anthropic());
                 }
-                case "org.springframework.ai.ollama.OllamaChatModel" -> {
-                    return signalling(bean);
+                case "org.springframework.ai.ollama.OllamaChatModel",
+                        "org.springframework.ai.deepseek.DeepSeekChatModel",
+                        "org.springframework.ai.mistralai.MistralAiChatModel" -> {
+                    return signalling(bean, false);
+                }
+                case "org.springframework.ai.google.genai.GoogleGenAiChatModel" -> {
+                    return signalling(bean, true);
                 }
                 default -> {}
             }
@@ -70,18 +76,28 @@ public final class StreamHooks implements BeanPostProcessor {
         return bean;
     }
 
-    /** Ollama's stream loses a cancellation between its operators, so it goes round them in the Reactor context. */
-    private Object signalling(Object model) {
+    /**
+     * These streams lose a cancellation between their operators, so it goes round them. One that {@code blocks} makes its
+     * request on the subscribing thread, which must not be an event loop.
+     */
+    private Object signalling(Object model, boolean blocks) {
         ProxyFactory proxy = new ProxyFactory(model);
         proxy.setProxyTargetClass(true);
         proxy.addAdvice((org.aopalliance.intercept.MethodInterceptor) invocation -> {
             Object result = invocation.proceed();
             return !(result instanceof Flux<?> stream)
                     ? result
-                    : Flux.defer(() -> {
-                        String id = watches.get().open();
-                        return stream.contextWrite(context -> context.put(Watches.ID, id))
-                                .doFinally(signal -> watches.get().close(id, signal == SignalType.CANCEL));
+                    : Flux.deferContextual(chain -> {
+                        CallContext context = engine.get().resolvers().apply(ReactorContexts.read(chain));
+                        String id = engine.get().watches().open(context);
+                        Flux<?> watched = ReactorContexts.between(
+                                stream.contextWrite(written -> written.put(Watches.ID, id)),
+                                new ReactorContexts.Place(blocks ? context.watched(id) : context, false),
+                                ReactorContexts.Place.current());
+                        return (blocks && Schedulers.isInNonBlockingThread()
+                                        ? watched.subscribeOn(Schedulers.fromExecutor(BlockingCall.HELPERS))
+                                        : watched)
+                                .doFinally(signal -> engine.get().watches().close(id, signal == SignalType.CANCEL));
                     });
         });
         return proxy.getProxy(model.getClass().getClassLoader());
@@ -90,8 +106,7 @@ public final class StreamHooks implements BeanPostProcessor {
     private interface Sdk {
         Class<?> client();
 
-        /** The parameters with these headers, where they do not have their own. */
-        Object withHeaders(Object parameters, Map<String, String> headers);
+        Object withWatch(Object parameters, String id);
 
         Object watched(Object stream, Consumer<Boolean> close);
     }
@@ -109,16 +124,15 @@ public final class StreamHooks implements BeanPostProcessor {
                         ? proxy(method.getReturnType(), result, sdk)
                         : result;
             }
-            String id = watches.get().open();
-            Map<String, String> headers = new HashMap<>(CallOptions.current().headers());
-            headers.put(Watches.ID, id);
-            arguments[0] = sdk.withHeaders(arguments[0], headers);
+            Watches watches = engine.get().watches();
+            String id = watches.open(engine.get().resolvers().apply(CallContext.current()));
+            arguments[0] = sdk.withWatch(arguments[0], id);
             try {
                 return sdk.watched(
                         requireNonNull(AopUtils.invokeJoinpointUsingReflection(target, method, arguments)),
-                        cancel -> watches.get().close(id, cancel));
+                        cancel -> watches.close(id, cancel));
             } catch (RuntimeException e) {
-                watches.get().close(id, false);
+                watches.close(id, false);
                 throw e;
             }
         });
@@ -131,15 +145,10 @@ public final class StreamHooks implements BeanPostProcessor {
         }
 
         @Override
-        public Object withHeaders(Object parameters, Map<String, String> headers) {
-            if (!(parameters instanceof ChatCompletionCreateParams chat)) {
-                return parameters;
-            }
-            ChatCompletionCreateParams.Builder builder = chat.toBuilder();
-            headers.keySet()
-                    .removeIf(name -> !chat._additionalHeaders().values(name).isEmpty());
-            headers.forEach(builder::putAdditionalHeader);
-            return builder.build();
+        public Object withWatch(Object parameters, String id) {
+            return parameters instanceof ChatCompletionCreateParams chat
+                    ? chat.toBuilder().putAdditionalHeader(Watches.ID, id).build()
+                    : parameters;
         }
 
         @Override
@@ -158,15 +167,10 @@ public final class StreamHooks implements BeanPostProcessor {
         }
 
         @Override
-        public Object withHeaders(Object parameters, Map<String, String> headers) {
-            if (!(parameters instanceof MessageCreateParams message)) {
-                return parameters;
-            }
-            MessageCreateParams.Builder builder = message.toBuilder();
-            headers.keySet()
-                    .removeIf(name -> !message._additionalHeaders().values(name).isEmpty());
-            headers.forEach(builder::putAdditionalHeader);
-            return builder.build();
+        public Object withWatch(Object parameters, String id) {
+            return parameters instanceof MessageCreateParams message
+                    ? message.toBuilder().putAdditionalHeader(Watches.ID, id).build()
+                    : parameters;
         }
 
         @Override

@@ -1,6 +1,10 @@
 package dev.ratelimit.testkit;
 
+import java.util.Collections;
+import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
 /** The same short answer in the wire format that a path asks for. */
 final class CannedAnswers {
@@ -12,13 +16,36 @@ final class CannedAnswers {
 
     private CannedAnswers() {}
 
-    static Fault of(String path, boolean stream, long inputTokens) {
+    static Fault of(String path, boolean stream, long inputTokens, int inputs) {
+        if (path.endsWith("/converse-stream")) {
+            return BinaryEvents.of(List.of(
+                    Map.entry("messageStart", "{'role':'assistant'}"),
+                    Map.entry("contentBlockDelta", "{'contentBlockIndex':0,'delta':{'text':'" + TEXT + "'}}"),
+                    Map.entry("messageStop", "{'stopReason':'end_turn'}"),
+                    Map.entry("metadata", "{'usage':{'inputTokens':" + inputTokens + ",'outputTokens':2}}")));
+        }
         String usage = "'usage':{'prompt_tokens':#,'completion_tokens':2,'total_tokens':" + (inputTokens + 2) + "}";
         String type = stream ? "text/event-stream" : "application/json";
         String body;
         if (path.endsWith("/embeddings")) {
-            body =
-                    "{'object':'list','model':'fake','data':[{'object':'embedding','index':0,'embedding':[0.6,0.8]}],'usage':{'prompt_tokens':#,'total_tokens':#}}";
+            body = IntStream.range(0, inputs)
+                    .mapToObj(i -> "{'object':'embedding','index':" + i + ",'embedding':[0.6,0.8]}")
+                    .collect(Collectors.joining(
+                            ",",
+                            "{'object':'list','model':'fake','data':[",
+                            "],'usage':{'prompt_tokens':#,'total_tokens':#}}"));
+        } else if (path.endsWith(":batchEmbedContents")) {
+            body = "{'embeddings':[" + String.join(",", Collections.nCopies(inputs, "{'values':[0.6,0.8]}")) + "]}";
+        } else if (path.endsWith("enerateContent")) {
+            String answer =
+                    "{'modelVersion':'fake','candidates':[{'finishReason':'STOP','content':{'role':'model','parts':[{'text':'"
+                            + TEXT + "'}]}}],'usageMetadata':{'promptTokenCount':#,'candidatesTokenCount':2}}";
+            boolean events = path.endsWith(":streamGenerateContent");
+            type = events ? "text/event-stream" : type;
+            body = events ? "data: " + answer + "\n\n" : answer;
+        } else if (path.endsWith("/converse")) {
+            body = "{'stopReason':'end_turn','output':{'message':{'role':'assistant','content':[{'text':'" + TEXT
+                    + "'}]}},'usage':{'inputTokens':#,'outputTokens':2}}";
         } else if (path.endsWith("/messages")) {
             body = messages(stream);
         } else if (path.endsWith("/api/chat")) {

@@ -150,6 +150,9 @@ class Enforcer {
         if (rule != null && (dialect == Dialect.OPENAI || dialect == Dialect.ANTHROPIC)) {
             headers.put("retry-after", Long.toString((long) Math.ceil(seconds)));
         }
+        if (dialect == Dialect.BEDROCK) {
+            headers.put("x-amzn-errortype", "ThrottlingException");
+        }
         String words = rule != null
                 ? "The limit on " + unit + " per minute was reached."
                 : seconds < 0 ? "The limit on concurrent connections was reached." : "Try later.";

@@ -21,6 +21,8 @@ import java.util.SplittableRandom;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.core.JacksonException;
@@ -29,12 +31,13 @@ import tools.jackson.databind.json.JsonMapper;
 
 /**
  * A provider on a loopback port that enforces a {@link Quota} for each key and model. It answers chat completions,
- * Messages, embeddings and Ollama chats, streamed or not, with "Hello there", and charges a token for every four
+ * Messages, embeddings, Gemini, Bedrock's Converse and Ollama chats, streamed or not, with "Hello there", and charges a token for every four
  * characters of the messages.
  */
 public final class FakeProvider implements AutoCloseable {
 
     private static final JsonMapper JSON = new JsonMapper();
+    private static final Pattern MODEL_IN_PATH = Pattern.compile("/models?/([^/:]+)");
     private static final int JOURNAL = 200;
     private static final int MOST_QUOTAS = 100_000;
 
@@ -156,13 +159,23 @@ public final class FakeProvider implements AutoCloseable {
             return response(fault);
         }
         JsonNode body = parse(request.getBody());
-        String key = Stream.of("Authorization", "x-api-key", "api-key")
+        String path = request.getUrl().split("\\?", 2)[0];
+        Matcher inPath = MODEL_IN_PATH.matcher(path);
+        // A signature differs for each request after its key's id.
+        String key = Stream.of("Authorization", "x-api-key", "api-key", "x-goog-api-key")
                         .map(request::getHeader)
                         .filter(Objects::nonNull)
                         .findFirst()
                         .orElse("")
-                + "/" + body.path("model").asString("");
-        long input = Math.max(1, (characters(body.path("messages")) + characters(body.path("input"))) / 4);
+                        .split(",", 2)[0]
+                + "/" + (inPath.find() ? inPath.group(1) : body.path("model").asString(""));
+        long input = Math.max(
+                1,
+                Stream.of("messages", "input", "contents", "requests")
+                                .map(body::path)
+                                .mapToLong(FakeProvider::characters)
+                                .sum()
+                        / 4);
         long millis = shortest.toMillis()
                 + new SplittableRandom(Arrays.hashCode(request.getBody()))
                         .nextLong(Math.max(0, longest.toMillis() - shortest.toMillis()) + 1);
@@ -179,9 +192,13 @@ public final class FakeProvider implements AutoCloseable {
         ResponseDefinitionBuilder response = ruling.refusal() != null
                 ? response(Fault.of(429, ruling.refusal()))
                 : response(CannedAnswers.of(
-                                request.getUrl().split("\\?", 2)[0],
+                                path,
                                 body.path("stream").asBoolean(false),
-                                input))
+                                input,
+                                Math.max(
+                                        1,
+                                        body.path("input").size()
+                                                + body.path("requests").size())))
                         .withFixedDelay((int) millis);
         ruling.headers().forEach(response::withHeader);
         return response;
@@ -206,7 +223,7 @@ public final class FakeProvider implements AutoCloseable {
             return aResponse().withFault(com.github.tomakehurst.wiremock.http.Fault.CONNECTION_RESET_BY_PEER);
         }
         ResponseDefinitionBuilder response =
-                aResponse().withStatus(canned.status()).withBody(canned.body());
+                aResponse().withStatus(canned.status()).withBody(BinaryEvents.bytes(canned));
         canned.headers().forEach(response::withHeader);
         return response;
     }

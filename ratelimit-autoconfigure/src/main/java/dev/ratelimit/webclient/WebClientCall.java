@@ -1,6 +1,5 @@
 package dev.ratelimit.webclient;
 
-import dev.ratelimit.CallOptions;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.RateLimitException;
 import dev.ratelimit.admission.ConnectionPool;
@@ -12,8 +11,8 @@ import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
 import dev.ratelimit.call.Watches;
 import dev.ratelimit.provider.HeaderView;
+import dev.ratelimit.spring.ReactorContexts;
 import dev.ratelimit.spring.SpringHeaders;
-import dev.ratelimit.spring.WebRequestFilter;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
@@ -93,10 +92,7 @@ final class WebClientCall implements Call.Transport {
     private void begin(Endpoint endpoint, @Nullable ConnectionPool pool) {
         sink.onCancel(this::cancel);
         HeaderView headers = request.view();
-        ControlHeaders options = ControlHeaders.of(
-                        headers,
-                        context.hasKey(CallOptions.class) ? context.get(CallOptions.class) : CallOptions.current())
-                .inWebRequest(context.hasKey(WebRequestFilter.class));
+        ControlHeaders options = engine.options(headers, ReactorContexts.read(context));
         if (context.getOrDefault(Watches.ID, null) instanceof String watch) {
             engine.watches().bind(watch, () -> {
                 cancel();

@@ -96,6 +96,11 @@ class ModelCheckTest {
         }
 
         @Override
+        public void refresh(Runnable then) {
+            then.run();
+        }
+
+        @Override
         public void book(Booking booking) {
             asked.add(booking);
         }
@@ -145,7 +150,7 @@ class ModelCheckTest {
         private final HandTicker ticker = new HandTicker();
         private final HandStore store = new HandStore();
         private final Admission admission = new Admission(
-                new AdmissionSettings(9, 999, 999_999, 9, Budget.UNCAPPED, 1, 900, 300, 3600),
+                new AdmissionSettings(9, 999, 999_999, 9, 9, Budget.UNCAPPED, 1, 900, 300, 3600),
                 ticker,
                 store,
                 new Registries.Sources(

@@ -175,7 +175,7 @@ class RegistriesAndMetersTest {
                 .enforce(Dialect.OPENAI, Quota.perMinute(100, 0))
                 .script(Fault.serverError().withHeader("x-request-id", "req_1"));
         sim.one();
-        RateLimitsEndpoint endpoint = new RateLimitsEndpoint(sim.limiter.controls);
+        RateLimitsEndpoint endpoint = new RateLimitsEndpoint(sim.limiter.controls, sim.limiter.engine);
         ScopeView scope = endpoint.scopes("p", null, "m").scopes().get(0);
         assertThat(scope.limits())
                 .extracting(ScopeView.LimitView::source)

@@ -124,6 +124,7 @@ class AutoConfigurationTest {
                 "providers.openai.accounts[0].api-key",
                 "providers.openai.accounts[0]",
                 "providers.openai.api-key",
+                "providers.openai.pool[0].key",
                 "providers.openai.limits.requests",
                 "fallbacks[0].alternatives[0].key"
             })
@@ -191,6 +192,8 @@ class AutoConfigurationTest {
         "org.springframework.ai,rateLimitOpenAiCustomizer",
         "org.springframework.ai.anthropic,rateLimitAnthropicCustomizer",
         "org.apache.hc,rateLimitApacheCustomizer",
+        "com.google.genai,rateLimitGoogleHooks",
+        "software.amazon,rateLimitBedrockHooks",
         "org.springframework.boot.actuate,rateLimitsEndpoint",
         "org.springframework.boot.health,ratelimitHealthIndicator",
         "org.springframework.data.redis,rateLimitRedisStore"
@@ -222,7 +225,14 @@ class AutoConfigurationTest {
                 "providers.openai.models[0].limits.tokens=1|providers.openai.models[0].name",
                 "providers.openai.headers[0].limit=a|providers.openai.headers[0].remaining",
                 "providers.openai.error-codes[0].code=a|providers.openai.error-codes[0].kind",
-                "fallbacks[0].provider=nobody|fallbacks[0].provider"
+                "fallbacks[0].provider=nobody|fallbacks[0].provider",
+                "mode=watch|mode",
+                "per-tenant.requests=0|per-tenant.requests",
+                "per-tenant.also[0].tokens=5|per-tenant.also[0].period",
+                "tenants[0].limits.requests=1|tenants[0].name",
+                "providers.openai.pool[0].model=m|providers.openai.pool[0].api-key",
+                "providers.azure-openai.pool[0].api-key=k|providers.azure-openai.pool[0].base-url",
+                "providers.openai.charging.output-factor=5|providers.openai.charging.output-factor"
             })
     void badConfigurationStopsStartUpAndIsNamed(String setting, String property) {
         runner.withPropertyValues("ratelimit." + setting)
@@ -275,7 +285,7 @@ class AutoConfigurationTest {
                 .run(context -> assertThat(output.getOut())
                         .contains(
                                 "gate (auto) at http://gate.test",
-                                "WebClient, RestClient, Spring AI OpenAI",
+                                "WebClient, RestClient, RestTemplate, Spring AI OpenAI",
                                 "not covered automatically: openai-java")
                         .doesNotContain("is not known"));
     }

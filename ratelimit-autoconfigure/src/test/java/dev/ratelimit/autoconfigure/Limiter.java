@@ -9,6 +9,7 @@ import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.budget.BudgetStore;
 import dev.ratelimit.call.Engine;
 import dev.ratelimit.call.ProgrammaticCalls;
+import dev.ratelimit.call.Resolvers;
 import dev.ratelimit.observation.CallMetrics;
 import dev.ratelimit.observation.MeteredScopes;
 import dev.ratelimit.resilience.Registries;
@@ -64,6 +65,7 @@ public final class Limiter {
                 checked.calls(FallbackRules.of(properties.fallbacks(), providers), null, null),
                 metrics,
                 () -> listeners,
+                new Resolvers(),
                 random);
         api = new ProgrammaticCalls(engine);
     }

@@ -21,6 +21,7 @@ import dev.ratelimit.admission.Controls;
 import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
 import dev.ratelimit.support.Apps;
 import dev.ratelimit.support.Client;
+import dev.ratelimit.testkit.Answers;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.FakeProvider;
 import dev.ratelimit.testkit.Fault;
@@ -28,9 +29,9 @@ import dev.ratelimit.testkit.Quota;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
@@ -161,7 +162,7 @@ class TransportsTest {
     @ParameterizedTest
     @MethodSource("clients")
     void aStreamThatFailsBeforeOutputIsRetriedUnseen(Client client) {
-        provider.script(Fault.overloadedStream());
+        provider.script(client.name().equals("Bedrock") ? Answers.throttledStream() : Fault.overloadedStream());
         assertThat(client.stream().apply(model)).contains("Hello").doesNotContain("verloaded");
         assertThat(provider.requests()).isEqualTo(2);
     }
@@ -185,10 +186,9 @@ class TransportsTest {
                         outcome -> outcome.refusal().reason(),
                         outcome -> outcome.refusal().source())
                 .containsExactly(CallOutcome.Result.REFUSED, Refusal.Reason.DEADLINE, TimeSource.PROVIDER);
-        assertThat((refused instanceof CompletionException ? refused.getCause() : refused)
-                        .getClass()
-                        .getSimpleName())
-                .isIn("RateLimitException", "TooManyRequests");
+        assertThat(Stream.iterate(refused, Objects::nonNull, Throwable::getCause)
+                        .map(cause -> cause.getClass().getSimpleName()))
+                .containsAnyOf("RateLimitException", "TooManyRequests", "ClientException");
         assertThat(provider.requests()).isEqualTo(2);
     }
 
@@ -202,7 +202,9 @@ class TransportsTest {
             assertThat(event.getRequest().getHeaders().toString())
                     .contains("Bearer spare-key", "application/json")
                     .doesNotContain("key-a");
-            assertThat(event.getRequest().getBodyAsString()).contains("\"moved\"");
+            assertThat(event.getRequest().getUrl() + event.getRequest().getBodyAsString())
+                    .contains("moved")
+                    .doesNotContain("movable");
         });
     }
 

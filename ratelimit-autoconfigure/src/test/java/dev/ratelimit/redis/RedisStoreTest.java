@@ -2,14 +2,17 @@ package dev.ratelimit.redis;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.awaitility.Awaitility.await;
 
+import dev.ratelimit.Allowance;
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.admission.ScopeView;
 import dev.ratelimit.budget.Hold;
 import dev.ratelimit.observation.RateLimitsHealth;
+import dev.ratelimit.support.Client;
 import dev.ratelimit.support.RedisServer;
 import dev.ratelimit.testkit.Quota;
 import java.io.IOException;
@@ -226,5 +229,30 @@ class RedisStoreTest extends StoreContract {
         assertThat(calls).extracting(CompletableFuture::join).containsOnly(200);
         // A decision each, at most one report each that found no decision to ride on, and the lease renewals.
         assertThat(fleet.stream().mapToLong(each -> each.store.trips()).sum()).isLessThan(3L * calls.size());
+    }
+
+    @Test
+    void aTenantGetsExactlyItsCapOverTwoInstancesAndARestart() {
+        String[] caps = {"per-tenant.requests=40", "per-tenant.period=1d"};
+        CallOptions greedy = PLAIN.tenant("greedy-MARKER");
+        List<Instance> fleet = List.of(instance(caps), instance(caps));
+        List<CompletableFuture<Integer>> calls =
+                fleet.stream().flatMap(each -> each.send(60, greedy).stream()).toList();
+        assertThat(fleet.get(0).send(10, PLAIN.tenant("modest")))
+                .extracting(CompletableFuture::join)
+                .containsOnly(200);
+        await().until(() -> calls.stream().allMatch(CompletableFuture::isDone));
+        assertThat(calls).filteredOn(call -> !call.isCompletedExceptionally()).hasSize(40);
+        assertThat(provider.requests()).isEqualTo(50);
+        fleet.forEach(Instance::close);
+        Instance restarted = instance(caps);
+        assertThat(Client.outcomeOf(catchThrowable(restarted.send(greedy)::join))
+                        .refusal()
+                        .reason())
+                .isEqualTo(Refusal.Reason.TENANT_LIMIT);
+        assertThat(restarted.limiter.api.allowances("modest").join())
+                .extracting(Allowance::remaining)
+                .containsExactly(30L);
+        assertThat(keys.keys("*")).noneMatch(key -> key.contains("MARKER"));
     }
 }

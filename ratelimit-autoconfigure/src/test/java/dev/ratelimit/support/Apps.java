@@ -7,14 +7,38 @@ import org.springframework.boot.Banner;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Lazy;
+import org.springframework.core.env.Environment;
+import software.amazon.awssdk.services.bedrockruntime.BedrockRuntimeAsyncClient;
+import software.amazon.awssdk.services.bedrockruntime.BedrockRuntimeClient;
 
 /** Starts real applications with every auto-configuration on the class path. */
 public final class Apps {
 
     @Configuration(proxyBeanMethods = false)
     @EnableAutoConfiguration
-    static class App {}
+    static class App {
+
+        /** Spring AI has no property for this base URL. */
+        @Bean
+        com.google.genai.Client google(Environment environment) {
+            return CloudClients.google(environment.getProperty("spring.ai.ollama.base-url"));
+        }
+
+        @Bean
+        @Lazy
+        BedrockRuntimeClient bedrock(Environment environment) {
+            return CloudClients.bedrock(environment.getProperty("spring.ai.ollama.base-url"));
+        }
+
+        @Bean
+        @Lazy
+        BedrockRuntimeAsyncClient bedrockAsync(Environment environment) {
+            return CloudClients.bedrockAsync(environment.getProperty("spring.ai.ollama.base-url"));
+        }
+    }
 
     private Apps() {}
 

@@ -2,11 +2,9 @@ package dev.ratelimit.support;
 
 import com.anthropic.client.AnthropicClient;
 import com.anthropic.client.okhttp.AnthropicOkHttpClient;
-import com.anthropic.errors.AnthropicServiceException;
 import com.anthropic.models.messages.MessageCreateParams;
 import com.openai.client.OpenAIClient;
 import com.openai.client.okhttp.OpenAIOkHttpClient;
-import com.openai.errors.OpenAIServiceException;
 import com.openai.models.chat.completions.ChatCompletionCreateParams;
 import dev.langchain4j.http.client.jdk.JdkHttpClientBuilder;
 import dev.langchain4j.model.chat.response.StreamingChatResponseHandler;
@@ -27,6 +25,8 @@ import org.springframework.ai.anthropic.AnthropicChatOptions;
 import org.springframework.ai.chat.model.ChatModel;
 import org.springframework.ai.chat.prompt.ChatOptions;
 import org.springframework.ai.chat.prompt.Prompt;
+import org.springframework.ai.google.genai.GoogleGenAiChatModel;
+import org.springframework.ai.google.genai.GoogleGenAiChatOptions;
 import org.springframework.ai.ollama.OllamaChatModel;
 import org.springframework.ai.ollama.api.OllamaChatOptions;
 import org.springframework.ai.openai.OpenAiChatModel;
@@ -37,14 +37,14 @@ import org.springframework.http.client.JdkClientHttpRequestFactory;
 import org.springframework.http.client.ReactorClientHttpRequestFactory;
 import org.springframework.http.client.reactive.JdkClientHttpConnector;
 import org.springframework.web.client.RestClient;
-import org.springframework.web.client.RestClientResponseException;
 import org.springframework.web.client.support.RestClientAdapter;
 import org.springframework.web.reactive.function.client.WebClient;
-import org.springframework.web.reactive.function.client.WebClientResponseException;
 import org.springframework.web.reactive.function.client.support.WebClientAdapter;
 import org.springframework.web.service.annotation.PostExchange;
 import org.springframework.web.service.invoker.HttpExchangeAdapter;
 import org.springframework.web.service.invoker.HttpServiceProxyFactory;
+import software.amazon.awssdk.services.bedrockruntime.BedrockRuntimeAsyncClient;
+import software.amazon.awssdk.services.bedrockruntime.BedrockRuntimeClient;
 
 /**
  * One way to call a model, through the real library. Both functions take a model's name and return text that
@@ -125,6 +125,17 @@ public record Client(String name, UnaryOperator<String> call, UnaryOperator<Stri
                         "Spring AI Ollama",
                         context.getBean(OllamaChatModel.class),
                         model -> OllamaChatOptions.builder().model(model).build()),
+                springAi(
+                        "Spring AI Google",
+                        context.getBean(GoogleGenAiChatModel.class),
+                        model -> GoogleGenAiChatOptions.builder()
+                                .model(model.replace(' ', '-'))
+                                .build()),
+                new Client(
+                        "Bedrock",
+                        model -> CloudClients.converse(context.getBean(BedrockRuntimeClient.class), model),
+                        model -> CloudClients.converseStream(context.getBean(BedrockRuntimeAsyncClient.class), model),
+                        false),
                 openAi(openAi.build()),
                 anthropic(anthropic.build()),
                 langChain4j(context.getBeanProvider(LangChain4jClients.class).getIfAvailable(), url));
@@ -213,7 +224,7 @@ public record Client(String name, UnaryOperator<String> call, UnaryOperator<Stri
                         return events.stream().map(Object::toString).collect(Collectors.joining());
                     }
                 },
-                false);
+                true);
     }
 
     private static Client langChain4j(LangChain4jClients clients, String url) {
@@ -251,22 +262,7 @@ public record Client(String name, UnaryOperator<String> call, UnaryOperator<Stri
                 true);
     }
 
-    /** The outcome, from wherever this failure's client keeps it. */
     public static CallOutcome outcomeOf(Throwable failure) {
-        for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
-            List<String> header = cause instanceof WebClientResponseException web
-                    ? web.getHeaders().get(CallOutcome.HEADER)
-                    : cause instanceof RestClientResponseException rest
-                            ? rest.getResponseHeaders().get(CallOutcome.HEADER)
-                            : cause instanceof OpenAIServiceException openAi
-                                    ? openAi.headers().values(CallOutcome.HEADER)
-                                    : cause instanceof AnthropicServiceException anthropic
-                                            ? anthropic.headers().values(CallOutcome.HEADER)
-                                            : null;
-            if (header != null && !header.isEmpty()) {
-                return CallOutcome.fromHeader(header.get(0)).orElseThrow();
-            }
-        }
         return CallOutcome.from(failure).orElseThrow(() -> new AssertionError("No outcome", failure));
     }
 }

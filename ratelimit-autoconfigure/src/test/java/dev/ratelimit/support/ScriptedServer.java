@@ -1,5 +1,6 @@
 package dev.ratelimit.support;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
@@ -119,8 +120,9 @@ public final class ScriptedServer implements AutoCloseable {
     private static void write(Socket socket, Fault answer) throws IOException {
         StringBuilder text = new StringBuilder("HTTP/1.1 " + answer.status() + " X\r\n");
         answer.headers().forEach((name, value) -> text.append(name + ": " + value + "\r\n"));
-        text.append("Content-Length: " + answer.body().getBytes(UTF_8).length + "\r\n\r\n" + answer.body());
-        socket.getOutputStream().write(text.toString().getBytes(UTF_8));
+        byte[] body = Answers.bytes(answer);
+        text.append("Content-Length: " + body.length + "\r\n\r\n").append(new String(body, ISO_8859_1));
+        socket.getOutputStream().write(text.toString().getBytes(ISO_8859_1));
     }
 
     private Void serve(Socket socket) throws IOException, InterruptedException {

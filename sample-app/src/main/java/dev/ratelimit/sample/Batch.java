@@ -15,13 +15,9 @@ final class Batch {
         this.properties = properties;
     }
 
-    int size() {
-        return properties.calls();
-    }
-
     /** The status that each call ended with; 0 for none. */
-    Flux<Integer> run(WebClient client) {
-        return Flux.range(0, size())
+    Flux<Integer> run(WebClient client, int calls) {
+        return Flux.range(0, calls)
                 .flatMap(number -> client.post()
                         .uri(properties.baseUrl() + "/chat/completions")
                         .headers(headers -> headers.setBearerAuth(properties.apiKey()))

@@ -1,122 +1,139 @@
 package dev.ratelimit.sample;
 
-import dev.ratelimit.CallOptions;
 import dev.ratelimit.CallOutcome;
-import dev.ratelimit.Priority;
-import dev.ratelimit.springai.RateLimitAdvisor;
-import dev.ratelimit.testkit.FakeProvider;
-import dev.ratelimit.testkit.Fault;
-import dev.ratelimit.testkit.Quota;
-import io.micrometer.core.instrument.MeterRegistry;
-import java.time.Duration;
+import dev.ratelimit.TimeSource;
+import dev.ratelimit.WaitEstimate;
+import java.net.URI;
 import java.time.Instant;
+import java.util.List;
 import java.util.Map;
-import java.util.Objects;
-import java.util.TreeMap;
-import java.util.concurrent.TimeUnit;
-import java.util.stream.Collectors;
-import org.springframework.ai.chat.client.ChatClient;
-import org.springframework.ai.openai.OpenAiChatOptions;
-import org.springframework.beans.factory.ObjectProvider;
-import org.springframework.core.NestedExceptionUtils;
+import java.util.stream.IntStream;
+import org.springframework.ai.document.Document;
+import org.springframework.http.HttpStatus;
 import org.springframework.http.MediaType;
+import org.springframework.http.ResponseEntity;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.PathVariable;
 import org.springframework.web.bind.annotation.PostMapping;
-import org.springframework.web.bind.annotation.RequestMapping;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.reactive.function.client.WebClient;
-import reactor.core.Disposable;
-import reactor.core.Disposables;
-import reactor.core.publisher.Mono;
+import org.springframework.web.server.ResponseStatusException;
+import reactor.core.publisher.Flux;
 
-/** The live page's buttons. They take JSON only, which a page on another site cannot send here. */
+/** The sample's controls on the live page. They take JSON only, which a page on another site cannot send here. */
 @RestController
-@RequestMapping("/demo")
 final class DemoController {
 
-    private static final Duration FAULT_TIME = Duration.ofSeconds(15);
     private static final String JSON = MediaType.APPLICATION_JSON_VALUE;
 
-    record Said(String message) {}
+    record Status(
+            List<Comparison.Result> comparison,
+            boolean ready,
+            boolean faultsPossible,
+            Map<String, Long> faults,
+            List<Jobs.View> jobs) {}
+
+    /** One line of a chat turn: a word on its wait, a piece of its answer, or why it failed. */
+    record Line(String kind, String text) {}
 
     private final Batch batch;
     private final WebClient client;
-    private final ChatClient chat;
-    private final MeterRegistry meters;
-    private final ObjectProvider<FakeProvider> embedded;
-    private final Disposable.Swap recovery = Disposables.swap();
+    private final Library library;
+    private final Comparison comparison;
+    private final Jobs jobs;
+    private final Faults faults;
+    private final int size;
 
     DemoController(
             Batch batch,
             WebClient.Builder client,
-            ChatClient.Builder chat,
-            SampleProperties properties,
-            MeterRegistry meters,
-            ObjectProvider<FakeProvider> embedded) {
+            Library library,
+            Comparison comparison,
+            Jobs jobs,
+            Faults faults,
+            SampleProperties properties) {
         this.batch = batch;
         this.client =
                 client.defaultHeader("X-RateLimit-Call-Priority", "background").build();
-        this.chat = chat.defaultOptions(OpenAiChatOptions.builder().model(properties.model()))
+        this.library = library;
+        this.comparison = comparison;
+        this.jobs = jobs;
+        this.faults = faults;
+        this.size = properties.chunks();
+    }
+
+    @GetMapping("/")
+    ResponseEntity<Void> page() {
+        return ResponseEntity.status(HttpStatus.FOUND)
+                .location(URI.create("/actuator/ratelimits"))
                 .build();
-        this.meters = meters;
-        this.embedded = embedded;
     }
 
-    @PostMapping(path = "/batch", consumes = JSON)
-    Said batch() {
-        batch.run(client).subscribe();
-        return new Said("Started " + batch.size() + " background calls.");
+    @GetMapping("/demo/status")
+    Status status() {
+        return new Status(
+                comparison.results(), comparison.isOver(), faults.isPossible(), faults.secondsLeft(), jobs.views());
     }
 
-    /** A Spring AI call, on the same budget as the batch. */
-    @PostMapping(path = "/chat", consumes = JSON)
-    Mono<Said> chat() {
-        return chat.prompt("Say hello.").advisors(new RateLimitAdvisor(CallOptions.of(Priority.INTERACTIVE))).stream()
-                .content()
-                .collect(Collectors.joining())
-                .elapsed()
-                .map(answer -> new Said("The chat turn was answered in " + answer.getT1() + " ms: " + answer.getT2()))
-                .onErrorResume(failure -> Mono.just(new Said("The chat turn failed: " + explain(failure))));
+    @PostMapping(path = "/demo/batch", consumes = JSON)
+    void batch() {
+        Jobs.Job job = start("Batch of prompts");
+        batch.run(client, size).subscribe(status -> job.ended(status == 200));
     }
 
-    private static String explain(Throwable failure) {
-        return NestedExceptionUtils.getMostSpecificCause(failure)
-                        instanceof com.openai.errors.OpenAIServiceException error
-                ? error.headers().values(CallOutcome.HEADER).stream()
-                        .flatMap(value -> CallOutcome.fromHeader(value).stream())
-                        .map(CallOutcome::refusal)
-                        .filter(Objects::nonNull)
-                        .map(refusal -> refusal.userMessage(Instant.now()))
-                        .findFirst()
-                        .orElse("status " + error.statusCode())
-                : "no answer";
+    @PostMapping(path = "/demo/ingest", consumes = JSON)
+    void ingest() {
+        Jobs.Job job = start("Ingestion");
+        IntStream.range(0, size)
+                .forEach(number -> library.ingest(
+                                new Document("chunk-" + number, "Page " + number + " of the manual.", Map.of()))
+                        .whenComplete((done, failure) -> job.ended(failure == null)));
     }
 
-    @PostMapping(path = "/faults/{fault:overload|halve|billing}", consumes = JSON)
-    Said fault(@PathVariable String fault) {
-        FakeProvider provider = embedded.getIfAvailable();
-        if (provider == null) {
-            return new Said("Only the embedded provider can be made to misbehave.");
+    private Jobs.Job start(String name) {
+        requireReady();
+        Jobs.Job job = jobs.start(name, size);
+        if (job == null) {
+            throw new ResponseStatusException(HttpStatus.CONFLICT, "Too many jobs are running");
         }
-        Quota usual = EmbeddedProvider.QUOTA;
-        provider.failAlways(
-                fault.equals("overload") ? Fault.overloaded() : fault.equals("billing") ? Fault.noCredit() : null);
-        provider.quota(
-                fault.equals("halve")
-                        ? Quota.perMinute(usual.requestsPerMinute() / 2, usual.tokensPerMinute() / 2)
-                        : usual);
-        recovery.update(Mono.delay(FAULT_TIME)
-                .subscribe(over -> provider.failAlways(null).quota(usual)));
-        return new Said("The provider misbehaves for " + FAULT_TIME.toSeconds() + " s.");
+        return job;
     }
 
-    @GetMapping("/waits")
-    Map<String, Double> waits() {
-        return meters.find("ratelimit.wait").timers().stream()
-                .collect(Collectors.groupingBy(
-                        timer -> String.valueOf(timer.getId().getTag("cause")),
-                        TreeMap::new,
-                        Collectors.summingDouble(timer -> timer.totalTime(TimeUnit.SECONDS))));
+    private void requireReady() {
+        if (!comparison.isOver()) {
+            throw new ResponseStatusException(HttpStatus.CONFLICT, "The comparison is still running");
+        }
+    }
+
+    @PostMapping(path = "/demo/chat", consumes = JSON, produces = MediaType.APPLICATION_NDJSON_VALUE)
+    Flux<Line> chat() {
+        requireReady();
+        return Flux.create(lines -> lines.onDispose(library.ask(
+                        "What does the manual say?", wait -> lines.next(new Line("wait", words(wait.expected()))))
+                .contextWrite(lines.contextView())
+                .subscribe(
+                        text -> lines.next(new Line("text", text)),
+                        failure ->
+                                lines.next(new Line("failure", words(failure))).complete(),
+                        lines::complete)));
+    }
+
+    private static String words(WaitEstimate wait) {
+        return wait.source() == TimeSource.PROVIDER
+                ? "Waiting, about " + (wait.duration().toSeconds() + 1) + " s."
+                : "Waiting for the provider.";
+    }
+
+    private static String words(Throwable failure) {
+        return CallOutcome.from(failure)
+                .map(CallOutcome::refusal)
+                .map(refusal -> refusal.userMessage(Instant.now()))
+                .orElse("The provider answered with an error.");
+    }
+
+    @PostMapping(path = "/demo/{fault:overload|halve|billing}", consumes = JSON)
+    void fault(@PathVariable String fault) {
+        requireReady();
+        faults.start(fault);
     }
 }

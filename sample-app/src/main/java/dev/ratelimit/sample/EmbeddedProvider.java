@@ -27,7 +27,13 @@ final class EmbeddedProvider implements ApplicationContextInitializer<GenericApp
                 .getPropertySources()
                 .addLast(new MapPropertySource(
                         "embedded provider",
-                        Map.of("sample.base-url", provider.baseUrl() + "/v1", "sample.calls", 300)));
+                        Map.of(
+                                "sample.base-url",
+                                provider.baseUrl() + "/v1",
+                                "sample.calls",
+                                300,
+                                "sample.chunks",
+                                2000)));
         context.registerBean(FakeProvider.class, () -> provider);
         // The server's threads would keep the process alive after a failed start.
         context.addApplicationListener(event -> {

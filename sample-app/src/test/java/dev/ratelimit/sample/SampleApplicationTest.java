@@ -1,22 +1,18 @@
 package dev.ratelimit.sample;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.awaitility.Awaitility.await;
 
-import java.io.File;
+import dev.ratelimit.testkit.FakeProvider;
+import dev.ratelimit.testkit.Fault;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
-import java.util.function.BiConsumer;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.api.MethodOrderer;
 import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
@@ -24,28 +20,37 @@ import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
-import org.openqa.selenium.By;
-import org.openqa.selenium.OutputType;
-import org.openqa.selenium.chrome.ChromeDriver;
-import org.openqa.selenium.chrome.ChromeDriverService;
-import org.openqa.selenium.chrome.ChromeOptions;
+import org.springframework.beans.factory.annotation.Autowired;
 import org.springframework.boot.test.context.SpringBootTest;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
 import org.springframework.boot.test.web.server.LocalServerPort;
-import org.springframework.http.HttpStatusCode;
 import org.springframework.web.reactive.function.client.WebClient;
-import reactor.core.publisher.Mono;
 
 @SpringBootTest(
         webEnvironment = SpringBootTest.WebEnvironment.RANDOM_PORT,
-        properties = {"sample.calls=120", "management.prometheus.metrics.export.enabled=true"})
+        properties = {"sample.calls=120", "sample.chunks=300", "management.prometheus.metrics.export.enabled=true"})
 @ExtendWith(OutputCaptureExtension.class)
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class SampleApplicationTest {
 
     @LocalServerPort
     int port;
+
+    @Autowired
+    Batch batch;
+
+    @Autowired
+    WebClient.Builder client;
+
+    @Autowired
+    FakeProvider provider;
+
+    /** What the start-up taught is forgotten after the first test. */
+    private void callOnce() {
+        provider.script(Fault.rateLimited(Duration.ofMillis(5)));
+        batch.run(client.build(), 2).blockLast();
+    }
 
     private String get(String path) {
         return WebClient.create("http://127.0.0.1:" + port)
@@ -62,6 +67,7 @@ class SampleApplicationTest {
     }
 
     @Test
+    @Order(1)
     void actuatorShowsTheScopeAndItsResilience4jInstances() {
         assertThat(get("/actuator/ratelimits?model=demo-model"))
                 .contains("\"matching\":1", "\"source\":\"HEADER\"")
@@ -71,20 +77,11 @@ class SampleApplicationTest {
         assertThat(get("/actuator/health")).contains("\"outages\":[]");
     }
 
-    @Test
-    void writeOperationsAreOffAlthoughTheEndpointIsExposed() {
-        HttpStatusCode status = WebClient.create("http://127.0.0.1:" + port)
-                .post()
-                .uri("/actuator/ratelimits/pause")
-                .bodyValue(Map.of())
-                .exchangeToMono(response -> Mono.just(response.statusCode()))
-                .block();
-        assertThat(status.is4xxClientError()).isTrue();
-    }
-
     @ParameterizedTest
+    @Order(2)
     @ValueSource(strings = {"grafana-dashboard.json", "prometheus-alerts.yml"})
     void everyMetricThatTheOperatorsFilesNameIsInAScrape(String file) throws IOException {
+        callOnce();
         Set<String> scraped = get("/actuator/prometheus")
                 .lines()
                 .map(line -> line.split("[{ ]", 2)[0])
@@ -97,58 +94,32 @@ class SampleApplicationTest {
                 .isSubsetOf(scraped);
     }
 
-    /** Last, because it leaves the provider overloaded. */
     @Test
-    @Order(Integer.MAX_VALUE)
-    void theLivePageShowsABatchAndAnswersAChatTurn() throws IOException {
-        ChromeOptions options = new ChromeOptions()
-                .setBinary(onPath("chromium"))
-                .addArguments(
-                        "--headless",
-                        "--disable-gpu",
-                        "--disable-quic",
-                        "--no-first-run",
-                        "--disable-background-networking",
-                        "--disable-component-update",
-                        "--disable-sync",
-                        "--window-size=1120,760");
-        if (System.getProperty("user.name").equals("root")) {
-            options.addArguments("--no-sandbox");
-        }
-        ChromeDriver browser = new ChromeDriver(
-                new ChromeDriverService.Builder()
-                        .usingDriverExecutable(onPath("chromedriver"))
-                        .build(),
-                options);
-        BiConsumer<String, String> shows = (id, text) -> await().atMost(Duration.ofSeconds(45))
-                .untilAsserted(() ->
-                        assertThat(browser.findElement(By.id(id)).getText()).contains(text));
-        try {
-            browser.get("http://127.0.0.1:" + port + "/");
-            shows.accept("budgets", "of 1,200");
-            browser.findElement(By.id("batch")).click();
-            browser.findElement(By.id("batch")).click();
-            browser.findElement(By.id("batch")).click();
-            shows.accept("queue", "budget");
-            browser.findElement(By.id("chat")).click();
-            shows.accept("message", "Hello there");
-            shows.accept("waits", "request budget");
-            Files.write(Path.of("target/live-page.png"), browser.getScreenshotAs(OutputType.BYTES));
-            browser.findElement(By.id("overload")).click();
-            shows.accept("attempts", "503");
-        } finally {
-            browser.quit();
-        }
+    void theAlertsFireOnEveryWayOfBeingBlocked() throws Exception {
+        Process promtool = new ProcessBuilder(
+                        Browser.onPath("promtool").getPath(), "test", "rules", "src/test/resources/alerts-test.yml")
+                .redirectErrorStream(true)
+                .start();
+        String said = new String(promtool.getInputStream().readAllBytes(), UTF_8);
+        assertThat(promtool.waitFor()).as(said).isZero();
     }
 
-    private static File onPath(String program) {
-        Optional<File> found = Stream.of(System.getenv("PATH").split(File.pathSeparator))
-                .map(folder -> new File(folder, program))
-                .filter(File::canExecute)
-                .findFirst();
-        assertThat(found.isPresent() || !"true".equals(System.getenv("CI")))
-                .as("%s must be on the PATH in CI", program)
-                .isTrue();
-        return found.orElseGet(() -> Assumptions.abort("Skipped: " + program + " is not on the PATH"));
+    /** Last, because it leaves the provider with no credit. */
+    @Test
+    @Order(Integer.MAX_VALUE)
+    void thePageShowsTheComparisonAJobAChatTurnAndFaults() throws IOException {
+        try (Browser browser = new Browser("http://127.0.0.1:" + port + "/")) {
+            browser.shows("comparison", "120 calls with the starter 0");
+            browser.element("ingest").click();
+            browser.shows("scopes", "as fast as the request limit allows", "calls wait", "of 1,200 requests");
+            browser.element("chat").click();
+            browser.shows("turn", "Hello there");
+            browser.shows("jobs", "Ingestion ended 300 of 300 0");
+            browser.element("overload").click();
+            browser.element("billing").click();
+            browser.shows("controls", "Overload: ", "No credit: ");
+            browser.element("chat").click();
+            browser.shows("turn", "Waiting");
+        }
     }
 }

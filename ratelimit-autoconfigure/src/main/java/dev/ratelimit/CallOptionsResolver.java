@@ -1,0 +1,12 @@
+package dev.ratelimit;
+
+import org.jspecify.annotations.Nullable;
+
+/** Declare one as a bean to give every call options, such as the logged-in user as its tenant. A call's own outrank them. */
+@FunctionalInterface
+public interface CallOptionsResolver {
+
+    /** Runs on the thread that starts a call or hands work to another, and must not block. Null gives none. */
+    @Nullable
+    CallOptions resolve();
+}

@@ -1,0 +1,68 @@
+package dev.ratelimit.call;
+
+import dev.ratelimit.CallOptions;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a piece of work gives to the calls that it makes.
+ *
+ * @param watch the id by which its request can be cancelled
+ */
+public record CallContext(
+        CallOptions options,
+        @Nullable WebRequest request,
+        @Nullable String watch) {
+
+    public static final CallContext NONE = new CallContext(CallOptions.defaults(), null, null);
+
+    private static final CallOptions.Accessor OPTIONS = new CallOptions.Accessor();
+    private static final WebRequest.Accessor REQUEST = new WebRequest.Accessor();
+    private static final ThreadLocal<@Nullable String> WATCH = new ThreadLocal<>();
+
+    public static CallContext current() {
+        return new CallContext(CallOptions.current(), REQUEST.getValue(), WATCH.get());
+    }
+
+    public CallContext with(CallOptions changed) {
+        return new CallContext(changed, request, watch);
+    }
+
+    public CallContext with(WebRequest serving) {
+        return new CallContext(options, serving, watch);
+    }
+
+    public CallContext watched(String id) {
+        return new CallContext(options, request, id);
+    }
+
+    /** For work that may make several calls at once. */
+    public CallContext shared() {
+        return new CallContext(options.withoutKey(), request, null);
+    }
+
+    /** Until the result is closed, this replaces the thread's own. */
+    public Scope open() {
+        CallContext outer = current();
+        set();
+        return outer::set;
+    }
+
+    public void run(Runnable task) {
+        try (Scope unused = open()) {
+            task.run();
+        }
+    }
+
+    private void set() {
+        OPTIONS.setValue(options);
+        REQUEST.setValue(request);
+        WATCH.set(watch);
+    }
+
+    /** Puts back what the thread had. */
+    public interface Scope extends AutoCloseable {
+
+        @Override
+        void close();
+    }
+}

@@ -1,0 +1,129 @@
+package dev.ratelimit.google;
+
+import static java.util.Objects.requireNonNull;
+
+import com.google.auth.oauth2.GoogleCredentials;
+import com.google.genai.ApiClient;
+import com.google.genai.Client;
+import dev.ratelimit.CallOutcome;
+import dev.ratelimit.call.Engine;
+import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
+import dev.ratelimit.provider.ProviderTypes;
+import dev.ratelimit.spring.Fields;
+import java.io.IOException;
+import java.util.Optional;
+import okhttp3.Interceptor;
+import okhttp3.OkHttpClient;
+import okhttp3.Request;
+import okhttp3.Response;
+import org.jspecify.annotations.Nullable;
+import org.springframework.beans.DirectFieldAccessor;
+import org.springframework.util.ReflectionUtils;
+
+/**
+ * Paces and retries the calls of Google's Gen AI clients. Those that are beans or inside Spring AI's need nothing.
+ *
+ * <p>The SDK's hook for an HTTP client drops its timeouts and proxy, and puts its retries inside ours. So the client that
+ * it has built is extended instead.
+ */
+public final class GoogleGenAiClients {
+
+    private static final String API_CLIENT = "apiClient";
+    private static final String HTTP_CLIENT = "httpClient";
+
+    private final Interceptor limiter;
+
+    public GoogleGenAiClients(Engine engine) {
+        this.limiter = new RateLimitOkHttpInterceptor(engine, ProviderTypes.builtIn("gemini"));
+    }
+
+    /** Covers the client, and returns it. */
+    public Client cover(Client client) {
+        if (isSupported()
+                && Fields.read(client, API_CLIENT) instanceof ApiClient api
+                && !api.httpClient().interceptors().contains(limiter)) {
+            OkHttpClient.Builder http = api.httpClient().newBuilder();
+            // The last is the SDK's retry loop.
+            http.interceptors().add(Math.max(0, http.interceptors().size() - 1), GoogleGenAiClients::outsideRetries);
+            http.addInterceptor(GoogleGenAiClients::insideRetries).addInterceptor(limiter);
+            if (Fields.read(api, "credentials") instanceof Optional<?> given
+                    && given.orElse(null) instanceof GoogleCredentials credentials) {
+                http.addInterceptor(chain -> withFreshToken(chain, credentials));
+            }
+            new DirectFieldAccessor(api).setPropertyValue(HTTP_CLIENT, http.build());
+        }
+        return client;
+    }
+
+    /** Whether this version of the SDK can be paced. */
+    public static boolean isSupported() {
+        return ReflectionUtils.findField(Client.class, API_CLIENT, ApiClient.class) != null
+                && ReflectionUtils.findField(ApiClient.class, HTTP_CLIENT, OkHttpClient.class) != null;
+    }
+
+    /** Takes what the attempt loop has finished with past the SDK's retry loop, which lets only unchecked exceptions by. */
+    private static final class Finished extends RuntimeException {
+
+        private static final long serialVersionUID = 1;
+
+        private final transient @Nullable Response response;
+
+        Finished(@Nullable Response response, @Nullable IOException failure) {
+            super(null, failure, false, false);
+            this.response = response;
+        }
+    }
+
+    private static Response insideRetries(Interceptor.Chain chain) throws IOException {
+        Response response;
+        try {
+            response = chain.proceed(chain.request());
+        } catch (IOException e) {
+            if (chain.call().isCanceled()
+                    || CallOutcome.from(e)
+                            .filter(outcome -> !outcome.clientMayRetry())
+                            .isPresent()) {
+                throw new Finished(null, e);
+            }
+            throw e;
+        }
+        CallOutcome outcome = response.isSuccessful()
+                ? null
+                : CallOutcome.fromHeader(response.header(CallOutcome.HEADER)).orElse(null);
+        if (outcome == null) {
+            return response;
+        }
+        // The SDK's exceptions keep the status's reason, and no header.
+        Response told = response.newBuilder()
+                .message(response.message() + "; " + CallOutcome.HEADER + ": " + outcome.toHeader())
+                .build();
+        if (outcome.clientMayRetry()) {
+            return told;
+        }
+        throw new Finished(told, null);
+    }
+
+    private static Response outsideRetries(Interceptor.Chain chain) throws IOException {
+        try {
+            return chain.proceed(chain.request());
+        } catch (Finished finished) {
+            if (finished.response == null) {
+                throw (IOException) requireNonNull(finished.getCause());
+            }
+            return finished.response;
+        }
+    }
+
+    private static Response withFreshToken(Interceptor.Chain chain, GoogleCredentials credentials) throws IOException {
+        Request request = chain.request();
+        if (request.header("x-goog-api-key") != null) {
+            return chain.proceed(request);
+        }
+        credentials.refreshIfExpired();
+        return chain.proceed(request.newBuilder()
+                .header(
+                        "Authorization",
+                        "Bearer " + requireNonNull(credentials.getAccessToken()).getTokenValue())
+                .build());
+    }
+}

@@ -1,0 +1,49 @@
+package dev.ratelimit.spring;
+
+import dev.ratelimit.call.CallContext;
+import java.util.concurrent.Executor;
+import java.util.function.UnaryOperator;
+import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.core.task.SimpleAsyncTaskExecutor;
+import org.springframework.core.task.TaskDecorator;
+import org.springframework.scheduling.TaskScheduler;
+import org.springframework.scheduling.concurrent.ThreadPoolTaskExecutor;
+import org.springframework.util.ReflectionUtils;
+
+/** Lets options follow a task into the application's executor beans, such as the one behind {@code @Async}. */
+public final class ExecutorHooks implements BeanPostProcessor {
+
+    private static final String DECORATOR = "taskDecorator";
+
+    private final UnaryOperator<CallContext> resolved;
+
+    public ExecutorHooks(UnaryOperator<CallContext> resolved) {
+        this.resolved = resolved;
+    }
+
+    /** An executor has one decorator and no getter for it. Where the field is unknown it is left alone. */
+    @Override
+    public Object postProcessBeforeInitialization(Object bean, String name) {
+        // A scheduled task repeats long after whoever scheduled it has gone.
+        if (bean instanceof Executor
+                && !(bean instanceof TaskScheduler)
+                && ReflectionUtils.findField(bean.getClass(), DECORATOR) != null) {
+            if (bean instanceof ThreadPoolTaskExecutor pool) {
+                pool.setTaskDecorator(around(bean));
+            } else if (bean instanceof SimpleAsyncTaskExecutor simple) {
+                simple.setTaskDecorator(around(bean));
+            }
+        }
+        return bean;
+    }
+
+    private TaskDecorator around(Object executor) {
+        TaskDecorator own =
+                Fields.read(executor, DECORATOR) instanceof TaskDecorator decorator ? decorator : task -> task;
+        return task -> {
+            CallContext context = resolved.apply(CallContext.current()).shared();
+            Runnable decorated = own.decorate(task);
+            return context.equals(CallContext.NONE) ? decorated : () -> context.run(decorated);
+        };
+    }
+}
