@@ -54,9 +54,9 @@ public final class CallOptions {
         return with("Deadline", deadline.toMillis() + "ms");
     }
 
-    /** Tenants that share a key take turns within a priority, and each may have caps. */
-    public CallOptions tenant(String tenant) {
-        return with("Tenant", URLEncoder.encode(tenant, UTF_8));
+    /** Tenants that share a key take turns within a priority, and each may have caps. Null names none. */
+    public CallOptions tenant(@Nullable String tenant) {
+        return tenant == null ? this : with("Tenant", URLEncoder.encode(tenant, UTF_8));
     }
 
     /** A newer call of the same tenant with this key replaces this one while it waits. */

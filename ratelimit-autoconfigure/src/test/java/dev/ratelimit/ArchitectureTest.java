@@ -44,7 +44,7 @@ class ArchitectureTest {
         anthropic   | provider admission call retry            | com.anthropic org.springframework.util
         langchain4j | call webclient                           | dev.langchain4j org.springframework.http org.springframework.web org.springframework.core org.springframework.util reactor org.reactivestreams
             google      | provider call spring okhttp              | com.google okhttp3 org.springframework.beans org.springframework.util
-            bedrock     | budget provider call retry               | software.amazon reactor org.reactivestreams tools.jackson org.springframework.aop org.springframework.util
+            bedrock     | budget provider call retry spring        | org.slf4j software.amazon reactor org.reactivestreams tools.jackson org.springframework.aop org.springframework.util
             redis       | budget admission                         | org.springframework.data.redis org.springframework.core org.springframework.context reactor tools.jackson org.slf4j
         observation | budget provider resilience admission call | io.micrometer org.springframework.boot.actuate.endpoint org.springframework.boot.health.contributor org.slf4j org.springframework.util
         poll        | provider admission spring                | org.springframework.http org.springframework.web org.springframework.util reactor

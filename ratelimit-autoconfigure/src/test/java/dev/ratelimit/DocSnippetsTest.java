@@ -4,11 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.anthropic.client.AnthropicClient;
 import com.anthropic.client.okhttp.AnthropicOkHttpClient;
+import com.google.genai.Client;
 import com.openai.client.OpenAIClient;
 import com.openai.client.okhttp.OpenAIOkHttpClient;
 import dev.langchain4j.model.chat.ChatModel;
 import dev.langchain4j.model.openai.OpenAiChatModel;
 import dev.ratelimit.anthropic.RateLimitAnthropicInterceptor;
+import dev.ratelimit.bedrock.BedrockClients;
+import dev.ratelimit.google.GoogleGenAiClients;
 import dev.ratelimit.langchain4j.LangChain4jClients;
 import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
 import dev.ratelimit.poll.Poll;
@@ -30,21 +33,29 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
-import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
 import org.springframework.ai.chat.client.ChatClient;
+import org.springframework.ai.document.Document;
+import org.springframework.ai.embedding.EmbeddingModel;
+import org.springframework.ai.vectorstore.VectorStore;
 import org.springframework.context.annotation.Bean;
 import org.springframework.retry.RetryPolicy;
 import org.springframework.retry.backoff.SleepingBackOffPolicy;
 import org.springframework.retry.backoff.UniformRandomBackOffPolicy;
 import org.springframework.retry.policy.MaxAttemptsRetryPolicy;
+import org.springframework.scheduling.annotation.Async;
 import org.springframework.test.context.DynamicPropertyRegistry;
 import org.springframework.test.context.DynamicPropertySource;
+import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.client.RestClient;
+import org.springframework.web.context.request.RequestContextHolder;
+import org.springframework.web.context.request.ServletRequestAttributes;
 import org.springframework.web.reactive.function.client.WebClient;
-import org.springframework.web.reactive.function.client.WebClientResponseException;
+import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
+import software.amazon.awssdk.services.bedrockruntime.BedrockRuntimeAsyncClient;
 
 /** Every Java block in the docs stands here too, so the build compiles it. */
 class DocSnippetsTest {
@@ -79,6 +90,68 @@ class DocSnippetsTest {
 
         abstract String converse();
 
+        ChatClient chatClient;
+        VectorStore vectorStore;
+
+        @Async
+        @WithCallOptions(priority = Priority.BACKGROUND)
+        public void ingest(List<Document> chunks) {
+            vectorStore.add(chunks);
+        }
+
+        @GetMapping("/ask")
+        public Flux<String> ask(String question) {
+            return chatClient.prompt(question).stream().content();
+        }
+
+        @Bean
+        CallOptionsResolver tenants() {
+            return () -> RequestContextHolder.getRequestAttributes() instanceof ServletRequestAttributes web
+                    ? CallOptions.defaults().tenant(web.getRequest().getRemoteUser())
+                    : null;
+        }
+
+        @WithCallOptions(deadline = "20s")
+        public String answer(String question) {
+            return chatClient.prompt(question).call().content();
+        }
+
+        List<?> guides(
+                EmbeddingModel embeddingModel,
+                Consumer<String> status,
+                RateLimits limits,
+                Throwable error,
+                GoogleGenAiClients googleGenAiClients,
+                BedrockClients bedrockClients,
+                String apiKey) {
+            String summary = chatClient
+                    .prompt("Summarise the day")
+                    .advisors(new RateLimitAdvisor(CallOptions.of(Priority.BACKGROUND)))
+                    .call()
+                    .content();
+            float[] vector = CallOptions.of(Priority.BACKGROUND).apply(() -> embeddingModel.embed("text"));
+            CallOptions telling = CallOptions.defaults().onWait(wait -> {
+                WaitEstimate expected = wait.expected();
+                status.accept(
+                        expected.source() == TimeSource.PROVIDER
+                                ? "About " + expected.duration().toSeconds() + " s"
+                                : "Waiting for the AI service");
+            });
+            Flux<String> reply = chatClient.prompt("Hello").advisors(new RateLimitAdvisor(telling)).stream()
+                    .content();
+            WaitEstimate before =
+                    limits.estimate(CallSpec.of("openai", "gpt-4.1").withTokens(8000, 500));
+            String message = CallOutcome.from(error)
+                    .map(CallOutcome::refusal)
+                    .map(refusal -> refusal.userMessage(Instant.now()))
+                    .orElse("Something went wrong.");
+            List<Allowance> left = limits.allowances("Acme Ltd").join();
+            Client gemini =
+                    googleGenAiClients.cover(Client.builder().apiKey(apiKey).build());
+            BedrockRuntimeAsyncClient bedrock = bedrockClients.cover(BedrockRuntimeAsyncClient.create());
+            return List.of(summary, vector, reply, before, message, left, gemini, bedrock);
+        }
+
         @Bean
         RetryPolicy rateLimitRetryPolicy() {
             return new MaxAttemptsRetryPolicy(8);
@@ -99,27 +172,11 @@ class DocSnippetsTest {
 
         abstract void store(String id, Instant due);
 
-        Object readme(WebClient.Builder builder, String apiKey, Object request) {
-            Mono<String> answer = builder.build()
-                    .post()
-                    .uri("https://api.openai.com/v1/chat/completions")
-                    .headers(headers -> headers.setBearerAuth(apiKey))
-                    .header("X-RateLimit-Call-Priority", "interactive")
-                    .bodyValue(request)
-                    .retrieve()
-                    .bodyToMono(String.class);
-            return answer;
-        }
-
-        List<?> calls(WebClient webClient, RateLimits limits, String apiKey, WebClientResponseException error) {
+        List<?> calls(WebClient webClient, RateLimits limits) {
             CallOptions chat = CallOptions.of(Priority.INTERACTIVE).deadline(Duration.ofSeconds(20));
             webClient.post().headers(headers -> headers.setAll(chat.headers()));
             limits.cancel(CallOptions.defaults().key("draft-17"));
-            WaitEstimate wait = limits.estimate(
-                    CallSpec.of("openai", "gpt-4.1").withApiKey(apiKey).withTokens(8000, 500));
-            Optional<CallOutcome> answered =
-                    CallOutcome.fromHeader(error.getHeaders().getFirst(CallOutcome.HEADER));
-            Optional<CallOutcome> thrown = CallOutcome.from(error);
+
             RateLimitListener listener = new RateLimitListener() {
                 @Override
                 public void onWait(Wait wait) {
@@ -128,21 +185,15 @@ class DocSnippetsTest {
             };
             ProviderType acme =
                     ProviderType.named("acme").hosts("*.acme.example").errorCode("E_WALLET", Diagnosis.Kind.BILLING);
-            return List.of(wait, answered, thrown, listener, acme);
+            return List.of(listener, acme);
         }
 
-        List<?> spring(
-                RateLimitFilter rateLimitFilter, RateLimitInterceptor rateLimitInterceptor, ChatClient chatClient) {
+        List<?> spring(RateLimitFilter rateLimitFilter, RateLimitInterceptor rateLimitInterceptor) {
             WebClient web = WebClient.builder().filter(rateLimitFilter).build();
             RestClient rest = RestClient.builder()
                     .requestInterceptor(rateLimitInterceptor)
                     .build();
-            String answer = chatClient
-                    .prompt("Hello")
-                    .advisors(new RateLimitAdvisor(CallOptions.of(Priority.INTERACTIVE)))
-                    .call()
-                    .content();
-            return List.of(web, rest, answer);
+            return List.of(web, rest);
         }
 
         List<?> others(

@@ -1,5 +1,6 @@
 package dev.ratelimit.bench;
 
+import java.time.Duration;
 import java.util.List;
 import java.util.stream.Stream;
 
@@ -12,18 +13,23 @@ public final class Bench {
         switch (args[0]) {
             case "jobs" -> Jobs.run();
             case "gateways" -> Gateways.run(List.of(args).subList(1, args.length));
+            case "clouds" -> Clouds.run();
+            case "soak" -> Soak.run(Duration.ofMinutes(args.length > 1 ? Long.parseLong(args[1]) : 30));
             case "scale" -> Scale.run();
             case "redis" -> RedisLoad.run();
             case "instant" -> InstantCalls.run();
             case "upgrade" -> Upgrade.run(System.getenv("RELEASED_CLASSES"));
-            case "cost" ->
+            case "cost", "cloud-cost" ->
                 org.openjdk.jmh.Main.main(Stream.concat(
-                                Stream.of("CostPerCall", "-prof", "gc"),
+                                Stream.of(
+                                        args[0].equals("cost") ? "bench.CostPerCall" : "CloudCostPerCall",
+                                        "-prof",
+                                        "gc"),
                                 Stream.of(args).skip(1))
                         .toArray(String[]::new));
             default ->
                 throw new IllegalArgumentException(
-                        "Give -Dbench=jobs, cost, gateways, scale, instant, redis or upgrade");
+                        "Give -Dbench=jobs, cost, cloud-cost, clouds, gateways, soak, scale, instant, redis or upgrade");
         }
         System.exit(0);
     }

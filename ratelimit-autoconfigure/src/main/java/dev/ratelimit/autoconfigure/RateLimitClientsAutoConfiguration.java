@@ -262,6 +262,7 @@ public final class RateLimitClientsAutoConfiguration {
 
         @Bean
         @ConditionalOnMissingBean(name = "rateLimitLangChain4jCustomizer")
+        @SuppressWarnings("removal")
         RestClientCustomizer rateLimitLangChain4jCustomizer() {
             return builder -> builder.defaultStatusHandler(new LastWord());
         }

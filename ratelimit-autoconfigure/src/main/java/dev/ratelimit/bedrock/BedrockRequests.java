@@ -13,7 +13,6 @@ import org.jspecify.annotations.Nullable;
 import software.amazon.awssdk.awscore.AwsRequest;
 import software.amazon.awssdk.awscore.AwsRequestOverrideConfiguration;
 import software.amazon.awssdk.core.SdkBytes;
-import software.amazon.awssdk.core.SdkPlugin;
 import software.amazon.awssdk.core.SdkPojo;
 import software.amazon.awssdk.core.document.Document;
 import software.amazon.awssdk.services.bedrockruntime.model.InferenceConfiguration;
@@ -62,16 +61,16 @@ final class BedrockRequests {
         return model.contains("embed") || model.contains("rerank") ? Safety.REPEATABLE : Safety.GENERATION;
     }
 
-    /** Without the control headers, and with the plugin. */
-    static AwsRequest prepared(AwsRequest request, @Nullable SdkPlugin plugin) {
-        AwsRequestOverrideConfiguration.Builder own = request.overrideConfiguration()
-                .map(AwsRequestOverrideConfiguration::toBuilder)
-                .orElseGet(AwsRequestOverrideConfiguration::builder);
+    static AwsRequest withoutControl(AwsRequest request) {
+        AwsRequestOverrideConfiguration own = request.overrideConfiguration().orElse(null);
+        if (own == null) {
+            return request;
+        }
         Map<String, List<String>> headers = new HashMap<>(own.headers());
-        headers.keySet().removeIf(ControlHeaders::isControl);
-        own.headers(headers);
-        return request.toBuilder()
-                .overrideConfiguration((plugin == null ? own : own.addPlugin(plugin)).build())
-                .build();
+        return headers.keySet().removeIf(ControlHeaders::isControl)
+                ? request.toBuilder()
+                        .overrideConfiguration(own.toBuilder().headers(headers).build())
+                        .build()
+                : request;
     }
 }

@@ -9,26 +9,27 @@ import dev.ratelimit.call.Engine;
 import dev.ratelimit.call.ReplyCall;
 import dev.ratelimit.provider.ProviderTypes;
 import dev.ratelimit.retry.Safety;
+import dev.ratelimit.spring.Fields;
 import java.io.InterruptedIOException;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Method;
 import java.net.URI;
-import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import org.springframework.aop.support.AopUtils;
 import org.springframework.util.ReflectionUtils;
-import org.springframework.util.function.SingletonSupplier;
 import software.amazon.awssdk.awscore.AwsRequest;
 import software.amazon.awssdk.awscore.AwsResponse;
 import software.amazon.awssdk.awscore.AwsServiceClientConfiguration;
 import software.amazon.awssdk.awscore.eventstream.EventStreamResponseHandler;
 import software.amazon.awssdk.awscore.retry.AwsRetryStrategy;
 import software.amazon.awssdk.core.SdkClient;
-import software.amazon.awssdk.core.SdkPlugin;
+import software.amazon.awssdk.core.client.config.SdkClientConfiguration;
+import software.amazon.awssdk.core.client.config.SdkClientOption;
 import software.amazon.awssdk.core.exception.AbortedException;
 
 /** Makes each attempt a call of its own to the SDK, so that it is signed after the wait and its timeouts start then. */
@@ -36,30 +37,48 @@ final class LimitedClient implements InvocationHandler {
 
     private static final Set<String> MODEL_CALLS =
             Set.of("converse", "converseStream", "invokeModel", "invokeModelWithResponseStream");
-    private static final SdkPlugin ONE_ATTEMPT =
-            config -> config.overrideConfiguration(config.overrideConfiguration().toBuilder()
-                    .retryStrategy(AwsRetryStrategy.doNotRetry())
-                    .build());
+    private static final Logger LOG = LoggerFactory.getLogger(LimitedClient.class);
 
     private final Engine engine;
     private final SdkClient client;
-    private final Supplier<Optional<Endpoint>> endpoint;
+    private final @Nullable SdkClient oneAttempt;
+    private final @Nullable Endpoint endpoint;
 
     LimitedClient(Engine engine, SdkClient client) {
         this.engine = engine;
         this.client = client;
-        this.endpoint = SingletonSupplier.of(this::findEndpoint);
+        this.oneAttempt = withoutRetries(client);
+        this.endpoint = oneAttempt != null
+                        && client.serviceClientConfiguration() instanceof AwsServiceClientConfiguration config
+                ? engine.endpoints()
+                        .findOrCover(
+                                config.endpointOverride()
+                                        .orElseGet(() -> URI.create(
+                                                "https://bedrock-runtime." + config.region() + ".amazonaws.com")),
+                                ProviderTypes.builtIn("bedrock"))
+                : null;
     }
 
-    /** A stand-in for the client, as in a test, has none. */
-    private Optional<Endpoint> findEndpoint() {
-        if (!client.getClass().getName().startsWith("software.amazon.")
-                || !(client.serviceClientConfiguration() instanceof AwsServiceClientConfiguration config)) {
-            return Optional.empty();
+    /**
+     * A twin on the same connections and threads. The public way, a plugin on each request, rebuilds the client's whole
+     * configuration every time, which costs more than all the rest of a call.
+     */
+    private static @Nullable SdkClient withoutRetries(SdkClient client) {
+        try {
+            if (Fields.read(client, "clientConfiguration") instanceof SdkClientConfiguration config) {
+                return ReflectionUtils.accessibleConstructor(client.getClass(), SdkClientConfiguration.class)
+                        .newInstance(config.toBuilder()
+                                .option(SdkClientOption.RETRY_STRATEGY, AwsRetryStrategy.doNotRetry())
+                                .option(SdkClientOption.RETRY_POLICY, null)
+                                .build());
+            }
+        } catch (ReflectiveOperationException changed) {
+            LOG.debug("The client cannot be copied", changed);
         }
-        URI url = config.endpointOverride()
-                .orElseGet(() -> URI.create("https://bedrock-runtime." + config.region() + ".amazonaws.com"));
-        return Optional.ofNullable(engine.endpoints().findOrCover(url, ProviderTypes.builtIn("bedrock")));
+        LOG.warn(
+                "This Bedrock client is not known: the calls of {} pass through unpaced",
+                client.getClass().getName());
+        return null;
     }
 
     @Override
@@ -67,7 +86,7 @@ final class LimitedClient implements InvocationHandler {
         if (ReflectionUtils.isEqualsMethod(method)) {
             return self == arguments[0];
         }
-        if (!MODEL_CALLS.contains(method.getName()) || endpoint.get().isEmpty()) {
+        if (!MODEL_CALLS.contains(method.getName()) || endpoint == null) {
             return AopUtils.invokeJoinpointUsingReflection(client, method, arguments);
         }
         if (!(arguments[0] instanceof AwsRequest request)) {
@@ -76,25 +95,26 @@ final class LimitedClient implements InvocationHandler {
         }
         String model = request.getValueForField("modelId", String.class).orElse(null);
         Call call = engine.described(
-                endpoint.get().get(),
+                endpoint,
                 BedrockRequests.headers(request),
                 model,
                 BedrockRequests.demand(request),
                 BedrockRequests.safety(request));
-        AwsRequest sent = BedrockRequests.prepared(request, call.safety() == Safety.OBSERVED ? null : ONE_ATTEMPT);
+        AwsRequest sent = BedrockRequests.withoutControl(request);
+        SdkClient sender = call.safety() == Safety.OBSERVED ? client : requireNonNull(oneAttempt);
         if (method.getReturnType() != CompletableFuture.class) {
-            return blocking(call, () -> (AwsResponse) send(method, sent));
+            return blocking(call, () -> (AwsResponse) send(sender, method, sent));
         }
         return new AsyncCall(
                         call,
                         handler -> (CompletableFuture<?>)
-                                (handler == null ? send(method, sent) : send(method, sent, handler)),
+                                (handler == null ? send(sender, method, sent) : send(sender, method, sent, handler)),
                         arguments.length > 1 ? (EventStreamResponseHandler<?, ?>) arguments[1] : null)
                 .start();
     }
 
-    private Object send(Method method, Object... arguments) {
-        return requireNonNull(ReflectionUtils.invokeMethod(method, client, arguments));
+    private static Object send(SdkClient sender, Method method, Object... arguments) {
+        return requireNonNull(ReflectionUtils.invokeMethod(method, sender, arguments));
     }
 
     private static AwsResponse blocking(Call call, Callable<AwsResponse> send) throws Exception {

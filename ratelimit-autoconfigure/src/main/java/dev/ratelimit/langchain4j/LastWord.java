@@ -17,6 +17,7 @@ import org.springframework.web.client.ResponseErrorHandler;
  * LangChain4j's Boot starter sends through Boot's {@code RestClient}, and repeats every failure twice. This ends that
  * for an answer that the attempt loop has finished with. Other callers' errors stay as they are.
  */
+@SuppressWarnings("removal") // The only kind of handler that can decline by a response's headers.
 public final class LastWord implements ResponseErrorHandler {
 
     private static final String RETRY_LOOP = "dev.langchain4j.internal.RetryUtils";

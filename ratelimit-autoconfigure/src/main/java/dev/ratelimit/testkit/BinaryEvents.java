@@ -48,7 +48,7 @@ final class BinaryEvents {
 
     private static void addChecksum(ByteBuffer message) {
         CRC32 checksum = new CRC32();
-        checksum.update(message.array(), 0, message.position());
+        checksum.update(message.slice(0, message.position()));
         message.putInt((int) checksum.getValue());
     }
 }

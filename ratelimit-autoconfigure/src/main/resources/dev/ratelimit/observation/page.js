@@ -38,7 +38,7 @@ function patch(parent, children) {
   wanted.forEach((child, i) => {
     const old = parent.childNodes[i];
     if (old?.nodeName !== child.nodeName || old.id !== child.id) {
-      const moved = child.id && byId(child.id);
+      const moved = child.id ? byId(child.id) : null;
       const focused = document.activeElement;
       parent.insertBefore(moved || child, old ?? null);
       if (moved?.contains(focused)) focused.focus({ preventScroll: true });

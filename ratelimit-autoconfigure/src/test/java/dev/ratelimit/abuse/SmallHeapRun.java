@@ -4,11 +4,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.awaitility.Awaitility.await;
 
+import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
+import dev.ratelimit.Refusal;
 import dev.ratelimit.admission.Admission;
 import dev.ratelimit.admission.Controls;
 import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
 import dev.ratelimit.support.Apps;
+import dev.ratelimit.support.Sim;
+import dev.ratelimit.support.SimCall;
 import java.lang.management.ManagementFactory;
 import java.net.URI;
 import java.net.http.HttpClient;
@@ -17,9 +21,12 @@ import java.net.http.HttpResponse;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import okhttp3.OkHttpClient;
 import okhttp3.Request;
@@ -230,5 +237,31 @@ class SmallHeapRun {
                 .isEqualTo(50_000L * LOAD);
         System.out.printf("%d scopes take %d MB%n", controls.count(scope -> true), (heap() - before) >> 20);
         assertThat(heap() - before).isLessThan(Runtime.getRuntime().maxMemory() / 5);
+    }
+
+    @Test
+    void aHundredThousandTenantsFitAndKeepTheirCounts() {
+        Sim sim = new Sim(
+                "per-tenant.requests=60",
+                "per-tenant.tokens=90000",
+                "per-tenant.also[0].requests=1",
+                "per-tenant.also[0].tokens=90000",
+                "per-tenant.also[0].period=1d");
+        IntFunction<Refusal.Reason> call = tenant -> {
+            SimCall sent = sim.call()
+                    .with(CallOptions.defaults().tenant("tenant-" + tenant))
+                    .set(each -> each.latency = 0)
+                    .start();
+            sim.finish().calls.clear();
+            return sent.reason();
+        };
+        assertThat(IntStream.range(0, 100_000).mapToObj(call).filter(Objects::nonNull))
+                .isEmpty();
+        System.gc();
+        System.out.printf(
+                "Heap with 100,000 tenants: %d MB%n",
+                (Runtime.getRuntime().totalMemory() - Runtime.getRuntime().freeMemory()) >> 20);
+        assertThat(IntStream.range(0, 1000).mapToObj(tenant -> call.apply(100 * tenant)))
+                .containsOnly(Refusal.Reason.TENANT_LIMIT);
     }
 }

@@ -112,7 +112,8 @@ class MeteringTest {
             sim.time.advance(1);
             return call;
         };
-        Stream.of("/search/issues", "/repos/a", "/search/issues").forEach(get::apply);
+        assertThat(Stream.of("/search/issues", "/repos/a", "/search/issues").map(get))
+                .allMatch(SimCall::succeeded);
         assertThat(get.apply("/search/code").sentAt).isEmpty();
         assertThat(get.apply("/repos/b").succeeded()).isTrue();
     }
