@@ -26,7 +26,7 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** The last quarter of an hour, for the live page: of all calls together, and of a bounded number of scopes. */
-public final class History {
+final class History {
 
     private static final int STEP_SECONDS = 3;
     private static final int STEPS = 15 * 60 / STEP_SECONDS;

@@ -10,7 +10,8 @@ import dev.ratelimit.Refusal;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.WaitEstimate;
-import dev.ratelimit.call.RequestThreads;
+import dev.ratelimit.call.CallContext;
+import dev.ratelimit.call.WebRequest;
 import dev.ratelimit.support.Sim;
 import dev.ratelimit.support.SimCall;
 import dev.ratelimit.testkit.Dialect;
@@ -222,7 +223,7 @@ class SchedulerTest {
         Sim sim = new Sim("providers.p.per-model.requests=1");
         List<SimCall> batch = sim.batch(3, call -> {});
         SimCall served;
-        try (RequestThreads.Serving unused = sim.limiter.engine.requestThreads().serve()) {
+        try (CallContext.Scope unused = CallContext.NONE.with(new WebRequest()).open()) {
             served = sim.call().start();
         }
         assertThat(sim.finish().lost()).isZero();
@@ -279,8 +280,10 @@ class SchedulerTest {
         assertThat(estimate)
                 .extracting(WaitEstimate::cause, WaitEstimate::source)
                 .containsExactly(WaitCause.TOKEN_BUDGET, TimeSource.PROVIDER);
-        assertThat(estimate.duration()).isBetween(Duration.ofSeconds(30), Duration.ofSeconds(33));
         assertThat(sim.calls).hasSize(1);
+        SimCall real = sim.call().set(call -> call.tokens = 36_000).start();
+        sim.finish();
+        assertThat(Ticker.seconds(estimate.duration())).isCloseTo(real.sentAt.get(0) - real.startedAt, within(1.0));
     }
 
     @Test

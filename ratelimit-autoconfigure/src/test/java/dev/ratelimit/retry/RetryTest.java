@@ -201,8 +201,10 @@ class RetryTest {
     void onAnApiThatRunsNoModelAnErrorsWordsMeanNothing(int status, String code) {
         sim.always(Fault.of(status, "{\"error\":{\"code\":\"" + code + "\"}}"));
         for (int i = 0; i < 4; i++) {
-            SimCall call =
-                    sim.call().set(each -> each.url = Sim.BASE + "/v1/charges").start();
+            SimCall call = sim.call()
+                    .set(each -> each.url = Sim.BASE + "/v1/charges")
+                    .set(each -> each.body = "{\"amount\":5}")
+                    .start();
             sim.finish();
             assertThat(call.sentAt).hasSize(1);
             assertThat(call.outcome.diagnosis().kind()).isEqualTo(Diagnosis.Kind.PERMANENT);
