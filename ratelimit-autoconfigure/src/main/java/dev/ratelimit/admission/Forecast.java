@@ -192,11 +192,15 @@ final class Forecast {
                         now);
             }
         }
-        Readiness.Wait spent = scope.spec().isTenant()
-                ? scope.spentFor(scope.learner().costs().estimate(terms.demand()), 0, now)
-                : null;
-        if (spent != null) {
-            return refusal(Refusal.Reason.TENANT_LIMIT, spent, now);
+        if (scope.spec().isTenant()) {
+            Cost cost = TenantRules.cost(scope, terms.demand(), now);
+            Readiness.Wait noRequests = scope.spentFor(Cost.only(Unit.REQUESTS, cost.requests()), 0, now);
+            Readiness.Wait spent = noRequests != null ? noRequests : scope.spentFor(cost, 0, now);
+            if (spent != null) {
+                return TenantRules.awaitsSettlement(scope, spent)
+                        ? null
+                        : refusal(Refusal.Reason.TENANT_LIMIT, spent, now);
+            }
         }
         Readiness.Wait known = wait(scope, terms.demand(), ahead, now);
         if (known == null) {

@@ -155,7 +155,7 @@ final class Inspector {
         int careful = learned && request.attempts() > CAREFUL_ATTEMPTS && budget.slots() > 1 ? 1 : 0;
         if (budget.running()
                 < budget.slots()
-                        - (urgent || scope.spec().isTenant()
+                        - (urgent
                                 ? 0
                                 : Math.max(
                                         careful,

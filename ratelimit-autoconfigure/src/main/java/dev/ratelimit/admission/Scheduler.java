@@ -194,9 +194,16 @@ final class Scheduler {
         Request.Terms terms = request.terms();
         Readiness.Wait before = line.lastWait();
         QueueKey behind = queues.leaveTurn(line);
-        Cost cost = scope.learner().costs().estimate(terms.demand());
+        Cost cost = scope.spec().isTenant()
+                ? TenantRules.cost(scope, terms.demand(), now)
+                : scope.learner().costs().estimate(terms.demand());
         scope.asked(cost);
         Moment latest = terms.deadline().orEarlier(closesAt).orEarlier(now.plus(settings.patience(terms.patience())));
+        if (scope.spec().isTenant() && TenantRules.isTooLarge(scope, cost)) {
+            queues.wake(behind);
+            refuse(head, Refusal.of(Refusal.Reason.TENANT_LIMIT), now);
+            return null;
+        }
         Readiness readiness = new Inspector(scope, line, request, cost, now)
                 .inspect(scopes.pool(line.key()), settings.backgroundShare(), latest);
         if (readiness instanceof Readiness.Wait wait) {

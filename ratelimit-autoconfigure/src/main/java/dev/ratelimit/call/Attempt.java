@@ -192,6 +192,7 @@ public final class Attempt {
             permit.leaveConnection();
         }
         if (unreadSeconds == UNREAD_SLOT_SECONDS) {
+            call.abandoned();
             permit.finish(null, null);
         } else if (!finished.get()) {
             stopWatching = call.engine.ticker.schedule(

@@ -74,6 +74,7 @@ public final class Call {
     private volatile boolean cancelled;
     private boolean ended;
     private boolean repeatedAfterBreak;
+    private boolean wasForbidden;
     private Destination last;
     private @Nullable Diagnosis diagnosis;
     private @Nullable Refusal refusal;
@@ -313,6 +314,13 @@ public final class Call {
         request = request.withoutBody();
     }
 
+    /** Nobody reads the answer, and nobody may ever close it. */
+    void abandoned() {
+        if (tenant != null) {
+            tenant.ended(outcome(Result.CANCELLED), engine.ticker.moment());
+        }
+    }
+
     void used(@Nullable Usage usage) {
         if (tenant != null) {
             tenant.used(usage);
@@ -344,9 +352,13 @@ public final class Call {
         boolean turnedDown = place != destinations.own()
                 && answer.status() != null
                 && (kind == Diagnosis.Kind.PERMANENT || kind == Diagnosis.Kind.TOO_LARGE);
+        // A 403 may be about the key or about this request, so one other member is asked.
+        boolean forbidden = Integer.valueOf(403).equals(answer.status()) && kind == Diagnosis.Kind.PERMANENT;
+        boolean doubtful = forbidden && !wasForbidden;
+        wasForbidden |= forbidden;
         if (allowed != Safety.ONE_SHOT
                 && !again
-                && (spent || place.isRejected(answer))
+                && (spent || doubtful || place.isRejected(answer))
                 && destinations.hasMemberBesides(place)) {
             // Each member is passed over only once, so this needs no attempt of the policy's.
             place.closed = true;

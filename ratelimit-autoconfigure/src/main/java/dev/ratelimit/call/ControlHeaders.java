@@ -76,7 +76,7 @@ public final class ControlHeaders implements BiConsumer<String, String> {
             case "deadline" -> deadline = Durations.seconds(text);
             case "tenant" -> {
                 tenantText = Names.decode(text);
-                tenant = Names.clean(tenantText);
+                tenant = Names.tenant(tenantText);
             }
             case "key" -> key = Names.decode(text);
             case "account" -> account = Names.cleanPart(Names.decode(text));

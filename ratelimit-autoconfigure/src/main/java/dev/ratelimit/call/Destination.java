@@ -6,10 +6,13 @@ import dev.ratelimit.admission.ScopeSpec;
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.provider.ResponseHead;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** One place that a call may be sent to, and what the call has learned about it. */
 final class Destination {
+
+    private static final Set<String> REJECTIONS = Set.of("API_KEY_INVALID", "CONSUMER_SUSPENDED", "DeploymentNotFound");
 
     final Endpoint endpoint;
     final Addressee addressee;
@@ -92,9 +95,6 @@ final class Destination {
         return pooled
                 && answer.kind() == Diagnosis.Kind.PERMANENT
                 && answer.status() != null
-                && (answer.status() == 401
-                        || answer.status() == 403
-                        || "API_KEY_INVALID".equals(answer.code())
-                        || "DeploymentNotFound".equals(answer.code()));
+                && (answer.status() == 401 || REJECTIONS.contains(String.valueOf(answer.code())));
     }
 }

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.ratelimit.provider.Credentials;
 import java.net.URLDecoder;
+import java.text.Normalizer;
 
 /** Makes text from a request safe for logs, tags, headers and store keys. */
 public final class Names {
@@ -28,6 +29,11 @@ public final class Names {
     /** Like {@link #clean}, with no slash: the parts of a scope's name must not run into each other. */
     public static String cleanPart(String text) {
         return text.indexOf('/') < 0 ? clean(text) : clean(text.replace('/', ' '));
+    }
+
+    /** An accent or a space can be written in two ways that look the same. */
+    static String tenant(String text) {
+        return clean(Normalizer.normalize(text, Normalizer.Form.NFC).replace('\u00a0', ' '));
     }
 
     static String decode(String text) {

@@ -21,7 +21,7 @@ public final class TenantCaps {
     /** A named tenant's ceilings replace the usual ones. */
     public TenantCaps(Ceilings usual, Map<String, Ceilings> byName) {
         this.usual = usual;
-        byName.forEach((name, ceilings) -> named.put(Names.clean(name), Map.entry(name, ceilings)));
+        byName.forEach((name, ceilings) -> named.put(Names.tenant(name), Map.entry(name, ceilings)));
     }
 
     /** Null if nothing caps it. */

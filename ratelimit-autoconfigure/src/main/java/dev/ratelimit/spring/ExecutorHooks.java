@@ -1,7 +1,9 @@
 package dev.ratelimit.spring;
 
 import dev.ratelimit.call.CallContext;
+import java.lang.reflect.Method;
 import java.util.concurrent.Executor;
+import java.util.concurrent.RejectedExecutionHandler;
 import java.util.function.UnaryOperator;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.core.task.SimpleAsyncTaskExecutor;
@@ -28,13 +30,32 @@ public final class ExecutorHooks implements BeanPostProcessor {
         if (bean instanceof Executor
                 && !(bean instanceof TaskScheduler)
                 && ReflectionUtils.findField(bean.getClass(), DECORATOR) != null) {
-            if (bean instanceof ThreadPoolTaskExecutor pool) {
+            if (bean instanceof ThreadPoolTaskExecutor pool && hasPlainQueue(pool)) {
                 pool.setTaskDecorator(around(bean));
+                if (Fields.read(pool, "rejectedExecutionHandler") instanceof RejectedExecutionHandler own
+                        && !own.getClass().getName().startsWith("java.")) {
+                    pool.setRejectedExecutionHandler((task, threads) ->
+                            own.rejectedExecution(task instanceof InContext wrapped ? wrapped.task : task, threads));
+                }
             } else if (bean instanceof SimpleAsyncTaskExecutor simple) {
                 simple.setTaskDecorator(around(bean));
             }
         }
         return bean;
+    }
+
+    /** A queue of the application's own may order tasks by their type, which a wrapper would hide. */
+    private static boolean hasPlainQueue(ThreadPoolTaskExecutor pool) {
+        Method createQueue = ReflectionUtils.findMethod(pool.getClass(), "createQueue", int.class);
+        return createQueue != null && createQueue.getDeclaringClass() == ThreadPoolTaskExecutor.class;
+    }
+
+    private record InContext(CallContext context, Runnable task) implements Runnable {
+
+        @Override
+        public void run() {
+            context.run(task);
+        }
     }
 
     private TaskDecorator around(Object executor) {
@@ -43,7 +64,7 @@ public final class ExecutorHooks implements BeanPostProcessor {
         return task -> {
             CallContext context = resolved.apply(CallContext.current()).shared();
             Runnable decorated = own.decorate(task);
-            return context.equals(CallContext.NONE) ? decorated : () -> context.run(decorated);
+            return context.equals(CallContext.NONE) ? decorated : new InContext(context, decorated);
         };
     }
 }

@@ -23,11 +23,13 @@ public final class ReactorContexts {
 
     private ReactorContexts() {}
 
-    /** What the chain's context holds replaces the thread's. */
+    /** What the chain's context holds outranks the thread's. */
     public static CallContext read(ContextView chain) {
         CallContext thread = CallContext.current();
         return new CallContext(
-                chain.hasKey(CallOptions.class) ? chain.get(CallOptions.class) : thread.options(),
+                chain.hasKey(CallOptions.class)
+                        ? chain.get(CallOptions.class).over(thread.options())
+                        : thread.options(),
                 chain.getOrDefault(WebRequest.class, thread.request()),
                 chain.getOrDefault(Watches.ID, null));
     }

@@ -81,15 +81,20 @@ final class AdvisorChains {
 
         @Override
         public ChatClientResponse adviseCall(ChatClientRequest request, CallAdvisorChain chain) {
-            try (CallContext.Scope unused = context.open()) {
+            // An advisor further out may have added options of its own.
+            try (CallContext.Scope unused =
+                    context.with(CallOptions.current().over(context.options())).open()) {
                 return chain.nextCall(request);
             }
         }
 
         @Override
         public Flux<ChatClientResponse> adviseStream(ChatClientRequest request, StreamAdvisorChain chain) {
-            return ReactorContexts.between(
-                    chain.nextStream(request), new Place(context, false), new Place(context.shared(), true));
+            return Flux.deferContextual(reactor -> ReactorContexts.between(
+                    chain.nextStream(request),
+                    new Place(
+                            context.with(ReactorContexts.read(reactor).options().over(context.options())), false),
+                    new Place(context.shared(), true)));
         }
 
         @Override

@@ -1,6 +1,7 @@
 package dev.ratelimit.springai;
 
 import dev.ratelimit.CallOutcome;
+import dev.ratelimit.Refusal;
 import java.io.IOException;
 import java.net.URI;
 import java.time.Duration;
@@ -42,7 +43,9 @@ public final class RetryHooks implements BeanPostProcessor {
         @Override
         public boolean shouldRetry(Throwable failure) {
             return CallOutcome.from(failure)
-                            .map(outcome -> outcome.clientMayRetry() || outcome.attempts() == 0)
+                            .map(outcome -> outcome.clientMayRetry()
+                                    || (outcome.refusal() != null
+                                            && outcome.refusal().reason() == Refusal.Reason.QUEUE_FULL))
                             .orElse(true)
                     && policy.shouldRetry(failure);
         }

@@ -274,13 +274,13 @@ class SchedulerTest {
         Sim sim = new Sim().enforce(Dialect.OPENAI, Quota.perMinute(0, 60_000).withFilled(0.1));
         CallSpec spec = CallSpec.of("p", "m").withApiKey("key-a").withTokens(36_000, 0);
         assertThat(sim.limiter.api.estimate(spec).source()).isEqualTo(TimeSource.UNKNOWN);
-        sim.call().set(call -> call.tokens = 2000).start();
+        sim.batch(2, call -> call.tokens = 1000);
         sim.finish();
         WaitEstimate estimate = sim.limiter.api.estimate(spec);
         assertThat(estimate)
                 .extracting(WaitEstimate::cause, WaitEstimate::source)
                 .containsExactly(WaitCause.TOKEN_BUDGET, TimeSource.PROVIDER);
-        assertThat(sim.calls).hasSize(1);
+        assertThat(sim.calls).hasSize(2);
         SimCall real = sim.call().set(call -> call.tokens = 36_000).start();
         sim.finish();
         assertThat(Ticker.seconds(estimate.duration())).isCloseTo(real.sentAt.get(0) - real.startedAt, within(1.0));

@@ -19,6 +19,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -71,13 +72,14 @@ class PoolTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"no credit", "rejected", "server error", "overloaded", "unreachable", "reset"})
+    @ValueSource(strings = {"no credit", "rejected", "forbidden", "server error", "overloaded", "unreachable", "reset"})
     void aMemberThatFailsInMidJobIsPassedOver(String trouble) {
         sim.batch(1600, call -> {});
         sim.time.advance(20);
         largest = call -> switch (trouble) {
             case "no credit" -> SimCall.Answer.of(Fault.noCredit());
             case "rejected" -> SimCall.Answer.of(Fault.of(401, "{}"));
+            case "forbidden" -> SimCall.Answer.of(Fault.of(403, "{}"));
             case "server error" -> SimCall.Answer.of(Fault.serverError());
             case "overloaded" -> SimCall.Answer.of(Fault.overloaded());
             default ->
@@ -87,7 +89,7 @@ class PoolTest {
         assertThat(sim.calls).allMatch(call -> call.accepted == 1);
         assertThat(sim.end()).isLessThan(80);
         assertThat(sim.calls.stream().mapToInt(call -> call.sentAt.size()).sum())
-                .isLessThan(1660);
+                .isLessThan(trouble.equals("forbidden") ? 2400 : 1660);
     }
 
     @ParameterizedTest
@@ -144,5 +146,15 @@ class PoolTest {
                         .toString()
                         .equals("http://west.test/openai/deployments/chat-west/chat/completions"));
         assertThat(other).extracting(SimCall::reroute).containsOnlyNulls();
+    }
+
+    @Test
+    void requestsThatAreForbiddenForWhatTheyHoldStopNoOthers() {
+        Function<SimCall, SimCall.Answer> usual = sim.provider;
+        sim.always(Fault.of(403, "{}"));
+        assertThat(Stream.generate(sim::one).limit(9)).allMatch(call -> call.status == 403 && call.sentAt.size() == 2);
+        sim.provider = usual;
+        SimCall next = sim.one();
+        assertThat(next.sentAt).containsExactly(next.startedAt);
     }
 }

@@ -5,10 +5,12 @@ import static org.assertj.core.api.Assertions.within;
 
 import dev.ratelimit.Allowance;
 import dev.ratelimit.CallOptions;
+import dev.ratelimit.CallOutcome;
 import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitException;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.admission.Controls;
+import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.spring.RefusalAdvice;
 import dev.ratelimit.support.Sim;
 import dev.ratelimit.support.SimCall;
@@ -16,10 +18,13 @@ import dev.ratelimit.support.VirtualTicker;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
+import java.net.URI;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class TenantCapsTest {
 
@@ -45,7 +50,7 @@ class TenantCapsTest {
                 call -> call.with(CallOptions.defaults().tenant("greedy")).url =
                         (sim.calls.size() % 2 == 0 ? Sim.BASE : "http://other.test") + "/chat/completions");
         List<SimCall> named =
-                sim.batch(30, call -> call.with(CallOptions.defaults().tenant("Équipe 1")));
+                sim.batch(30, call -> call.with(CallOptions.defaults().tenant("E\u0301quipe\u00a01")));
         sim.time.advance(5);
         assertThat(sim.limiter.controls.tenants(9, sim.limiter.engine.settings().tenants()::label))
                 .extracting(Controls.TenantView::tenant)
@@ -122,5 +127,58 @@ class TenantCapsTest {
                 assertThat(call.reason()).isEqualTo(first ? null : Refusal.Reason.TENANT_LIMIT);
             }
         }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"3000, 3, 4", "100, 80, 84"})
+    void aBurstPassesADaysTokensByAtMostOneAnswerAndLeavesNoneUnused(int output, int least, int most) {
+        Sim sim = new Sim("per-tenant.tokens=10000", "per-tenant.period=1d").enforce(Dialect.OPENAI, Quota.unlimited());
+        SimCall huge = sim.call()
+                .with(CallOptions.defaults().tenant("ann"))
+                .set(call -> call.tokens = 100_000)
+                .start();
+        sim.batch(
+                200,
+                call -> call.with(CallOptions.defaults().tenant("ann")).set(each -> each.outputCap = 4000).output =
+                        output);
+        assertThat(sim.finish().calls)
+                .filteredOn(SimCall::succeeded)
+                .hasSizeBetween(least, most)
+                .doesNotContain(huge);
+        assertThat(sim.calls).allMatch(call -> call.succeeded() || call.reason() == Refusal.Reason.TENANT_LIMIT);
+        assertThat(sim.end()).isLessThan(60);
+    }
+
+    @Test
+    void anAnswerThatNobodyReadsGivesItsTenantsSlotBack() {
+        Sim sim = new Sim("per-tenant.concurrent=1");
+        URI uri = URI.create(Sim.BASE + "/v1/files");
+        sim.limiter
+                .engine
+                .call(
+                        sim.limiter.engine.endpoints().find(uri),
+                        new CallRequest(
+                                "GET",
+                                uri,
+                                HeaderView.ofSingle(
+                                        CallOptions.defaults().tenant("ann").headers()),
+                                null,
+                                () -> true,
+                                null,
+                                false,
+                                null))
+                .start(new Call.Transport() {
+                    @Override
+                    public void send(Attempt attempt) {
+                        attempt.head(200, HeaderView.NONE, 1);
+                        attempt.decide(Attempt.Body.OPEN, () -> true);
+                    }
+
+                    @Override
+                    public void giveUp(CallOutcome outcome) {}
+                });
+        SimCall next = of(sim, "ann");
+        sim.finish();
+        assertThat(next.sentAt).singleElement().satisfies(at -> assertThat(at).isCloseTo(120, within(2.0)));
     }
 }

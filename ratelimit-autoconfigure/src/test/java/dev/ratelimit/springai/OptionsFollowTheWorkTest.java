@@ -17,11 +17,16 @@ import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Queue;
+import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
@@ -31,6 +36,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 import org.slf4j.MDC;
 import org.springframework.ai.chat.client.ChatClient;
 import org.springframework.ai.chat.client.ChatClientBuilderCustomizer;
+import org.springframework.ai.chat.client.ChatClientRequest;
+import org.springframework.ai.chat.client.ChatClientResponse;
+import org.springframework.ai.chat.client.advisor.api.CallAdvisor;
+import org.springframework.ai.chat.client.advisor.api.CallAdvisorChain;
 import org.springframework.ai.document.Document;
 import org.springframework.ai.openai.OpenAiChatModel;
 import org.springframework.ai.openai.OpenAiChatOptions;
@@ -257,5 +266,53 @@ class OptionsFollowTheWorkTest {
         controls.reset(scope -> true);
         provider.failAlways(Fault.of(400, "{}"));
         assertThat(get("/call?user=ann").join().getStatusCode().value()).isEqualTo(500);
+    }
+
+    @Test
+    void anAdvisorOfTheApplicationsCanAddOptionsOnTheWay() {
+        CallAdvisor naming = new CallAdvisor() {
+            @Override
+            public ChatClientResponse adviseCall(ChatClientRequest request, CallAdvisorChain chain) {
+                return CallOptions.defaults().tenant("acme").apply(() -> chain.nextCall(request));
+            }
+
+            @Override
+            public String getName() {
+                return "naming";
+            }
+
+            @Override
+            public int getOrder() {
+                return 5;
+            }
+        };
+        assertThat(waitsOf(
+                        false,
+                        () -> CompletableFuture.completedFuture(chats.client
+                                .prompt("hi")
+                                .advisors(new RateLimitAdvisor(CallOptions.of(Priority.BACKGROUND)), naming)
+                                .call()
+                                .content())))
+                .contains("chat BACKGROUND acme null");
+    }
+
+    @Test
+    void anExecutorThatOrdersItsTasksStillSeesThem() {
+        ThreadPoolTaskExecutor ordering = new ThreadPoolTaskExecutor() {
+            @Override
+            protected BlockingQueue<Runnable> createQueue(int capacity) {
+                return new java.util.concurrent.PriorityBlockingQueue<>(
+                        1, Comparator.comparing(task -> ((java.util.concurrent.Future<?>) task).isDone()));
+            }
+        };
+        context.getAutowireCapableBeanFactory().initializeBean(ordering, "ordering");
+        CountDownLatch queued = new CountDownLatch(1);
+        List<java.util.concurrent.Future<Boolean>> tasks = CallOptions.of(Priority.BACKGROUND)
+                .apply(() -> Stream.generate(() -> ordering.submit(() -> queued.await(1, TimeUnit.MINUTES)))
+                        .limit(3)
+                        .toList());
+        queued.countDown();
+        assertThat(tasks).allSatisfy(task -> assertThat(task).succeedsWithin(Duration.ofMinutes(1)));
+        ordering.shutdown();
     }
 }
