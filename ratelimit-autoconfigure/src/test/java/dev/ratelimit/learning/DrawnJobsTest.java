@@ -33,11 +33,13 @@ class DrawnJobsTest {
         SoftAssertions softly = new SoftAssertions();
         List<Job.Result> results = new ArrayList<>();
         double[] patient = new double[DRAWS];
+        double[] bare = new double[DRAWS];
         for (int seed = FIRST; seed < FIRST + DRAWS; seed++) {
             Job job = kind.job(seed);
             Job.Result result = job.run();
             results.add(result);
-            patient[seed - FIRST] = kind.job(seed).patient();
+            patient[seed - FIRST] = kind.job(seed).peer(true).overIdeal();
+            bare[seed - FIRST] = kind.job(seed).peer(false).lost();
             softly.assertThat(result.lost()).as("lost on seed %d", seed).isLessThanOrEqualTo(job.mayLose);
             softly.assertThat(result.overIdeal())
                     .as("time on seed %d", seed)
@@ -46,13 +48,14 @@ class DrawnJobsTest {
         Function<ToDoubleFunction<Job.Result>, String> spread =
                 figure -> spread(results.stream().mapToDouble(figure).toArray());
         System.out.printf(
-                "| %s | %d | %s | %s | %s | %s |%n",
+                "| %s | %d | %s | %s | %s | %s | %s |%n",
                 kind,
                 results.stream().mapToLong(Job.Result::lost).sum(),
                 spread.apply(Job.Result::overIdeal),
                 spread.apply(result -> 100 * result.refusedShare()),
                 spread.apply(Job.Result::waitP95),
-                spread(patient));
+                spread(patient),
+                spread(bare).replace(".00", ""));
         softly.assertAll();
     }
 

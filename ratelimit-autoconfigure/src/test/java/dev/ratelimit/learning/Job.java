@@ -274,8 +274,12 @@ final class Job {
         return end[0];
     }
 
-    /** The time over the ideal of a client with no limiter, which obeys hints and else backs off from 1 s to 30 s, for ever. */
-    double patient() {
+    /** What a client with no limiter makes of the job. */
+    record Peer(double overIdeal, int lost) {}
+
+    /** A {@code patient} client retries for ever, after the hint or with backoff. A bare one never does. */
+    Peer peer(boolean patient) {
+        int[] lost = {0};
         VirtualTicker time = new VirtualTicker();
         BareEnforcer enforcer = enforcer();
         double[] end = {0};
@@ -290,6 +294,9 @@ final class Job {
                 if (ruling.refusal() == null) {
                     end[0] = Math.max(end[0], time.now() + call.latency + roundTrip);
                     time.schedule(call.latency + roundTrip, then);
+                } else if (!patient) {
+                    lost[0]++;
+                    time.schedule(roundTrip, then);
                 } else if (time.now() < 3600) {
                     time.schedule(
                             roundTrip
@@ -302,6 +309,6 @@ final class Job {
         }
         loads.forEach(load -> drive(load, time, (call, then) -> new Try().send(call, then, 0)));
         time.runWhile(() -> true, 86_400);
-        return end[0] / ideal();
+        return new Peer(end[0] / ideal(), lost[0]);
     }
 }
