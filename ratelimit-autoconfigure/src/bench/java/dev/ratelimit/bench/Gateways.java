@@ -55,7 +55,11 @@ final class Gateways {
     /** With no names, all of litellm, express and nginx. */
     static void run(List<String> names) throws Exception {
         try (FakeProvider open = provider(Quota.unlimited())) {
-            measure(new Job("none, to warm up", "auto", false, ""), open.baseUrl(), start -> 0);
+            // So that loading classes is no part of the first job.
+            WebClient client = client("auto", open.baseUrl(), new AtomicInteger());
+            Flux.range(0, CALLS)
+                    .flatMap(call -> send(client, open.baseUrl(), "warm", false))
+                    .blockLast();
         }
         Path folder = Files.createTempDirectory("gateways");
         System.out.println("| Gateway | Type | Streamed | Lost | Refused | Time over ideal |");
@@ -203,18 +207,7 @@ final class Gateways {
     /** {@code lastSend} is when the ideal client sends its last call, given the start in seconds since the epoch. */
     private static void measure(Job job, String url, DoubleUnaryOperator lastSend) {
         AtomicInteger refused = new AtomicInteger();
-        WebClient client = WebClient.builder()
-                .filter(new RateLimitFilter(new Limiter(
-                                new SystemTicker(),
-                                BudgetStore.MEMORY,
-                                Math::random,
-                                "providers.p.base-url=" + url,
-                                "providers.p.type=" + job.type)
-                        .engine))
-                .filter((request, next) -> next.exchange(request)
-                        .doOnNext(response ->
-                                refused.addAndGet(response.statusCode().value() == 429 ? 1 : 0)))
-                .build();
+        WebClient client = client(job.type, url, refused);
         double start = System.currentTimeMillis() / 1000.0;
         long lost = Flux.range(0, CALLS)
                 .flatMap(call -> send(client, url, job.model(), job.stream))
@@ -230,6 +223,21 @@ final class Gateways {
                 lost,
                 100.0 * refused.get() / CALLS,
                 (System.currentTimeMillis() / 1000.0 - start) / (lastSend.applyAsDouble(start) + LATENCY));
+    }
+
+    private static WebClient client(String type, String url, AtomicInteger refused) {
+        return WebClient.builder()
+                .filter(new RateLimitFilter(new Limiter(
+                                new SystemTicker(),
+                                BudgetStore.MEMORY,
+                                Math::random,
+                                "providers.p.base-url=" + url,
+                                "providers.p.type=" + type)
+                        .engine))
+                .filter((request, next) -> next.exchange(request)
+                        .doOnNext(response ->
+                                refused.addAndGet(response.statusCode().value() == 429 ? 1 : 0)))
+                .build();
     }
 
     private static Mono<Boolean> send(WebClient client, String url, String model, boolean stream) {

@@ -238,6 +238,8 @@ final class HeaderEstimator {
                 && Math.abs(used - inWindow) <= 1 + before.capacity() / 20
                 && (before.refill() == Reading.Refill.SLIDING || used - sinceTurn > 1 + before.capacity() / 10);
         double elapsed = at.since(base.level().at());
+        // Once the earlier reading's window may have ended, any reset fits a fixed window, the same one included.
+        boolean turned = elapsed > base.resetSeconds() - tolerance;
         Set<Reading.Refill> fitting = EnumSet.noneOf(Reading.Refill.class);
         if (seen.reading.refill() == Reading.Refill.CONTINUOUS
                 && Math.abs(reset - used * window / before.capacity()) <= tolerance + window / before.capacity()) {
@@ -245,7 +247,7 @@ final class HeaderEstimator {
         }
         double countdown = base.resetSeconds() - reset;
         if (!outlives
-                && (elapsed > base.resetSeconds()
+                && (turned
                         || Math.abs(countdown - elapsed) <= tolerance
                         || Math.abs(countdown - seen.receivedAt.since(base.receivedAt())) <= tolerance)) {
             fitting.add(Reading.Refill.FIXED);
@@ -256,6 +258,7 @@ final class HeaderEstimator {
         // With the very same reset time after time, a countdown that happens to fit is chance.
         boolean steady = countdown == 0
                 && elapsed > tolerance
+                && !turned
                 && Math.abs(seen.remaining() - base.level().amount()) > before.capacity() / 20
                 && reset >= before.windowSeconds();
         return steady

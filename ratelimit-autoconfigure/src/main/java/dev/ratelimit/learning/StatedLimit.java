@@ -68,11 +68,16 @@ record StatedLimit(
             case SLIDING -> new SlidingWindow(capacity, windowSeconds + JITTER_SECONDS);
         };
         if (refill == Reading.Refill.SLIDING) {
-            spending.forEach(
-                    unit,
-                    level.at().plus(-windowSeconds),
-                    (sent, amount) ->
-                            limit.take(isAfter(sent) ? 0 : amount, sent.at().orEarlier(level.at())));
+            Moment from = level.at().plus(-windowSeconds);
+            // If less is in use than we have sent, it is our oldest requests that have left the window.
+            double[] gone = {level.amount() - capacity};
+            spending.forEach(unit, from, (sent, amount) -> gone[0] += isAfter(sent) ? 0 : amount);
+            spending.forEach(unit, from, (sent, amount) -> {
+                if (!isAfter(sent)) {
+                    limit.take(Math.max(0, amount - Math.max(0, gone[0])), sent.at());
+                    gone[0] -= amount;
+                }
+            });
             // Nothing says when others took their part, so it counts as just taken.
             limit.take(limit.left(level.at()) - level.amount(), level.at());
         }

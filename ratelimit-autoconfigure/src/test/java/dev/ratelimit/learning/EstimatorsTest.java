@@ -27,6 +27,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Each estimator by itself: observations in, a limit out. */
 class EstimatorsTest {
@@ -105,6 +106,25 @@ class EstimatorsTest {
         assertThat(read(first, send(5, true, 1), Reading.Refill.FIXED, 500, reset)
                         .refill())
                 .isEqualTo(kind);
+    }
+
+    @ParameterizedTest
+    @ValueSource(doubles = {5.05, 5.5, 6.1})
+    void theSameResetInTheNextWindowIsStillAFixedOnes(double later) {
+        IntStream.range(0, 100).forEach(i -> send(0, true, 1));
+        StatedLimit first = read(null, send(0, true, 1), Reading.Refill.FIXED, 499, 6);
+        assertThat(read(first, send(later, true, 1), Reading.Refill.FIXED, 599, 6)
+                        .refill())
+                .isEqualTo(Reading.Refill.FIXED);
+    }
+
+    @Test
+    void whatASlidingWindowHasGivenBackEarlyIsNotGivenBackAgain() {
+        IntStream.range(0, 300).forEach(i -> send(0, true, 1));
+        IntStream.range(0, 299).forEach(i -> send(3, true, 1));
+        StatedLimit limit = read(null, send(5, true, 1), Reading.Refill.SLIDING, 300, 6);
+        assertThat(limit.replay(spending).left(at(7))).isEqualTo(300);
+        assertThat(limit.replay(spending).left(at(10))).isEqualTo(599);
     }
 
     /** Offers twelve calls a second, unevenly, to a provider with this rule. */
