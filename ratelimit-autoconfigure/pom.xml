@@ -366,7 +366,7 @@
             <configuration>
               <test>SmallHeapRun</test>
               <skip>${abuse.skip}</skip>
-              <argLine>-Xmx256m</argLine>
+              <argLine>-Xmx256m -XX:+ExitOnOutOfMemoryError</argLine>
             </configuration>
           </execution>
         </executions>

@@ -87,6 +87,7 @@ class SmallHeapRun {
 
     private final AtomicInteger requests = new AtomicInteger();
     private volatile String retryAfter;
+    private volatile CompletableFuture<Void> mayAnswer = CompletableFuture.completedFuture(null);
 
     /** Reads each request to its end and keeps none of it. */
     private final reactor.netty.DisposableServer provider = reactor.netty.http.server.HttpServer.create()
@@ -95,7 +96,7 @@ class SmallHeapRun {
             .handle((request, response) -> request.receive().then().then(Mono.defer(() -> {
                 String hint = requests.incrementAndGet() == 1 ? retryAfter : null;
                 return (hint == null ? response : response.status(429).header("Retry-After", hint))
-                        .sendString(Mono.just("ok"))
+                        .sendString(Mono.fromFuture(mayAnswer, true).thenReturn("ok"))
                         .then();
             })))
             .bindNow();
@@ -220,11 +221,20 @@ class SmallHeapRun {
                         .string();
             }
         };
-        assertThat(Flux.range(0, 3 * LOAD)
-                        .flatMap(i -> Mono.fromCallable(send).subscribeOn(Schedulers.boundedElastic()), 3)
-                        .collectList()
-                        .block())
-                .containsOnly("ok");
+        for (int round = 0; round < LOAD; round++) {
+            mayAnswer = new CompletableFuture<>();
+            List<CompletableFuture<String>> answers = new ArrayList<>();
+            // Spring holds a body twice while it buffers it for an interceptor, so they start one after another.
+            for (int i = 0; i < 3; i++) {
+                int before = requests.get();
+                answers.add(Mono.fromCallable(send)
+                        .subscribeOn(Schedulers.boundedElastic())
+                        .toFuture());
+                await().atMost(Duration.ofMinutes(1)).until(() -> requests.get() > before);
+            }
+            mayAnswer.complete(null);
+            assertThat(answers).extracting(CompletableFuture::join).containsOnly("ok");
+        }
     }
 
     @Test
