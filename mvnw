@@ -32,9 +32,9 @@
 set -euf
 [ "${MVNW_VERBOSE-}" != debug ] || set -x
 
-# Not every build machine can reach the download, so an installed Maven 3.8.7 or later comes first.
+# Not every build machine can reach the download, so an installed Maven 3.10 or later comes first.
 if command -v mvn >/dev/null 2>&1 && mvn -B -v 2>/dev/null |
-  awk '/Apache Maven [0-9]/ { split($3, v, "."); ok = v[1] * 1000000 + v[2] * 1000 + v[3] >= 3008007 } END { exit !ok }'; then
+  awk '/Apache Maven [0-9]/ { split($3, v, "."); ok = v[1] * 1000000 + v[2] * 1000 + v[3] >= 3010000 } END { exit !ok }'; then
   exec mvn "$@"
 fi
 

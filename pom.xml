@@ -29,18 +29,19 @@
   </modules>
 
   <properties>
-    <maven.compiler.release>17</maven.compiler.release>
+    <maven.compiler.release>25</maven.compiler.release>
     <maven.compiler.parameters>true</maven.compiler.parameters>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <project.build.outputTimestamp>2027-01-02T00:00:00Z</project.build.outputTimestamp>
-    <spring-boot.version>4.2.0</spring-boot.version>
-    <spring-ai.version>2.0.2</spring-ai.version>
+    <spring-boot.version>4.2.1</spring-boot.version>
+    <spring-ai.version>2.1.1</spring-ai.version>
+    <!-- Used in tests only. No later release of these modules could be obtained. -->
+    <spring-ai-ollama.version>2.0.3</spring-ai-ollama.version>
     <resilience4j.version>2.4.0</resilience4j.version>
     <langchain4j.version>1.24.0</langchain4j.version>
-    <openai.version>4.109.0</openai.version>
-    <!-- The version that Spring AI is built on; it does not run on 3.x. -->
-    <anthropic.version>2.72.0</anthropic.version>
-    <google-genai.version>1.65.0</google-genai.version>
+    <openai.version>4.111.0</openai.version>
+    <anthropic.version>3.27.0</anthropic.version>
+    <google-genai.version>2.7.0</google-genai.version>
     <aws.version>2.59.7</aws.version>
     <jmh.version>1.37</jmh.version>
   </properties>
@@ -67,6 +68,21 @@
         <version>${spring-ai.version}</version>
         <type>pom</type>
         <scope>import</scope>
+      </dependency>
+      <dependency>
+        <groupId>org.springframework.ai</groupId>
+        <artifactId>spring-ai-starter-model-ollama</artifactId>
+        <version>${spring-ai-ollama.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>org.springframework.ai</groupId>
+        <artifactId>spring-ai-autoconfigure-model-ollama</artifactId>
+        <version>${spring-ai-ollama.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>org.springframework.ai</groupId>
+        <artifactId>spring-ai-ollama</artifactId>
+        <version>${spring-ai-ollama.version}</version>
       </dependency>
       <dependency>
         <groupId>org.springframework.retry</groupId>
@@ -106,7 +122,7 @@
         </plugin>
         <plugin>
           <artifactId>maven-source-plugin</artifactId>
-          <version>3.4.0</version>
+          <version>3.5.0</version>
         </plugin>
         <plugin>
           <artifactId>maven-javadoc-plugin</artifactId>
@@ -114,7 +130,7 @@
         </plugin>
         <plugin>
           <artifactId>maven-surefire-plugin</artifactId>
-          <version>3.6.1</version>
+          <version>3.7.0</version>
         </plugin>
         <plugin>
           <groupId>org.springframework.boot</groupId>
@@ -128,7 +144,7 @@
         <plugin>
           <groupId>com.diffplug.spotless</groupId>
           <artifactId>spotless-maven-plugin</artifactId>
-          <version>3.11.0</version>
+          <version>3.12.0</version>
           <configuration>
             <java>
               <includes>
@@ -142,6 +158,31 @@
         </plugin>
       </plugins>
     </pluginManagement>
+    <plugins>
+      <plugin>
+        <artifactId>maven-enforcer-plugin</artifactId>
+        <version>3.8.0</version>
+        <executions>
+          <execution>
+            <goals>
+              <goal>enforce</goal>
+            </goals>
+            <configuration>
+              <rules>
+                <requireJavaVersion>
+                  <version>[25,)</version>
+                  <message>This project needs Java 25 or later. Point JAVA_HOME at a JDK 25.</message>
+                </requireJavaVersion>
+                <requireMavenVersion>
+                  <version>[3.10,)</version>
+                  <message>This project needs Maven 3.10 or later. Run ./mvnw, which fetches it.</message>
+                </requireMavenVersion>
+              </rules>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
   </build>
 
   <profiles>
@@ -162,7 +203,7 @@
                 <path>
                   <groupId>com.google.errorprone</groupId>
                   <artifactId>error_prone_core</artifactId>
-                  <version>2.42.0</version>
+                  <version>2.54.0</version>
                 </path>
                 <path>
                   <groupId>com.uber.nullaway</groupId>
@@ -209,7 +250,7 @@
               <dependency>
                 <groupId>com.puppycrawl.tools</groupId>
                 <artifactId>checkstyle</artifactId>
-                <version>12.3.1</version>
+                <version>14.6.0</version>
               </dependency>
             </dependencies>
             <configuration>

@@ -287,7 +287,7 @@
     <dependency>
       <groupId>io.projectreactor.tools</groupId>
       <artifactId>blockhound</artifactId>
-      <version>1.0.17.RELEASE</version>
+      <version>1.0.18.RELEASE</version>
       <scope>test</scope>
     </dependency>
     <dependency>
@@ -343,7 +343,7 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <!-- The model checker reads the fields of comparators. -->
-          <argLine>--add-opens java.base/java.util=ALL-UNNAMED</argLine>
+          <argLine>--add-opens java.base/java.util=ALL-UNNAMED --enable-native-access=ALL-UNNAMED</argLine>
         </configuration>
         <executions>
           <execution>
@@ -356,6 +356,26 @@
               <test>AbuseRun</test>
               <skip>${abuse.skip}</skip>
               <argLine>-Xmx256m -XX:+AllowRedefinitionToAddDeleteMethods -Dio.netty.leakDetection.level=paranoid</argLine>
+            </configuration>
+          </execution>
+          <execution>
+            <!-- Spring AI brings OkHttp 4, and applications may have 5. -->
+            <id>okhttp-5</id>
+            <goals>
+              <goal>test</goal>
+            </goals>
+            <configuration>
+              <test>ClientsOwnWaysTest,SpringAiTest</test>
+              <skip>${abuse.skip}</skip>
+              <reportNameSuffix>okhttp-5</reportNameSuffix>
+              <classpathDependencyExcludes>com.squareup.okhttp3:okhttp,com.squareup.okio:okio-jvm</classpathDependencyExcludes>
+              <additionalClasspathDependencies>
+                <additionalClasspathDependency>
+                  <groupId>com.squareup.okhttp3</groupId>
+                  <artifactId>okhttp-jvm</artifactId>
+                  <version>5.5.1</version>
+                </additionalClasspathDependency>
+              </additionalClasspathDependencies>
             </configuration>
           </execution>
           <execution>
@@ -423,7 +443,7 @@
           <plugin>
             <groupId>org.codehaus.mojo</groupId>
             <artifactId>build-helper-maven-plugin</artifactId>
-            <version>3.6.2</version>
+            <version>3.9.0</version>
             <executions>
               <execution>
                 <goals>
@@ -452,7 +472,7 @@
           <plugin>
             <groupId>org.codehaus.mojo</groupId>
             <artifactId>exec-maven-plugin</artifactId>
-            <version>3.6.4</version>
+            <version>3.8.0</version>
             <configuration>
               <executable>${java.home}/bin/java</executable>
               <classpathScope>test</classpathScope>

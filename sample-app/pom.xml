@@ -69,10 +69,22 @@
     <finalName>sample-app</finalName>
     <plugins>
       <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <configuration>
+          <archive>
+            <manifestEntries>
+              <Enable-Native-Access>ALL-UNNAMED</Enable-Native-Access>
+            </manifestEntries>
+          </archive>
+        </configuration>
+      </plugin>
+      <plugin>
         <groupId>org.springframework.boot</groupId>
         <artifactId>spring-boot-maven-plugin</artifactId>
         <configuration>
           <skip>false</skip>
+          <!-- Netty loads a native library. -->
+          <jvmArguments>--enable-native-access=ALL-UNNAMED</jvmArguments>
         </configuration>
         <executions>
           <execution>
