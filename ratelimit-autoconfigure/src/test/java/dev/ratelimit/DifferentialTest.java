@@ -70,7 +70,7 @@ class DifferentialTest {
 
     /** What can befall one request, and whether the provider may have carried it out. */
     @SuppressWarnings("ImmutableEnumChecker") // A step holds no state.
-    private enum Mishap {
+    enum Mishap {
         RESET_AFTER_READING(RESET, true),
         CLOSE_AFTER_READING(HANG_UP, true),
         MOVED(REDIRECT, false),

@@ -42,7 +42,7 @@ final class Dispatcher implements Executor {
         Runnable head = queue.peek();
         if (head != null && watching.compareAndSet(false, true)) {
             ticker.schedule(STUCK_MILLIS / 1000.0, () -> {
-                boolean stuck = queue.peek() == head;
+                boolean stuck = head.equals(queue.peek());
                 threads.setCorePoolSize(stuck ? Math.min(MOST_THREADS, threads.getPoolSize() + 1) : 1);
                 watching.set(false);
                 watch();

@@ -8,7 +8,7 @@ import dev.ratelimit.budget.Moment;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.LinkedHashMap;
-import java.util.Map;
+import java.util.SequencedMap;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -31,7 +31,7 @@ final class Incidents {
     private static final int REMEMBERED = 1000;
 
     private final Consumer<Runnable> afterwards;
-    private final Map<String, Moment> mentioned = new LinkedHashMap<>();
+    private final SequencedMap<String, Moment> mentioned = new LinkedHashMap<>();
     private Moment minuteEnds = Moment.LONG_AGO;
     private int lines;
 
@@ -118,10 +118,9 @@ final class Incidents {
 
     private void once(String subject, Supplier<String> text, Moment now) {
         if (now.since(mentioned.getOrDefault(subject, Moment.LONG_AGO)) > REPEAT_SECONDS) {
-            mentioned.remove(subject);
-            mentioned.put(subject, now);
+            mentioned.putLast(subject, now);
             if (mentioned.size() > REMEMBERED) {
-                mentioned.remove(mentioned.keySet().iterator().next());
+                mentioned.pollFirstEntry();
             }
             write(Level.WARN, text.get(), now);
         }

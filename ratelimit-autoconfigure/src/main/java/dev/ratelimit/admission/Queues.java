@@ -7,7 +7,7 @@ import dev.ratelimit.budget.Moment;
 import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.NavigableSet;
-import java.util.Set;
+import java.util.SequencedSet;
 import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
@@ -21,7 +21,7 @@ final class Queues {
                     .thenComparingInt(place -> place.waiter().places().indexOf(place)));
     private final NavigableSet<WaitingLine> byWake =
             new TreeSet<>(Comparator.comparing(WaitingLine::wakeAt).thenComparingLong(WaitingLine::number));
-    private final Set<WaitingLine> due = new LinkedHashSet<>();
+    private final SequencedSet<WaitingLine> due = new LinkedHashSet<>();
     private long opened;
 
     Queues(Scopes scopes) {
@@ -119,9 +119,7 @@ final class Queues {
     }
 
     WaitingLine takeDue() {
-        WaitingLine line = due.iterator().next();
-        due.remove(line);
-        return line;
+        return due.removeFirst();
     }
 
     Moment nextWake() {

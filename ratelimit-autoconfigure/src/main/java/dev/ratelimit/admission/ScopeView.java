@@ -12,6 +12,7 @@ import dev.ratelimit.budget.Hold;
 import dev.ratelimit.budget.KnownLimit;
 import dev.ratelimit.budget.Limit;
 import dev.ratelimit.budget.Moment;
+import dev.ratelimit.budget.SlidingWindow;
 import dev.ratelimit.budget.Unit;
 import dev.ratelimit.learning.Measure;
 import java.time.Instant;
@@ -192,9 +193,11 @@ public record ScopeView(
                             known.label(),
                             known.unit(),
                             known.source(),
-                            limit instanceof Bucket
-                                    ? "bucket"
-                                    : limit instanceof FixedWindow ? "fixed window" : "sliding window",
+                            switch (limit) {
+                                case Bucket _ -> "bucket";
+                                case FixedWindow _ -> "fixed window";
+                                case SlidingWindow _ -> "sliding window";
+                            },
                             Math.rint(known.perWindow() * 10) / 10,
                             known.windowSeconds(),
                             Math.floor(limit.left(now)),

@@ -17,6 +17,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.SequencedMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiConsumer;
@@ -42,7 +43,7 @@ final class Scopes {
     private final Map<String, Provider> providers = new HashMap<>();
 
     /** Those with no call, the longest idle first. */
-    private final Map<ScopeState, Moment> idleSince = new LinkedHashMap<>();
+    private final SequencedMap<ScopeState, Moment> idleSince = new LinkedHashMap<>();
 
     private final TenantCounts tenantCounts;
     private final AdmissionSettings settings;
@@ -170,13 +171,12 @@ final class Scopes {
     Moment nextEviction() {
         return idleSince.isEmpty()
                 ? Moment.NEVER
-                : idleSince.values().iterator().next().plus(settings.idleSeconds());
+                : idleSince.firstEntry().getValue().plus(settings.idleSeconds());
     }
 
     /** One that still holds a ceiling's count or a dated pause goes to the back instead. */
     void evictOldest(Moment now) {
-        ScopeState scope = idleSince.keySet().iterator().next();
-        idleSince.remove(scope);
+        ScopeState scope = idleSince.pollFirstEntry().getKey();
         if (!scope.path().stream()
                         .allMatch(tier -> !tier.hasOneUser() || tier.budget().atRest(now))
                 && !(scope.spec().isTenant()

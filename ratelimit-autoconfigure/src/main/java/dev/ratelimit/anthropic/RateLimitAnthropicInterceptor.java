@@ -1,6 +1,5 @@
 package dev.ratelimit.anthropic;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import com.anthropic.core.RequestOptions;
@@ -28,7 +27,6 @@ import dev.ratelimit.retry.Safety;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
-import java.lang.reflect.Method;
 import java.net.URI;
 import java.nio.ByteBuffer;
 import java.time.Clock;
@@ -39,12 +37,15 @@ import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.ClassUtils;
-import org.springframework.util.ReflectionUtils;
 
 /** Paces and retries an anthropic-java client's calls. Give this bean to its builder's {@code addInterceptor}. */
 public final class RateLimitAnthropicInterceptor implements Interceptor {
 
-    private static final @Nullable Method BODY = ClassUtils.getMethodIfAvailable(HttpRequest.class, "body");
+    /** Version 2 has this method too, with another result. */
+    private static final boolean SUPPORTED = Optional.ofNullable(
+                    ClassUtils.getMethodIfAvailable(HttpRequest.class, "body"))
+            .filter(method -> method.getReturnType() == Optional.class)
+            .isPresent();
 
     private final Engine engine;
 
@@ -99,7 +100,7 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
 
     /** Whether this version of the SDK can be paced. */
     public static boolean isSupported() {
-        return BODY != null;
+        return SUPPORTED;
     }
 
     private AnthropicIoException failed(@Nullable Run run, Exception failure) {
@@ -124,7 +125,7 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
         if (endpoint == null) {
             return null;
         }
-        HttpRequestBody body = bodyOf(request);
+        HttpRequestBody body = request.body().orElse(null);
         ByteBuffer bytes = null;
         if (body != null
                 && body.repeatable()
@@ -162,12 +163,6 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
                         ? next.executeAsync(sent, options)
                         : CompletableFuture.completedFuture(next.execute(sent, options)),
                 engine.ticker().clock());
-    }
-
-    /** The SDK returns a nullable body in 2.x and an {@code Optional} in 3.x, and one jar serves both. */
-    private static @Nullable HttpRequestBody bodyOf(HttpRequest request) {
-        Object body = ReflectionUtils.invokeMethod(requireNonNull(BODY), request);
-        return (HttpRequestBody) (body instanceof Optional<?> optional ? optional.orElse(null) : body);
     }
 
     private static HttpRequest.Builder withoutControl(HttpRequest request) {

@@ -80,7 +80,7 @@ final class FallbackRules {
 
     /** A null model stands for any. */
     private static void follow(List<FallbackRule> rules, List<Integer> trail, @Nullable String model) {
-        FallbackRule rule = rules.get(trail.get(trail.size() - 1));
+        FallbackRule rule = rules.get(trail.getLast());
         for (FallbackRule.Alternative alternative : rule.alternatives()) {
             String next = alternative.model() != null ? alternative.model() : model;
             for (int i = 0; i < rules.size(); i++) {

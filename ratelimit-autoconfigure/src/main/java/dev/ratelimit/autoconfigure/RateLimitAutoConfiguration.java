@@ -18,6 +18,7 @@ import dev.ratelimit.provider.ProviderType;
 import dev.ratelimit.redis.RedisStore;
 import dev.ratelimit.resilience.Registries;
 import dev.ratelimit.spring.CallOptionsAspect;
+import dev.ratelimit.spring.ClientPools;
 import dev.ratelimit.spring.ExecutorHooks;
 import dev.ratelimit.spring.RefusalAdvice;
 import dev.ratelimit.spring.RequestThreadFilter;
@@ -207,6 +208,20 @@ public final class RateLimitAutoConfiguration {
     @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
     static CallOptionsAspect rateLimitCallOptionsAspect() {
         return new CallOptionsAspect();
+    }
+
+    @Bean
+    Coverage.Check rateLimitExecutorCheck() {
+        return new Coverage.Check(
+                ExecutorHooks.findsDecorators(), "Spring's executors", "options do not follow tasks into them");
+    }
+
+    @Bean
+    Coverage.Check rateLimitPoolCheck() {
+        return new Coverage.Check(
+                ClientPools.findsClients(),
+                "Spring's HTTP clients",
+                "the size of a connection pool is unknown, so calls may queue inside the client");
     }
 
     @Bean

@@ -261,6 +261,12 @@ public final class RateLimitClientsAutoConfiguration {
     static final class LangChain4jStarterConfiguration {
 
         @Bean
+        Coverage.Check rateLimitLangChain4jCheck() {
+            return new Coverage.Check(
+                    LastWord.findsRetryLoop(), "LangChain4j", "it repeats calls that have spent their attempts");
+        }
+
+        @Bean
         @ConditionalOnMissingBean(name = "rateLimitLangChain4jCustomizer")
         @SuppressWarnings("removal")
         RestClientCustomizer rateLimitLangChain4jCustomizer() {

@@ -25,6 +25,7 @@ import org.springframework.boot.thread.Threading;
 import org.springframework.core.env.Environment;
 import org.springframework.retry.RetryPolicy;
 import org.springframework.retry.backoff.SleepingBackOffPolicy;
+import org.springframework.util.ClassUtils;
 import org.springframework.util.unit.DataSize;
 
 /** The properties, checked and joined with what the application has: its heap, request threads and time to shut down. */
@@ -41,6 +42,10 @@ final class Settings {
 
     /** Both Tomcat's and Jetty's. */
     private static final int USUAL_REQUEST_THREADS = 200;
+
+    private static final int TOMCAT_CONNECTIONS = 8192;
+    private static final String TOMCAT = "org.springframework.boot.tomcat.TomcatWebServer";
+    private static final String JETTY = "org.springframework.boot.jetty.JettyWebServer";
 
     final RateLimitProperties properties;
     private final Environment environment;
@@ -80,13 +85,19 @@ final class Settings {
         return properties.metrics().maxScopes();
     }
 
-    /** Half of the server's pool. Virtual threads have none. */
+    /** Half of what the server can serve at once. Virtual threads lift Tomcat's bound on threads, but not Jetty's. */
     private int waitingRequestThreads() {
         Binder binder = Binder.get(environment);
-        int pool = binder.bind("server.tomcat.threads.max", Integer.class)
-                .orElseGet(() ->
-                        binder.bind("server.jetty.threads.max", Integer.class).orElse(USUAL_REQUEST_THREADS));
-        return Threading.VIRTUAL.isActive(environment) ? Integer.MAX_VALUE : Math.max(1, pool / 2);
+        boolean jetty = (!ClassUtils.isPresent(TOMCAT, null) && ClassUtils.isPresent(JETTY, null))
+                || binder.bind("server.jetty.threads.max", Integer.class).isBound();
+        String server = jetty ? "server.jetty." : "server.tomcat.";
+        int threads = !jetty && Threading.VIRTUAL.isActive(environment)
+                ? Integer.MAX_VALUE
+                : binder.bind(server + "threads.max", Integer.class).orElse(USUAL_REQUEST_THREADS);
+        int connections =
+                binder.bind(server + "max-connections", Integer.class).orElse(jetty ? -1 : TOMCAT_CONNECTIONS);
+        // Both servers take a negative number for no bound.
+        return Math.max(1, (connections > 0 ? Math.min(threads, connections) : threads) / 2);
     }
 
     /** How long Boot lets the web server finish its requests. */

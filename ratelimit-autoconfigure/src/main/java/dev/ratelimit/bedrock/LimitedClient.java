@@ -82,6 +82,7 @@ final class LimitedClient implements InvocationHandler {
     }
 
     @Override
+    @SuppressWarnings("ReferenceEquality") // A proxy's own equals cannot call equals.
     public @Nullable Object invoke(Object self, Method method, Object[] arguments) throws Throwable {
         if (ReflectionUtils.isEqualsMethod(method)) {
             return self == arguments[0];

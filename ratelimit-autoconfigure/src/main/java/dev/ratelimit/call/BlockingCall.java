@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.RateLimitException;
-import dev.ratelimit.admission.SystemTicker;
 import dev.ratelimit.provider.HeaderView;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
@@ -25,8 +24,11 @@ import org.slf4j.LoggerFactory;
  */
 public abstract class BlockingCall<R> implements Call.Transport {
 
-    /** At most one thread for each running call, and slots bound those. Idle ones end after a minute. */
-    public static final ExecutorService HELPERS = Executors.newCachedThreadPool(SystemTicker.daemons("ratelimit-io"));
+    /** Blocking sends and reads that no caller's thread can make. These threads inherit nothing from any caller. */
+    public static final ExecutorService HELPERS = Executors.newThreadPerTaskExecutor(Thread.ofVirtual()
+            .name("ratelimit-io")
+            .inheritInheritableThreadLocals(false)
+            .factory());
 
     private static final Logger LOG = LoggerFactory.getLogger(BlockingCall.class);
 

@@ -251,22 +251,27 @@ public final class Call {
             return;
         }
         Destination place = destinations.find(decision.spec());
-        if (decision instanceof Decision.Granted granted) {
-            noteWait(place, granted.waits());
-            if (place.moves()) {
-                granted.permit().giveBack();
-                enqueue();
-            } else {
-                send(place, granted.permit());
+        switch (decision) {
+            case Decision.Granted granted -> {
+                noteWait(place, granted.waits());
+                if (place.moves()) {
+                    granted.permit().giveBack();
+                    enqueue();
+                } else {
+                    send(place, granted.permit());
+                }
             }
-        } else if (decision instanceof Decision.Refused refused) {
-            noteWait(place, refused.waits());
-            close(place, refused.refusal());
-            enqueue();
-        } else if (decision instanceof Decision.Outage outage) {
-            noteWait(place, outage.waits());
-            place.troubled(FallbackCause.OPEN_BREAKER);
-            enqueue();
+            case Decision.Refused refused -> {
+                noteWait(place, refused.waits());
+                close(place, refused.refusal());
+                enqueue();
+            }
+            case Decision.Outage outage -> {
+                noteWait(place, outage.waits());
+                place.troubled(FallbackCause.OPEN_BREAKER);
+                enqueue();
+            }
+            case Decision.Waiting _ -> {}
         }
     }
 

@@ -48,7 +48,7 @@ public record CallContext(
     }
 
     public void run(Runnable task) {
-        try (Scope unused = open()) {
+        try (Scope _ = open()) {
             task.run();
         }
     }

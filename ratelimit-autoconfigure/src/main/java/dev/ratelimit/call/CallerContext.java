@@ -39,7 +39,7 @@ final class CallerContext {
 
     void run(Runnable task) {
         ContextSnapshot snapshot = registered;
-        try (ContextSnapshot.Scope unused = usual.setThreadLocals()) {
+        try (ContextSnapshot.Scope _ = usual.setThreadLocals()) {
             guard.within(ContextSnapshot.class, () -> snapshot == null ? null : snapshot.setThreadLocals(), task);
         }
     }

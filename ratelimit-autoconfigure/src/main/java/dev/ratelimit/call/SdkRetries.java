@@ -4,7 +4,7 @@ import dev.ratelimit.CallOutcome;
 import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.provider.HeaderView;
 import java.util.LinkedHashMap;
-import java.util.Map;
+import java.util.SequencedMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,7 +26,7 @@ public final class SdkRetries {
 
     private record Failure(Exception error, double at) {}
 
-    private final Map<Integer, Failure> failures = new LinkedHashMap<>();
+    private final SequencedMap<Integer, Failure> failures = new LinkedHashMap<>();
     private final Ticker ticker;
 
     public SdkRetries(Ticker ticker) {
@@ -56,10 +56,9 @@ public final class SdkRetries {
         }
         int fingerprint = request.fingerprint();
         synchronized (this) {
-            failures.remove(fingerprint);
-            failures.put(fingerprint, new Failure(error, ticker.now()));
+            failures.putLast(fingerprint, new Failure(error, ticker.now()));
             if (failures.size() > REMEMBERED) {
-                failures.remove(failures.keySet().iterator().next());
+                failures.pollFirstEntry();
             }
         }
     }

@@ -11,13 +11,17 @@ import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
 import dev.ratelimit.provider.ProviderTypes;
 import dev.ratelimit.spring.Fields;
 import java.io.IOException;
+import java.util.List;
 import java.util.Optional;
 import okhttp3.Interceptor;
 import okhttp3.OkHttpClient;
 import okhttp3.Request;
 import okhttp3.Response;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import org.springframework.beans.DirectFieldAccessor;
+import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
 
 /**
@@ -30,6 +34,8 @@ public final class GoogleGenAiClients {
 
     private static final String API_CLIENT = "apiClient";
     private static final String HTTP_CLIENT = "httpClient";
+    private static final String RETRY_LOOP = "com.google.genai.RetryInterceptor";
+    private static final Logger LOG = LoggerFactory.getLogger(GoogleGenAiClients.class);
 
     private final Interceptor limiter;
 
@@ -43,9 +49,18 @@ public final class GoogleGenAiClients {
                 && Fields.read(client, API_CLIENT) instanceof ApiClient api
                 && !api.httpClient().interceptors().contains(limiter)) {
             OkHttpClient.Builder http = api.httpClient().newBuilder();
-            // The last is the SDK's retry loop.
-            http.interceptors().add(Math.max(0, http.interceptors().size() - 1), GoogleGenAiClients::outsideRetries);
-            http.addInterceptor(GoogleGenAiClients::insideRetries).addInterceptor(limiter);
+            int loop = http.interceptors().stream()
+                    .map(each -> each.getClass().getName())
+                    .toList()
+                    .indexOf(RETRY_LOOP);
+            if (loop < 0) {
+                LOG.warn(
+                        "This Google Gen AI client has no retry loop where one is expected: its calls pass through unpaced");
+                return client;
+            }
+            // What the SDK has put after its loop runs for each attempt, so it stays after the limiter.
+            http.interceptors().addAll(loop + 1, List.of(GoogleGenAiClients::insideRetries, limiter));
+            http.interceptors().add(loop, GoogleGenAiClients::outsideRetries);
             if (Fields.read(api, "credentials") instanceof Optional<?> given
                     && given.orElse(null) instanceof GoogleCredentials credentials) {
                 http.addInterceptor(chain -> withFreshToken(chain, credentials));
@@ -57,7 +72,8 @@ public final class GoogleGenAiClients {
 
     /** Whether this version of the SDK can be paced. */
     public static boolean isSupported() {
-        return ReflectionUtils.findField(Client.class, API_CLIENT, ApiClient.class) != null
+        return ClassUtils.isPresent(RETRY_LOOP, Client.class.getClassLoader())
+                && ReflectionUtils.findField(Client.class, API_CLIENT, ApiClient.class) != null
                 && ReflectionUtils.findField(ApiClient.class, HTTP_CLIENT, OkHttpClient.class) != null;
     }
 
@@ -114,6 +130,7 @@ public final class GoogleGenAiClients {
         }
     }
 
+    /** The SDK renews Vertex's token for its models' calls, but not for those of its other clients. */
     private static Response withFreshToken(Interceptor.Chain chain, GoogleCredentials credentials) throws IOException {
         Request request = chain.request();
         if (request.header("x-goog-api-key") != null) {

@@ -10,6 +10,7 @@ import java.net.URI;
 import java.util.Optional;
 import org.springframework.http.HttpMethod;
 import org.springframework.http.client.ClientHttpResponse;
+import org.springframework.util.ClassUtils;
 import org.springframework.util.StreamUtils;
 import org.springframework.web.client.ResponseErrorHandler;
 
@@ -32,6 +33,10 @@ public final class LastWord implements ResponseErrorHandler {
                 && StackWalker.getInstance()
                         .walk(frames ->
                                 frames.anyMatch(frame -> frame.getClassName().startsWith(RETRY_LOOP)));
+    }
+
+    public static boolean findsRetryLoop() {
+        return ClassUtils.isPresent(RETRY_LOOP, HttpException.class.getClassLoader());
     }
 
     static boolean isRepeated(int status) {

@@ -115,7 +115,7 @@ final class LimitedJdkClient extends HttpClient {
         Throwable cause = failure instanceof WebClientRequestException
                 ? requireNonNullElse(failure.getCause(), failure)
                 : failure;
-        return cause == failure
+        return cause.equals(failure)
                 ? failure
                 : CallOutcome.from(failure)
                         .map(outcome -> outcome.attachTo(cause))
@@ -144,8 +144,8 @@ final class LimitedJdkClient extends HttpClient {
             HttpRequest request, ClientResponse response, HttpResponse.BodyHandler<T> handler) {
         Map<String, List<String>> all = new HashMap<>();
         response.headers().asHttpHeaders().forEach(all::put);
-        Info info =
-                new Info(response.statusCode().value(), HttpHeaders.of(all, (name, value) -> true), Version.HTTP_1_1);
+        Head info =
+                new Head(response.statusCode().value(), HttpHeaders.of(all, (name, value) -> true), Version.HTTP_1_1);
         HttpResponse.BodySubscriber<T> subscriber = handler.apply(info);
         Sinks.Empty<Void> left = Sinks.empty();
         JdkFlowAdapter.publisherToFlowPublisher(response.body((message, context) -> message.getBody())
@@ -175,7 +175,7 @@ final class LimitedJdkClient extends HttpClient {
                 });
     }
 
-    private record Info(int statusCode, HttpHeaders headers, Version version) implements HttpResponse.ResponseInfo {}
+    private record Head(int statusCode, HttpHeaders headers, Version version) implements HttpResponse.ResponseInfo {}
 
     private record Answer<T>(
             int statusCode,

@@ -140,7 +140,7 @@ final class AttemptLog {
                 joined = null;
             } else if (sent.took() && now.since(sent.at()) < KEEP_SECONDS) {
                 boolean joins = joined != null && sent.at().since(sliceStart) <= slice;
-                joined = joined != null && joins ? join(kept.remove(kept.size() - 1), sent) : sent;
+                joined = joined != null && joins ? join(kept.removeLast(), sent) : sent;
                 sliceStart = joins ? sliceStart : sent.at();
                 kept.add(joined);
             }

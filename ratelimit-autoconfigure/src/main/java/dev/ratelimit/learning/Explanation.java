@@ -57,7 +57,7 @@ public record Explanation(Measure measure, double threshold, double score, List<
             double edge, double score, Measure measure, Timeline log, double[] loads, int[] accepted, int[] refused) {
         List<Integer> explained =
                 Arrays.stream(refused).filter(i -> loads[i] >= edge).boxed().toList();
-        int last = explained.get(explained.size() - 1);
+        int last = explained.getLast();
         double threshold = 0;
         int forbidden = 0;
         for (int i : accepted) {

@@ -330,8 +330,7 @@ public final class Learner {
                                 && log.at[explained.get(i)] - log.at[explained.get(i - 1)] > SHORTEST_SETTLE_SECONDS)
                         .count();
         return occasions >= TRUSTED_OCCASIONS
-                && IntStream.range(explained.get(explained.size() - 1) + 1, log.size)
-                        .noneMatch(log::isRefused);
+                && IntStream.range(explained.getLast() + 1, log.size).noneMatch(log::isRefused);
     }
 
     private void believe(Explanation found, Timeline log, Moment now) {
@@ -413,7 +412,7 @@ public final class Learner {
     private double hiddenRate() {
         Cost call = log.all().isEmpty()
                 ? Cost.only(Unit.REQUESTS, 1)
-                : log.all().get(log.all().size() - 1).booked();
+                : log.all().getLast().booked();
         return budget.limits().stream()
                 .filter(known -> known.source() == KnownLimit.Source.LEARNED && call.in(known.unit()) > 0)
                 .mapToDouble(known -> known.limit().perSecond() * call.requests() / call.in(known.unit()))

@@ -231,7 +231,7 @@ public final class RefusalEstimator {
     /** How well the limit agrees with the provider's latest hint, and with a rate that it has named. */
     private double said(Explanation found) {
         Measure measure = found.measure();
-        int last = found.explained().get(found.explained().size() - 1);
+        int last = found.explained().getLast();
         Sent refusal = log.attempts.get(last);
         double hint = refusal.hintSeconds();
         double byHint = hint < TELLING_HINT_SECONDS

@@ -48,7 +48,7 @@ final class SharedQuota {
                         Stream.concat(believed.stream(), Stream.of(one)).collect(Collectors.toSet())));
         ToDoubleFunction<Set<T>> miss = group -> Math.abs(shortfall.amount() - sum(sent, group));
         return groups.stream()
-                .filter(group -> group == believed
+                .filter(group -> group.equals(believed)
                         || (sum(sent, group) - believedSum > least
                                 && miss.applyAsDouble(group) <= TOLERANCE * sum(sent, group) + shortfall.noise()))
                 .min(Comparator.comparingDouble(miss))

@@ -22,7 +22,8 @@ public final class RateLimitsHealth implements HealthIndicator {
                 .withDetail("outages", controls.outages())
                 .withDetail("blockedScopes", controls.blocked())
                 .withDetail("queueUsage", controls.queueUsage())
-                .withDetail("store", store == BudgetStore.MEMORY ? "memory" : store.degraded() ? "degraded" : "shared")
+                .withDetail(
+                        "store", store.equals(BudgetStore.MEMORY) ? "memory" : store.degraded() ? "degraded" : "shared")
                 .build();
     }
 }

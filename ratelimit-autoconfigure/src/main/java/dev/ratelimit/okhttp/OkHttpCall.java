@@ -159,8 +159,8 @@ final class OkHttpCall extends BlockingCall<Response> {
         challenged = status;
         return switch (status) {
             case 307, 308 -> client.followRedirects();
-            case 401 -> first && client.authenticator() != okhttp3.Authenticator.NONE;
-            case 407 -> first && client.proxyAuthenticator() != okhttp3.Authenticator.NONE;
+            case 401 -> first && !client.authenticator().equals(okhttp3.Authenticator.NONE);
+            case 407 -> first && !client.proxyAuthenticator().equals(okhttp3.Authenticator.NONE);
             case 421 -> first;
             default -> false;
         };

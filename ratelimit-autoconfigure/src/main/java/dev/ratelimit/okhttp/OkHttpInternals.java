@@ -22,7 +22,7 @@ final class OkHttpInternals {
                     .build();
             okhttp3.Call call =
                     client.newCall(new Request.Builder().url("http://localhost").build());
-            return client(call) == client
+            return client(call).equals(client)
                     && connection(call) == null
                     && !timeout(call).exit();
         } catch (RuntimeException | LinkageError changed) {

@@ -343,7 +343,7 @@ final class Classifier {
                 null,
                 0,
                 false));
-        return all;
+        return List.copyOf(all);
     }
 
     private @Nullable Double statedRate() {

@@ -128,7 +128,7 @@ public final class Permits {
         guarded(() -> {
             CircuitBreaker blamed = lookUp.get();
             judge(breaker -> {
-                if (breaker != blamed) {
+                if (!breaker.equals(blamed)) {
                     breaker.releasePermission();
                 }
             });

@@ -262,7 +262,7 @@ public final class Registries {
                 bulkheads.remove(bulkhead.getName());
             }
             CircuitBreaker breaker = own.breaker;
-            if (breaker != null && breaker.getCircuitBreakerConfig() == breakerConfig) {
+            if (breaker != null && breakerConfig.equals(breaker.getCircuitBreakerConfig())) {
                 breakers.remove(breaker.getName());
             }
         });

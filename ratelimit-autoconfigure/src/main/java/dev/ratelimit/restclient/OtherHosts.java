@@ -27,6 +27,7 @@ public final class OtherHosts implements BeanPostProcessor {
     }
 
     /** A builder makes clients and a client makes builders, so both are followed. */
+    @SuppressWarnings("ReferenceEquality") // A proxy's own equals cannot call equals.
     private static Object followed(Object target, Class<?> type) {
         return Proxy.newProxyInstance(type.getClassLoader(), new Class<?>[] {type}, (self, method, arguments) -> {
             if (ReflectionUtils.isEqualsMethod(method)) {

@@ -57,7 +57,7 @@ public final class CallOptionsAspect extends AbstractBeanFactoryAwareAdvisingPos
                 options(invocation.getMethod(), AopUtils.getTargetClass(requireNonNull(invocation.getThis())));
         CallContext context = CallContext.current().with(own.over(CallOptions.current()));
         Object result;
-        try (CallContext.Scope unused = context.open()) {
+        try (CallContext.Scope _ = context.open()) {
             result = invocation.proceed();
         }
         Class<?> declared = invocation.getMethod().getReturnType();

@@ -4,11 +4,14 @@ import dev.ratelimit.admission.ConnectionPool;
 import dev.ratelimit.call.Endpoint;
 import java.net.URI;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import org.apache.hc.client5.http.HttpRoute;
 import org.apache.hc.core5.http.HttpHost;
 import org.apache.hc.core5.pool.ConnPoolControl;
 import org.jspecify.annotations.Nullable;
+import org.springframework.util.ClassUtils;
+import org.springframework.util.ReflectionUtils;
 import reactor.netty.http.HttpProtocol;
 import reactor.netty.http.client.HttpClient;
 import reactor.netty.resources.ConnectionProvider;
@@ -16,7 +19,31 @@ import reactor.netty.resources.ConnectionProvider;
 /** Finds how many connections the client behind a request factory or a connector may open to one host. */
 public final class ClientPools {
 
+    /** For each client's own class, the classes and fields that lead to its pool. */
+    private static final Map<String, List<String>> FIELDS = Map.of(
+            "reactor.netty.http.client.HttpClient",
+            List.of(
+                    "org.springframework.http.client.ReactorClientHttpRequestFactory#httpClient",
+                    "org.springframework.http.client.reactive.ReactorClientHttpConnector#httpClient"),
+            "org.apache.hc.client5.http.impl.classic.InternalHttpClient",
+            List.of(
+                    "org.springframework.http.client.HttpComponentsClientHttpRequestFactory#httpClient",
+                    "org.apache.hc.client5.http.impl.classic.InternalHttpClient#connManager"),
+            "org.eclipse.jetty.client.HttpClient",
+            List.of("org.springframework.http.client.JettyClientHttpRequestFactory#httpClient"));
+
     private ClientPools() {}
+
+    /** Whether the fields that {@link #of} reads are there, for the clients that are present. */
+    public static boolean findsClients() {
+        ClassLoader loader = ClientPools.class.getClassLoader();
+        return FIELDS.entrySet().stream()
+                .filter(client -> ClassUtils.isPresent(client.getKey(), loader))
+                .flatMap(client -> client.getValue().stream())
+                .map(field -> field.split("#", 2))
+                .allMatch(field -> ClassUtils.isPresent(field[0], loader)
+                        && ReflectionUtils.findField(ClassUtils.resolveClassName(field[0], loader), field[1]) != null);
+    }
 
     /** Null if there is no bound, or none that we can read. */
     public static @Nullable ConnectionPool of(@Nullable Object factory, URI uri) {

@@ -5,6 +5,7 @@ import java.lang.reflect.Method;
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionHandler;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.core.task.SimpleAsyncTaskExecutor;
 import org.springframework.core.task.TaskDecorator;
@@ -42,6 +43,11 @@ public final class ExecutorHooks implements BeanPostProcessor {
             }
         }
         return bean;
+    }
+
+    public static boolean findsDecorators() {
+        return Stream.of(ThreadPoolTaskExecutor.class, SimpleAsyncTaskExecutor.class)
+                .allMatch(executor -> ReflectionUtils.findField(executor, DECORATOR, TaskDecorator.class) != null);
     }
 
     /** A queue of the application's own may order tasks by their type, which a wrapper would hide. */

@@ -28,9 +28,8 @@ public final class RequestThreadFilter implements Filter {
     public void doFilter(ServletRequest request, ServletResponse response, FilterChain chain)
             throws IOException, ServletException {
         WebRequest served = new WebRequest();
-        try (RequestThreads.Serving unused = threads.serve();
-                CallContext.Scope unusedScope =
-                        CallContext.current().with(served).open()) {
+        try (RequestThreads.Serving _ = threads.serve();
+                CallContext.Scope _ = CallContext.current().with(served).open()) {
             chain.doFilter(request, response);
         } finally {
             endWith(request, served);

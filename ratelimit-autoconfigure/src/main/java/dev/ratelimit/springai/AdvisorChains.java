@@ -34,7 +34,7 @@ final class AdvisorChains {
         if (context.equals(CallContext.NONE)) {
             return chain.nextCall(request);
         }
-        try (CallContext.Scope unused = context.shared().open()) {
+        try (CallContext.Scope _ = context.shared().open()) {
             return chain.copy(first) instanceof BaseAdvisorChain rest
                     ? rest.mutate().push(new AtTheModel(context)).build().nextCall(request)
                     : chain.nextCall(request);
@@ -82,7 +82,7 @@ final class AdvisorChains {
         @Override
         public ChatClientResponse adviseCall(ChatClientRequest request, CallAdvisorChain chain) {
             // An advisor further out may have added options of its own.
-            try (CallContext.Scope unused =
+            try (CallContext.Scope _ =
                     context.with(CallOptions.current().over(context.options())).open()) {
                 return chain.nextCall(request);
             }

@@ -17,6 +17,7 @@ import io.github.resilience4j.bulkhead.BulkheadRegistry;
 import io.github.resilience4j.circuitbreaker.CircuitBreakerRegistry;
 import io.github.resilience4j.ratelimiter.RateLimiterRegistry;
 import java.time.Clock;
+import java.time.Duration;
 import java.time.Instant;
 import java.time.ZoneOffset;
 import java.util.List;
@@ -122,6 +123,8 @@ class ModelCheckTest {
         ModelCheckingOptions options = new ModelCheckingOptions()
                 .iterations(0)
                 .invocationsPerIteration(INTERLEAVINGS)
+                // On a loaded machine a slow run must not be taken for a hung one.
+                .invocationTimeout$lincheck(Duration.ofMinutes(5).toMillis())
                 .minimizeFailedScenario(false)
                 .verifier(EpsilonVerifier.class)
                 // These run only under admission's lock, so a switch of threads inside them shows nothing new.

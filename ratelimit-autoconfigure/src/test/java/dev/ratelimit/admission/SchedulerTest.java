@@ -223,7 +223,7 @@ class SchedulerTest {
         Sim sim = new Sim("providers.p.per-model.requests=1");
         List<SimCall> batch = sim.batch(3, call -> {});
         SimCall served;
-        try (CallContext.Scope unused = CallContext.NONE.with(new WebRequest()).open()) {
+        try (CallContext.Scope _ = CallContext.NONE.with(new WebRequest()).open()) {
             served = sim.call().start();
         }
         assertThat(sim.finish().lost()).isZero();

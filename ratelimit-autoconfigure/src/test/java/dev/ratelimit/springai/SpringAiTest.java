@@ -119,4 +119,29 @@ class SpringAiTest {
                 .singleElement()
                 .satisfies(scope -> assertThat(scope.recentAttempts()).hasSize(2));
     }
+
+    @Test
+    void theAnthropicModelsKeyNamesItsAccountAndOpensItsPool() {
+        try (ConfigurableApplicationContext pooled = Apps.start(
+                provider,
+                List.of(),
+                "ratelimit.providers.fake.type=anthropic",
+                "ratelimit.providers.fake.accounts[0].name=team",
+                "ratelimit.providers.fake.accounts[0].api-keys=key-a",
+                "ratelimit.providers.fake.pool[0].api-key=key-a",
+                "ratelimit.providers.fake.pool[1].api-key=key-b")) {
+            provider.script(Fault.noCredit());
+
+            assertThat(pooled.getBean(AnthropicChatModel.class).call("hi")).isEqualTo("Hello there");
+
+            assertThat(provider.wireMock().getAllServeEvents())
+                    .extracting(event -> event.getRequest().getHeader("x-api-key") + ", "
+                            + event.getRequest().getHeader("Authorization"))
+                    .containsExactly("key-b, null", "null, Bearer key-a");
+            assertThat(pooled.getBean(Admission.class)
+                            .controls()
+                            .count(scope -> scope.account().equals("team")))
+                    .isOne();
+        }
+    }
 }

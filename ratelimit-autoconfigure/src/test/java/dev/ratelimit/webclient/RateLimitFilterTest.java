@@ -275,7 +275,7 @@ class RateLimitFilterTest {
                     return next.exchange(request);
                 }))
                 .build();
-        try (MDC.MDCCloseable unused = MDC.putCloseable("trace", "t1")) {
+        try (MDC.MDCCloseable _ = MDC.putCloseable("trace", "t1")) {
             ResponseEntity<byte[]> last = watching.post()
                     .uri(chat)
                     .bodyValue("{}")
