@@ -104,6 +104,11 @@
       <optional>true</optional>
     </dependency>
     <dependency>
+      <groupId>org.springframework</groupId>
+      <artifactId>spring-tx</artifactId>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
       <groupId>jakarta.servlet</groupId>
       <artifactId>jakarta.servlet-api</artifactId>
       <optional>true</optional>
@@ -201,6 +206,21 @@
     </dependency>
 
     <!-- Tests -->
+    <dependency>
+      <groupId>org.eclipse.jetty</groupId>
+      <artifactId>jetty-reactive-httpclient</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.eclipse.jetty.http2</groupId>
+      <artifactId>jetty-http2-client-transport</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.eclipse.jetty</groupId>
+      <artifactId>jetty-alpn-java-client</artifactId>
+      <scope>test</scope>
+    </dependency>
     <dependency>
       <groupId>org.springframework.ai</groupId>
       <artifactId>spring-ai-starter-model-google-genai</artifactId>
@@ -376,6 +396,17 @@
                   <version>5.5.1</version>
                 </additionalClasspathDependency>
               </additionalClasspathDependencies>
+            </configuration>
+          </execution>
+          <execution>
+            <!-- It replaces the JVM's trusted certificates. -->
+            <id>nginx</id>
+            <goals>
+              <goal>test</goal>
+            </goals>
+            <configuration>
+              <test>NginxRun</test>
+              <skip>${abuse.skip}</skip>
             </configuration>
           </execution>
           <execution>

@@ -55,19 +55,6 @@ import org.springframework.context.ConfigurableApplicationContext;
 @Timeout(value = 180, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 class DifferentialTest {
 
-    /** Where a call may fail that the bare client would have got through by sending it again. */
-    private enum Intended {
-        EFFECTS("It may have run, and a second run would repeat its effects"),
-        TIMEOUT("After a gateway's timeout the generation may still be running, and is billed"),
-        SECOND_BREAK("A generation that breaks two connections is likely the cause, and each run may be billed");
-
-        final String reason;
-
-        Intended(String reason) {
-            this.reason = reason;
-        }
-    }
-
     /** What can befall one request, and whether the provider may have carried it out. */
     @SuppressWarnings("ImmutableEnumChecker") // A step holds no state.
     enum Mishap {
@@ -147,10 +134,7 @@ class DifferentialTest {
     @ParameterizedTest
     @MethodSource("scripts")
     void modelCalls(List<Mishap> script) {
-        compare(
-                script,
-                true,
-                context -> Stream.of("", Client.EFFECTS).flatMap(prefix -> modelCallers(context, prefix)));
+        compare(script, context -> Stream.of("", Client.EFFECTS).flatMap(prefix -> modelCallers(context, prefix)));
     }
 
     @ParameterizedTest
@@ -159,7 +143,6 @@ class DifferentialTest {
         String elsewhere = server.url().replace("127.0.0.1", "localhost");
         compare(
                 script,
-                false,
                 context -> Stream.of(
                                 plainCallers(context, "GET", server.url() + "/v1/files", null),
                                 plainCallers(context, "POST", server.url() + "/v1/orders", "{}"),
@@ -270,8 +253,7 @@ class DifferentialTest {
                 .isTrue();
     }
 
-    private void compare(
-            List<Mishap> script, boolean generation, Function<ApplicationContext, Stream<Caller>> callers) {
+    private void compare(List<Mishap> script, Function<ApplicationContext, Stream<Caller>> callers) {
         SoftAssertions softly = new SoftAssertions();
         play(script.stream().map(mishap -> mishap.step).toList(), callers).forEach((name, runs) -> {
             Run with = runs.get(0);
@@ -283,18 +265,17 @@ class DifferentialTest {
                         .isEqualTo(without.seen());
             }
             boolean effects = with.requests.get(0).body().contains("\"background\":true");
-            Intended intended = generation
-                    ? intended(script.subList(0, Math.min(script.size(), with.requests.size())), effects)
-                    : null;
+            // The one exception: a call with effects that may have run is not sent again, though its client would.
+            boolean excused = effects && script.get(Math.min(script.size(), with.requests.size()) - 1).mayHaveRun;
             if (without.succeeded() && with.succeeded()) {
                 sameBytes(name, with, without);
             } else if (without.succeeded() && !(name.startsWith("OkHttp") && breaks(script) > 1)) {
-                softly.assertThat(intended).as("%s fails with %s", name, with).isNotNull();
+                softly.assertThat(excused).as("%s fails with %s", name, with).isTrue();
             }
             // Whether OkHttp repeats a broken request by itself depends on which connection it drew.
             if (effects || name.contains("/orders")) {
                 softly.assertThat(runs(script, with))
-                        .as("runs of %s: %s", name, intended == null ? "" : intended.reason)
+                        .as("runs of %s", name)
                         .isLessThanOrEqualTo(
                                 effects
                                         ? 1
@@ -307,14 +288,6 @@ class DifferentialTest {
             }
         });
         softly.assertAll();
-    }
-
-    private static Intended intended(List<Mishap> met, boolean effects) {
-        Mishap last = met.get(met.size() - 1);
-
-        return effects && last.mayHaveRun
-                ? Intended.EFFECTS
-                : last == Mishap.GATEWAY_TIMEOUT ? Intended.TIMEOUT : breaks(met) > 1 ? Intended.SECOND_BREAK : null;
     }
 
     /** How often the provider may have carried the request out. */

@@ -3,7 +3,6 @@ package dev.ratelimit.admission;
 import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.Allowance;
-import dev.ratelimit.Priority;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.Scope;
 import dev.ratelimit.TimeSource;
@@ -47,13 +46,15 @@ public final class Admission {
                 settings,
                 ticker,
                 (scope, path) -> store.open(scope, path, new Local(scope)),
+                (name, budget) -> store.open(name, List.of(budget), new TenantsLocal(name.account())),
                 this::closed,
                 this::takePermits);
         this.registries = new Registries(
                 sources,
                 ticker.clock(),
                 new ByName(),
-                (subject, open) -> core.change(now -> core.incidents().breaker(subject, open, now)));
+                (subject, open) ->
+                        core.change(now -> core.scheduler().incidents().breaker(subject, open, now)));
     }
 
     /** The listener hears of the decision on any thread, which may be this one before the ticket is returned. It must not block. */
@@ -70,11 +71,21 @@ public final class Admission {
             }
 
             @Override
+            public void sendOrRefuse(Refusal.Reason reason) {
+                core.change(now -> {
+                    if (!waiter.isDecided()) {
+                        core.scheduler().sendOrRefuse(waiter, Refusal.of(reason), now);
+                    }
+                });
+            }
+
+            @Override
             public @Nullable WaitEstimate expected() {
                 return core.read(now -> waiter.isDecided()
                         ? null
                         : together(waiter.places().stream()
-                                .map(place -> core.forecast()
+                                .map(place -> core.scheduler()
+                                        .forecast()
                                         .estimate(
                                                 core.scopes().get(place.queue().scope()), place, now))
                                 .toList()));
@@ -103,32 +114,32 @@ public final class Admission {
 
     /** For observe mode: the request goes at once to its first target. */
     public Permit observe(Request request) {
-        return core.update(
-                now -> new ObservedAttempt(core, observer, core.scheduler().observe(request, now), now));
+        return core.update(now ->
+                new ObservedAttempt(core, observer, core.scheduler().claims().observe(request, now), now));
     }
 
     /** What is left of a tenant's caps, with what the store knows of other instances. */
-    public CompletableFuture<List<Allowance>> allowances(ScopeSpec tenant) {
-        ScopeState scope = core.update(
-                now -> core.scopes().use(tenant, null, now) ? core.scopes().get(tenant.scope()) : null);
-        if (scope == null) {
+    public CompletableFuture<List<Allowance>> allowances(Tenant tenant) {
+        TenantAccount account = core.update(now -> core.tenants().use(tenant, now));
+        if (account == null) {
             return CompletableFuture.failedFuture(
-                    new IllegalStateException("The number of scopes is at its bound, ratelimit.queue.max-scopes"));
+                    new IllegalStateException("The number of tenants is at its bound; give the application more heap"));
         }
         CompletableFuture<List<Allowance>> result = new CompletableFuture<>();
         Runnable answer = () -> result.complete(core.update(now -> {
-            core.scopes().leave(scope, now);
-            return scope.budget().configured().stream()
+            core.tenants().leave(account);
+            return account.tier().budget().limits().stream()
                     .map(known -> new Allowance(
                             KnownLimit.label(known.unit()),
                             Math.round(known.perWindow()),
                             Ticker.duration(known.windowSeconds()),
                             (long) Math.max(0, known.limit().left(now) + Limit.ROUNDING),
-                            core.forecast()
+                            core.scheduler()
+                                    .forecast()
                                     .instant(known.limit().reaches(known.limit().capacity(), now), now)))
                     .toList();
         }));
-        BudgetStore.Ledger ledger = scope.ledger();
+        BudgetStore.Ledger ledger = account.shared();
         if (ledger == null) {
             answer.run();
         } else {
@@ -140,7 +151,7 @@ public final class Admission {
     /** Ends the waiting call with this key; false if there is none. */
     public boolean cancel(String tenant, String key) {
         return core.update(now -> {
-            Waiter waiter = core.backlog().find(tenant, key);
+            Waiter waiter = core.scheduler().backlog().find(tenant, key);
             if (waiter != null) {
                 core.scheduler().refuse(waiter, Refusal.of(Refusal.Reason.CANCELLED), now);
             }
@@ -148,13 +159,40 @@ public final class Admission {
         });
     }
 
-    public WaitEstimate estimate(Scope scope, Priority priority, String tenant, Demand demand) {
+    public WaitEstimate estimate(Scope scope, Request.Terms terms) {
         return core.read(now -> {
             ScopeState state = core.scopes().find(scope);
             return state == null
                     ? new WaitEstimate(Duration.ZERO, null, TimeSource.UNKNOWN)
-                    : core.forecast().estimate(state, priority, tenant, demand, now);
+                    : core.scheduler().forecast().estimate(state, terms, now);
         });
+    }
+
+    /** The wait for a tenant's caps, behind those of its calls that they hold already. */
+    public WaitEstimate estimate(Tenant tenant, Demand demand) {
+        return core.update(now -> {
+            TenantAccount account = core.tenants().use(tenant, now);
+            Wait wait = account == null
+                    ? null
+                    : account.readyAt(
+                            account.cost(demand, TenantAccount.estimate(demand), 0, now),
+                            waiting(account.tier()),
+                            true,
+                            now);
+            core.tenants().leave(account);
+            return Forecast.estimate(wait, now);
+        });
+    }
+
+    /** The calls in the queues that wait for a tier. */
+    private int waiting(Tier tier) {
+        return tier.order()
+                .all()
+                .mapToInt(
+                        queue -> requireNonNull(core.scopes().get(queue.scope()).line(queue))
+                                .calls()
+                                .size())
+                .sum();
     }
 
     /** From now on a call is refused if it cannot start within so many seconds. Infinity opens admission again. */
@@ -201,15 +239,7 @@ public final class Admission {
         public int waiting(String name) {
             return core.read(now -> {
                 Tier tier = core.scopes().tier(name);
-                return tier == null
-                        ? 0
-                        : tier.turns()
-                                .all()
-                                .mapToInt(queue -> requireNonNull(
-                                                core.scopes().get(queue.scope()).line(queue))
-                                        .calls()
-                                        .size())
-                                .sum();
+                return tier == null ? 0 : Admission.this.waiting(tier);
             });
         }
 
@@ -217,7 +247,9 @@ public final class Admission {
         public void freed(String name) {
             core.change(now -> {
                 Tier tier = core.scopes().tier(name);
-                core.queues().wake(tier == null ? null : tier.turns().first());
+                core.scheduler()
+                        .queues()
+                        .wake(tier == null ? null : tier.order().first());
             });
         }
     }
@@ -256,7 +288,26 @@ public final class Admission {
                 ScopeState state = core.scopes().find(scope);
                 if (state != null) {
                     step.accept(state, now);
-                    core.queues().wake(state);
+                    core.scheduler().queues().wake(state);
+                }
+            });
+        }
+    }
+
+    private final class TenantsLocal implements BudgetStore.Local {
+        private final String digest;
+
+        TenantsLocal(String digest) {
+            this.digest = digest;
+        }
+
+        @Override
+        public void update(BiConsumer<List<Budget>, Moment> step) {
+            core.change(now -> {
+                TenantAccount account = core.tenants().find(digest);
+                if (account != null) {
+                    step.accept(List.of(account.tier().budget()), now);
+                    core.scheduler().queues().wake(account.tier().order().first());
                 }
             });
         }

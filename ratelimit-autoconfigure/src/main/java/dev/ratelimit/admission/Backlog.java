@@ -32,12 +32,8 @@ final class Backlog {
                     .thenComparing(ARRIVAL));
     private final Map<List<String>, Waiter> byKey = new HashMap<>();
     private final AdmissionSettings settings;
-    private final Map<String, Queued> byTenant = new HashMap<>();
+    private final Map<String, Integer> byTenant = new HashMap<>();
     private long bytes;
-    private int heldByCaps;
-
-    /** A tenant's waiting calls, and how many of them its own caps hold. */
-    record Queued(int calls, int capped) {}
 
     Backlog(AdmissionSettings settings) {
         this.settings = settings;
@@ -69,22 +65,13 @@ final class Backlog {
 
     private void count(Waiter waiter, int change) {
         if (!waiter.terms().tenant().isEmpty()) {
-            int capped = waiter.request().targets().get(0).spec().isTenant() ? change : 0;
-            heldByCaps += capped;
             byTenant.merge(
-                    waiter.terms().tenant(),
-                    new Queued(change, capped),
-                    (before, more) -> before.calls + more.calls == 0
-                            ? null
-                            : new Queued(before.calls + more.calls, before.capped + more.capped));
+                    waiter.terms().tenant(), change, (before, more) -> before + more == 0 ? null : before + more);
         }
     }
 
-    int heldByCaps() {
-        return heldByCaps;
-    }
-
-    Map<String, Queued> tenants() {
+    /** The calls that wait, by tenant. */
+    Map<String, Integer> tenants() {
         return new HashMap<>(byTenant);
     }
 

@@ -3,6 +3,9 @@ package dev.ratelimit.admission;
 import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.Priority;
+import dev.ratelimit.budget.Cost;
+import dev.ratelimit.budget.Demand;
+import dev.ratelimit.learning.TokenCosts;
 import java.util.Comparator;
 import java.util.EnumMap;
 import java.util.HashMap;
@@ -32,6 +35,13 @@ final class CallQueue {
     record Load(double calls, double meanTokens) {
 
         static final Load NONE = new Load(0, 0);
+
+        /** If they are like this demand in all but their size. */
+        Cost cost(TokenCosts costs, Demand like) {
+            return calls == 0
+                    ? Cost.NONE
+                    : costs.estimate(like.withInput(meanTokens)).times(calls);
+        }
     }
 
     private static final Comparator<Entry> ORDER = Comparator.comparingLong(Entry::round)
@@ -62,7 +72,7 @@ final class CallQueue {
         Rank rank = ranks.computeIfAbsent(request.terms().priority(), priority -> new Rank());
         Tenant tenant = rank.tenants.computeIfAbsent(request.terms().tenant(), name -> new Tenant());
         tenant.waiting++;
-        // Retries have had their turn. Those with most attempts to spare go first, since the first may be a test.
+        // Retries have had their turn. Those with most attempts to spare go first, since the first may be a probe.
         long round = request.attempts() > 0 || back ? request.attempts() : Math.max(rank.round, tenant.lastRound) + 1;
         tenant.lastRound = Math.max(tenant.lastRound, round);
         rank.tokens += request.terms().demand().input();

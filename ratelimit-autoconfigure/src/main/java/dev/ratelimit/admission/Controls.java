@@ -1,15 +1,19 @@
 package dev.ratelimit.admission;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.Priority;
 import dev.ratelimit.Scope;
+import dev.ratelimit.WaitCause;
+import dev.ratelimit.budget.Budget;
 import dev.ratelimit.budget.BudgetStore;
-import dev.ratelimit.budget.Hold;
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.resilience.Registries;
 import io.github.resilience4j.circuitbreaker.CircuitBreaker;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.EnumSet;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -39,9 +43,9 @@ public final class Controls {
         return states(filter)
                 .map(scope -> core.read(now -> new Ranked(
                         scope,
-                        scope.isInOutage() || scope.budget().hold(now) != null || scope.blockedBy(now) != null,
+                        scope.isInOutage() || scope.budget().isStopped(now) || scope.blockedBy(now) != null,
                         scope.asleep()
-                                + scope.lines().stream()
+                                + scope.allLines()
                                         .mapToInt(line -> line.calls().size())
                                         .sum(),
                         scope.progress().at())))
@@ -58,13 +62,15 @@ public final class Controls {
     public List<ScopeView.LimitView> limits(Scope scope) {
         return core.read(now -> {
             ScopeState state = core.scopes().find(scope);
-            return state == null ? List.of() : ScopeView.limits(state, state.budget(), core.forecast(), now);
+            return state == null
+                    ? List.of()
+                    : ScopeView.limits(state, state.budget(), core.scheduler().forecast(), now);
         });
     }
 
     private ScopeView view(ScopeState scope) {
         String breaker = breaker(scope).name();
-        return core.read(now -> ScopeView.of(scope, breaker, core.forecast(), now));
+        return core.read(now -> ScopeView.of(scope, breaker, core.scheduler().forecast(), now));
     }
 
     private CircuitBreaker.State breaker(ScopeState scope) {
@@ -87,10 +93,8 @@ public final class Controls {
 
     public long paused() {
         return states(scope -> true)
-                .filter(scope -> core.read(now -> {
-                    Hold hold = scope.budget().hold(now);
-                    return hold != null && hold.why() == Hold.Why.OPERATOR;
-                }))
+                .filter(scope -> core.read(
+                        now -> scope.budget().pause().byOperatorUntil().isAfter(now)))
                 .count();
     }
 
@@ -118,19 +122,31 @@ public final class Controls {
 
     /** Those with most waiting calls. {@code label} stands in for a name, which is not to be shown. */
     public List<TenantView> tenants(int most, UnaryOperator<String> label) {
-        return core.read(now -> core.backlog().tenants()).entrySet().stream()
-                .sorted(Comparator.comparingInt(tenant -> -tenant.getValue().calls()))
+        Map<String, Integer> capped = cappedByTenant();
+        return core.read(now -> core.scheduler().backlog().tenants()).entrySet().stream()
+                .sorted(Map.Entry.<String, Integer>comparingByValue().reversed())
                 .limit(most)
                 .map(tenant -> new TenantView(
                         label.apply(tenant.getKey()),
-                        tenant.getValue().calls(),
-                        tenant.getValue().capped()))
+                        tenant.getValue(),
+                        Math.min(tenant.getValue(), capped.getOrDefault(tenant.getKey(), 0))))
                 .toList();
     }
 
-    /** Calls that wait for their tenants' caps. */
-    public int heldByCaps() {
-        return core.read(now -> core.backlog().heldByCaps());
+    /** A call that stands in several queues counts in each. */
+    private Map<String, Integer> cappedByTenant() {
+        Map<String, Integer> capped = new HashMap<>();
+        states(scope -> true)
+                .forEach(scope -> core.change(now -> scope.allLines()
+                        .filter(line -> line.cause() == WaitCause.TENANT_LIMIT)
+                        .forEach(line -> capped.merge(
+                                requireNonNull(line.calls().head())
+                                        .waiter()
+                                        .terms()
+                                        .tenant(),
+                                line.calls().size(),
+                                Integer::sum))));
+        return capped;
     }
 
     /** By provider, for those that have been observed. */
@@ -143,6 +159,7 @@ public final class Controls {
         reset(scope -> true);
         core.change(now -> {
             core.scopes().clear();
+            core.tenants().clear();
             core.foresight().clear();
         });
     }
@@ -160,24 +177,23 @@ public final class Controls {
     }
 
     public int queueDepth(Priority priority) {
-        return core.read(now -> core.backlog().depth(priority));
+        return core.read(now -> core.scheduler().backlog().depth(priority));
     }
 
     /** Seconds that the oldest call of this priority has been waiting. */
     public double queueAge(Priority priority) {
-        return core.read(now -> core.backlog().age(priority, now));
+        return core.read(now -> core.scheduler().backlog().age(priority, now));
     }
 
     /** The fullest of the queue's bounds, from 0 to 1. */
     public double queueUsage() {
-        return core.read(now -> Math.min(1, core.backlog().usage()));
+        return core.read(now -> Math.min(1, core.scheduler().backlog().usage()));
     }
 
     public int pause(Predicate<Scope> filter, Duration duration) {
         return change(
                 filter,
-                (scope, now) ->
-                        scope.budget().pause(Hold.start(Hold.Why.OPERATOR, Ticker.seconds(duration), 0, 0, now), now));
+                (scope, now) -> scope.budget().pause(new Budget.Pause(null, now.plus(Ticker.seconds(duration)), now)));
     }
 
     public int resume(Predicate<Scope> filter) {
@@ -192,13 +208,13 @@ public final class Controls {
         return change(filter, (scope, now) -> {
             lift(scope, now);
             scope.learner().reset(now);
-            scope.denied(null);
+            scope.inOutage(false);
             scope.retries(RetryBudget.full(now));
         });
     }
 
     private static void lift(ScopeState scope, Moment now) {
-        scope.shared().forEach(budget -> budget.pause(null, now));
+        scope.shared().forEach(budget -> budget.pause(new Budget.Pause(null, Moment.LONG_AGO, now)));
         scope.learner().restartRamp(now);
         scope.progress(scope.progress().restarted(now));
     }
@@ -208,7 +224,7 @@ public final class Controls {
         for (ScopeState scope : chosen) {
             core.change(now -> {
                 step.accept(scope, now);
-                core.queues().wake(scope);
+                core.scheduler().queues().wake(scope);
             });
             observer.changed(scope.spec().scope());
             BudgetStore.Ledger ledger = scope.ledger();
@@ -221,7 +237,6 @@ public final class Controls {
 
     private Stream<ScopeState> states(Predicate<Scope> filter) {
         return core.scopes().all().stream()
-                .filter(scope ->
-                        !scope.spec().isTenant() && filter.test(scope.spec().scope()));
+                .filter(scope -> filter.test(scope.spec().scope()));
     }
 }

@@ -32,11 +32,9 @@ final class Core {
 
     private final Ticker ticker;
     private final Scopes scopes;
-    private final Queues queues;
-    private final Backlog backlog;
-    private final Forecast forecast;
+    private final TenantLedger tenants;
     private final Scheduler scheduler;
-    private final Incidents incidents = new Incidents(this::afterwards);
+
     private final Map<String, Foresight> foresight = new TreeMap<>();
     private final Consumer<Claim> takePermits;
     private List<Runnable> afterwards = new ArrayList<>();
@@ -49,16 +47,15 @@ final class Core {
             AdmissionSettings settings,
             Ticker ticker,
             BiFunction<Scope, List<String>, BudgetStore.@Nullable Ledger> ledgers,
+            BiFunction<Scope, String, BudgetStore.@Nullable Ledger> tenantLedgers,
             BiConsumer<ScopeState, List<String>> closed,
             Consumer<Claim> takePermits) {
         this.ticker = ticker;
         this.takePermits = takePermits;
         this.scopes = new Scopes(
                 settings, ticker.clock(), ledgers, (scope, unused) -> afterwards(() -> closed.accept(scope, unused)));
-        this.queues = new Queues(scopes);
-        this.backlog = new Backlog(settings);
-        this.forecast = new Forecast(settings, ticker.clock());
-        this.scheduler = new Scheduler(settings, scopes, queues, backlog, forecast, incidents, this::afterwards);
+        this.tenants = new TenantLedger(settings.maxTenants(), tenantLedgers, this::afterwards);
+        this.scheduler = new Scheduler(settings, scopes, tenants, ticker.clock(), this::afterwards, takePermits);
     }
 
     /** Runs a step that makes no queue due and tells nobody anything. */
@@ -79,7 +76,7 @@ final class Core {
         List<Runnable> due = List.of();
         synchronized (this) {
             result = read(step);
-            if (queues.hasDue() && !serving) {
+            if (scheduler.queues().hasDue() && !serving) {
                 serving = true;
                 afterwards(() -> ticker.dispatch(this::serve));
             }
@@ -144,20 +141,8 @@ final class Core {
         return scopes;
     }
 
-    Queues queues() {
-        return queues;
-    }
-
-    Backlog backlog() {
-        return backlog;
-    }
-
-    Forecast forecast() {
-        return forecast;
-    }
-
-    Incidents incidents() {
-        return incidents;
+    TenantLedger tenants() {
+        return tenants;
     }
 
     /** By provider, so it is bounded by the configuration. */

@@ -1,5 +1,7 @@
 package dev.ratelimit.admission;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.Refusal;
 import dev.ratelimit.Scope;
 import dev.ratelimit.WaitCause;
@@ -40,7 +42,7 @@ final class Incidents {
     }
 
     void longWait(ScopeState scope, int seconds, int waiting, WaitCause cause, Moment now) {
-        if (!scope.spec().isTenant()) {
+        if (cause != WaitCause.TENANT_LIMIT) {
             write(
                     Level.INFO,
                     "Calls to %s have been waiting for %d s; %d wait now, cause %s"
@@ -49,7 +51,7 @@ final class Incidents {
         }
     }
 
-    void refused(ScopeSpec spec, Refusal refusal, Moment now) {
+    void refused(Scope scope, @Nullable Tenant tenant, Refusal refusal, Moment now) {
 
         switch (refusal.reason()) {
             case QUEUE_FULL ->
@@ -60,11 +62,11 @@ final class Incidents {
                         now);
             case TENANT_LIMIT ->
                 once(
-                        spec.scope().account(),
-                        () -> "Tenant " + spec.scope().account() + " has spent a cap, and its calls are refused"
+                        requireNonNull(tenant).digest(),
+                        () -> "Tenant " + tenant.digest() + " has spent a cap, and its calls are refused"
                                 + until(refusal.retryAt()) + ". To allow more, raise it under ratelimit.tenants",
                         now);
-            case NO_PROGRESS, DEADLINE -> spent(spec.scope(), refusal.retryAt(), now);
+            case NO_PROGRESS, DEADLINE -> spent(scope, refusal.retryAt(), now);
             default -> {}
         }
     }
@@ -93,7 +95,7 @@ final class Incidents {
     }
 
     private static @Nullable String trouble(@Nullable Hold hold) {
-        if (hold == null || hold.why() == Hold.Why.OPERATOR) {
+        if (hold == null) {
             return null;
         }
         if (hold.isBlock()) {
@@ -111,7 +113,7 @@ final class Incidents {
                 open ? Level.WARN : Level.INFO,
                 "Calls to " + subject
                         + (open
-                                ? " wait: most of them fail, so the breaker is open. It is tested every few seconds; check the provider's status, or add a fallback"
+                                ? " wait: most of them fail, so the breaker is open. It is probed every few seconds; check the provider's status, or add a fallback"
                                 : " get through again, and the breaker is closed"),
                 now);
     }

@@ -27,6 +27,7 @@ final class Lesson {
     private Learner.@Nullable Receipt receipt;
     private double queueSeconds;
     private boolean opened;
+    private volatile boolean probesLimit;
     private boolean finished;
 
     Lesson(Core core, ScopeObserver observer, Claim claim) {
@@ -43,17 +44,13 @@ final class Lesson {
         queueSeconds = now.since(
                 claim.place().waiter().since().orLater(claim.place().target().notBefore()));
         scope.progress(scope.progress().sent(now));
-        Learner.Receipt own = learner.sent(
-                request.call(),
-                request.terms().demand(),
-                claim.cost(),
-                claim.isChat(),
-                claim.test(),
-                claim.paced(),
-                now);
+        Learner.Receipt own =
+                learner.sent(request.call(), request.terms().demand(), claim.cost(), claim.probe(), claim.paced(), now);
+
         receipt = own;
-        if (claim.test()) {
-            core.queues().wake(scope);
+        probesLimit = claim.probe() && scope.budget().hold(now) == null;
+        if (claim.probe()) {
+            core.scheduler().queues().wake(scope);
             core.ticker()
                     .schedule(
                             learner.settleSeconds(),
@@ -63,6 +60,10 @@ final class Lesson {
                                 }
                             }));
         }
+    }
+
+    boolean probesLimit() {
+        return probesLimit;
     }
 
     void opened(Answer answer) {
@@ -128,22 +129,23 @@ final class Lesson {
             Budget.Pause pause = scope.budget().pause();
             Budget.Slots slots = scope.budget().learnedSlots();
             step.accept(now);
-            if (claim.test()
+            if (claim.probe()
                     && scope.budget().hold(now) == null
                     && !scope.progress().isFailing()
-                    && !scope.awaitsTest()) {
-                // An account's block, which only a stored state can hold, ends with a test that has passed too.
+                    && !scope.awaitsProbe()) {
+                // An account's block, which only a stored state can hold, ends with a probe that has passed too.
                 scope.shared().stream()
                         .filter(budget -> budget.hold(now) != null)
-                        .forEach(budget -> budget.pause(null, now));
+                        .forEach(budget -> budget.hold(null, now));
             }
-            core.incidents()
+            core.scheduler()
+                    .incidents()
                     .held(
                             scope.spec().scope(),
                             pause.hold(),
                             scope.budget().pause().hold(),
                             now);
-            core.queues().wake(scope);
+            core.scheduler().queues().wake(scope);
             List<KnownLimit> after = scope.budget().limits();
             if (before.size() != after.size()
                     || IntStream.range(0, after.size())

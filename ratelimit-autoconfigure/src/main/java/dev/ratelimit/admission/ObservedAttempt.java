@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.budget.Budget;
 import dev.ratelimit.budget.Cost;
-import dev.ratelimit.budget.Hold;
 import dev.ratelimit.budget.KnownLimit;
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.learning.Answer;
@@ -33,14 +32,14 @@ final class ObservedAttempt implements Permit {
             Cost taken = foreseen ? Cost.NONE : claim.cost();
             claim.scope().budget().charge(known -> known.source() == KnownLimit.Source.HEADER, claim.cost(), now);
             claim.scope().budget().charge(known -> known.source() == KnownLimit.Source.LEARNED, taken, now);
-            claim.scope().budget().takeSlot(true);
+            claim.scope().budget().takeSlot();
             requireNonNull(lesson).sent(now);
         }
     }
 
     private static boolean expectsRefusal(Budget budget, Cost cost, Moment now) {
-        Hold hold = budget.hold(now);
-        return (hold != null && hold.why() != Hold.Why.OPERATOR)
+
+        return budget.hold(now) != null
                 || budget.running() >= budget.learnedSlots().cap()
                 || budget.limits().stream()
                         .anyMatch(known -> known.isProviders()
@@ -53,6 +52,11 @@ final class ObservedAttempt implements Permit {
     @Override
     public Cost cost() {
         return claim == null ? Cost.NONE : claim.cost();
+    }
+
+    @Override
+    public boolean probesLimit() {
+        return false;
     }
 
     @Override
@@ -89,8 +93,7 @@ final class ObservedAttempt implements Permit {
                                 Foresight.of(answer.isLimited() || answer.isSpent(), foreseen),
                                 Foresight::plus);
             }
-            claim.scope().budget().releaseSlot();
-            core.scheduler().release(claim, now);
+            core.scheduler().claims().release(claim, now);
         });
     }
 }

@@ -10,6 +10,9 @@ public interface Permit {
 
     Cost cost();
 
+    /** Whether the attempt goes beyond a limit that is only believed, so that a refusal is to be expected. */
+    boolean probesLimit();
+
     /** When the latest attempt that the scope is known to have accepted was sent. */
     Moment lastAccepted();
 

@@ -48,21 +48,28 @@ final class Queues {
 
     /** Takes the call out of every queue. {@code served} is the place that it is sent from, if it is. */
     void remove(Waiter waiter, Waiter.@Nullable Place served, Moment now) {
-        for (Waiter.Place place : waiter.places()) {
-            ScopeState scope = scopes.get(place.queue().scope());
-            WaitingLine line = scope.line(place.queue());
-            if (line != null && line.remove(place, place == served, now)) {
-                if (line.calls().size() == 0) {
-                    stopWaiting(line);
-                    due.remove(line);
-                    scope.remove(line);
-                } else {
-                    due.add(line);
-                }
-            } else {
-                rouse(place, now);
-            }
+        waiter.places().forEach(place -> remove(place, place == served, now));
+    }
+
+    private void remove(Waiter.Place place, boolean served, Moment now) {
+        ScopeState scope = scopes.get(place.queue().scope());
+        WaitingLine line = scope.line(place.queue());
+        if (line == null || !line.remove(place, served, now)) {
+            rouse(place, now);
+        } else if (line.calls().size() == 0) {
+            stopWaiting(line);
+            due.remove(line);
+            scope.remove(line);
+        } else {
+            due.add(line);
         }
+    }
+
+    /** The place goes to the end of another queue of its scope. */
+    void move(Waiter.Place place, QueueKey other, Moment now) {
+        remove(place, false, now);
+        place.moveTo(other);
+        due.add(requireNonNull(add(place, false, now)));
     }
 
     private void rouse(Waiter.Place place, Moment now) {
@@ -74,9 +81,10 @@ final class Queues {
         }
     }
 
-    void waitFor(WaitingLine line, Readiness.Wait wait, Priority head, Moment lookAgain, Moment now) {
+    void waitFor(WaitingLine line, Wait wait, Priority head, Moment lookAgain, Moment now) {
         line.waitFor(wait, head, lookAgain, now);
         byWake.add(line);
+        scopes.get(line.key().scope()).waitsFor(line, wait.cause());
     }
 
     /** Before another look at the line. Returns the queue that may now be first where it waited. */
@@ -100,6 +108,7 @@ final class Queues {
     /** Something about the scope has changed. */
     void wake(ScopeState scope) {
         due.addAll(scope.lines());
+        due.addAll(scope.linesPastTheirCaps());
     }
 
     /** Moves on the calls and lines whose time has come. */

@@ -2,40 +2,34 @@ package dev.ratelimit.admission;
 
 import dev.ratelimit.AttemptFailure;
 import dev.ratelimit.Diagnosis;
-import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitCause;
-import dev.ratelimit.budget.BudgetStore;
 import dev.ratelimit.budget.Cost;
-import dev.ratelimit.budget.KnownLimit;
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.learning.Answer;
-import dev.ratelimit.learning.Learner;
 import dev.ratelimit.resilience.Permits;
 import dev.ratelimit.resilience.Registries;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** One claim's way from its permits, past the store, to the end of its attempt and what that teaches. */
-final class RunningAttempt implements Permit, BudgetStore.Booking {
+/** One claim's way past the application's Resilience4j entries and the store, to the end of its attempt. */
+final class RunningAttempt implements Permit {
 
     /** A breaker's probe counts as passed once it has run this many times as long as a failure takes, and a second more. */
     private static final double PROBE_FAILURE_TIMES = 2;
 
     private final Core core;
     private final Registries registries;
-
     private final Claim claim;
     private final ScopeState scope;
     private final Permits permits;
     private final Lesson lesson;
-
+    private final StoreBookings bookings;
     private boolean connected = true;
 
     private RunningAttempt(Core core, Registries registries, ScopeObserver observer, Claim claim, Permits permits) {
         this.lesson = new Lesson(core, observer, claim);
+        this.bookings = new StoreBookings(core, claim);
         this.core = core;
         this.registries = registries;
-
         this.claim = claim;
         this.scope = claim.scope();
         this.permits = permits;
@@ -43,7 +37,11 @@ final class RunningAttempt implements Permit, BudgetStore.Booking {
 
     /** Outside the lock, since the registries' entries may be the application's. */
     static void start(Core core, Registries registries, ScopeObserver observer, Claim claim) {
-        Permits permits = registries.take(claim.scope().spec().baseUrl(), claim.steps(), claim.cost(), claim.test());
+        Permits permits = registries.take(
+                claim.scope().spec().baseUrl(),
+                claim.steps(),
+                claim.cost(),
+                claim.place().target().onOutage() == Request.OnOutage.GO);
         RunningAttempt attempt = new RunningAttempt(core, registries, observer, claim, permits);
         if (permits.denied()) {
             attempt.putBack(permits.cause(), permits.seconds());
@@ -55,16 +53,13 @@ final class RunningAttempt implements Permit, BudgetStore.Booking {
     }
 
     private void book() {
-        BudgetStore.Ledger ledger = scope.ledger();
-        if (ledger == null) {
-            granted();
-        } else {
-            ledger.book(this);
-        }
+        bookings.book(this::granted, (cause, retrySeconds) -> {
+            permits.giveBack();
+            putBack(cause, retrySeconds);
+        });
     }
 
-    @Override
-    public void granted() {
+    private void granted() {
         boolean wanted = core.update(now -> {
             WaitCause waitedFor =
                     permits.cause() != null ? permits.cause() : scope.ledger() != null ? WaitCause.STORE : null;
@@ -76,47 +71,33 @@ final class RunningAttempt implements Permit, BudgetStore.Booking {
         });
         if (!wanted) {
             permits.giveBack();
-            tellStore(ledger -> ledger.release(this, true));
+            bookings.cancel();
             putBack(null, 0);
         }
     }
 
-    @Override
-    public void denied(WaitCause cause, double retrySeconds) {
-        permits.giveBack();
-        putBack(cause, retrySeconds);
-    }
-
     private void putBack(@Nullable WaitCause cause, double retrySeconds) {
-        core.change(now -> core.scheduler()
-                .putBack(
-                        claim,
-                        cause == null
-                                ? null
-                                : new Readiness.Wait(cause, now.plus(retrySeconds), TimeSource.UNKNOWN, null),
-                        now));
+        core.change(now -> {
+            scope.inOutage(scope.isInOutage() || cause == WaitCause.OPEN_BREAKER);
+            core.scheduler()
+                    .putBack(
+                            claim,
+                            cause == null ? null : Wait.withNoKnownEnd(cause).lookingAgainAt(now.plus(retrySeconds)),
+                            now);
+        });
     }
 
     private void sent(Moment now) {
-        Request request = claim.request();
-        Learner learner = scope.learner();
-        if (scope.isInOutage() && !permits.isProbe()) {
-            learner.restartRamp(now);
+        Request.Target target = claim.place().target();
+        // An outage lasts until a call gets past a closed breaker.
+        if (scope.isInOutage() && !permits.isProbe() && target.onOutage() != Request.OnOutage.GO) {
+            scope.inOutage(false);
+            scope.learner().restartRamp(now);
         }
-        // An outage lasts until its probe has passed.
-        scope.denied(permits.isProbe() ? scope.denied() : null);
-        if (request.attempts() > Inspector.CAREFUL_ATTEMPTS
-                && !claim.place().target().afterFailure()
-                && !permits.isProbe()
-                && !scope.lines().isEmpty()) {
-            // A call that is nearly out of attempts must not be overtaken on its way by others that take its room.
-            scope.denied(Readiness.Wait.of(WaitCause.LOCAL_BACKOFF, now.plus(Math.min(1, learner.settleSeconds()))));
-        }
-
         scope.retries(
-                claim.place().target().afterFailure()
+                target.afterFailure()
                         ? scope.retries().afterRetry(now)
-                        : request.attempts() == 0 ? scope.retries().afterFirstAttempt(now) : scope.retries());
+                        : claim.request().attempts() == 0 ? scope.retries().afterFirstAttempt(now) : scope.retries());
         lesson.sent(now);
         if (permits.isProbe()) {
             core.ticker().schedule(1 + PROBE_FAILURE_TIMES * scope.progress().failureSeconds(), permits::healthy);
@@ -137,19 +118,19 @@ final class RunningAttempt implements Permit, BudgetStore.Booking {
     private void disconnect() {
         if (connected) {
             connected = false;
-            core.scheduler().leaveConnection(claim);
+            core.scheduler().claims().leaveConnection(claim);
         }
     }
 
     @Override
     public void giveBack() {
-        core.change(now -> scope.shared().forEach(budget -> {
-            budget.charge(
-                    known -> known.source() == KnownLimit.Source.CONFIGURED,
-                    claim.cost().times(-1),
-                    now);
-            budget.owe(claim.cost().times(-1));
-        }));
+        core.change(now -> {
+            scope.shared().forEach(budget -> budget.refund(claim.cost(), now));
+            TenantAccount tenant = claim.tenant();
+            if (tenant != null) {
+                tenant.tier().budget().refund(claim.tenantCost(), now);
+            }
+        });
         finish(null, null);
     }
 
@@ -160,14 +141,18 @@ final class RunningAttempt implements Permit, BudgetStore.Booking {
             return;
         }
         judge(answer, before);
-        // First the lesson and then the slot, or the next call could take the slot in ignorance.
+        // The answer is learned from before the slot is freed, or the next call could take that in ignorance.
         lesson.ended(answer, backoffSeconds);
         permits.release();
         core.change(now -> {
+            TenantAccount tenant = claim.tenant();
+            if (tenant != null) {
+                tenant.settle(claim.tenantCost(), claim.request().terms().demand(), answer, now);
+            }
             disconnect();
-            core.scheduler().release(claim, now);
+            core.scheduler().claims().release(claim, now);
         });
-        tellStore(ledger -> ledger.release(this, answer != null && (answer.isLimited() || answer.isSpent())));
+        bookings.release(answer != null && (answer.isLimited() || answer.isSpent()));
     }
 
     /** Only a failure to connect speaks for the host, and the failures of one call in a row count once. */
@@ -186,26 +171,14 @@ final class RunningAttempt implements Permit, BudgetStore.Booking {
         }
     }
 
-    private void tellStore(Consumer<BudgetStore.Ledger> news) {
-        BudgetStore.Ledger ledger = scope.ledger();
-        if (ledger != null) {
-            news.accept(ledger);
-        }
-    }
-
     @Override
     public Cost cost() {
         return claim.cost();
     }
 
     @Override
-    public boolean urgent() {
-        return claim.isChat();
-    }
-
-    @Override
-    public boolean test() {
-        return claim.test();
+    public boolean probesLimit() {
+        return lesson.probesLimit();
     }
 
     @Override

@@ -8,12 +8,13 @@ import dev.ratelimit.WaitCause;
 import dev.ratelimit.budget.Cost;
 import dev.ratelimit.budget.Hold;
 import dev.ratelimit.budget.Moment;
+import dev.ratelimit.learning.TokenCosts;
+import java.time.Clock;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,28 +28,55 @@ final class Scheduler {
 
     private final AdmissionSettings settings;
     private final Scopes scopes;
+    private final TenantLedger tenants;
     private final Queues queues;
     private final Backlog backlog;
+    private final Gates gates;
     private final Forecast forecast;
-    private final Consumer<Runnable> afterwards;
+    private final Claims claims;
     private final Incidents incidents;
+    private final Consumer<Runnable> afterwards;
+    private final Consumer<Claim> takePermits;
     private Moment closesAt = Moment.NEVER;
 
     Scheduler(
             AdmissionSettings settings,
             Scopes scopes,
-            Queues queues,
-            Backlog backlog,
-            Forecast forecast,
-            Incidents incidents,
-            Consumer<Runnable> afterwards) {
-        this.incidents = incidents;
+            TenantLedger tenants,
+            Clock clock,
+            Consumer<Runnable> afterwards,
+            Consumer<Claim> takePermits) {
         this.settings = settings;
         this.scopes = scopes;
-        this.queues = queues;
-        this.backlog = backlog;
-        this.forecast = forecast;
+        this.tenants = tenants;
+        this.queues = new Queues(scopes);
+        this.backlog = new Backlog(settings);
+        this.gates = new Gates(settings);
+        this.forecast = new Forecast(settings, gates, clock);
+        this.claims = new Claims(settings, scopes, tenants, queues);
+        this.incidents = new Incidents(afterwards);
         this.afterwards = afterwards;
+        this.takePermits = takePermits;
+    }
+
+    Queues queues() {
+        return queues;
+    }
+
+    Backlog backlog() {
+        return backlog;
+    }
+
+    Forecast forecast() {
+        return forecast;
+    }
+
+    Claims claims() {
+        return claims;
+    }
+
+    Incidents incidents() {
+        return incidents;
     }
 
     /** Queues the call at each of its targets. Returns its claim if it can go at once. */
@@ -63,30 +91,17 @@ final class Scheduler {
                     Refusal.of(Refusal.Reason.SUPERSEDED),
                     now);
         }
-        if (waiter.isDecided()) {
+        if (waiter.isDecided() || !addPlaces(waiter, now)) {
             return null;
         }
-        backlog.add(waiter);
-
-        for (Request.Target target : request.targets()) {
-            if (!scopes.use(target.spec(), terms.pool(), now)) {
-                refuse(waiter, Refusal.of(Refusal.Reason.QUEUE_FULL), now);
-                return null;
-            }
-            ScopeState scope = scopes.get(target.spec().scope());
+        for (Waiter.Place place : waiter.places()) {
+            ScopeState scope = scopes.get(place.queue().scope());
             // Of calls that stand in several queues, nobody knows how many this one will serve.
             CallQueue.Load ahead = request.attempts() > 0 || request.targets().size() > 1
                     ? CallQueue.Load.NONE
-                    : Forecast.ahead(scope, terms.priority(), terms.tenant());
-            Waiter.Place place = waiter.addPlace(target, queueOf(request, target));
+                    : Forecast.ahead(scope, terms);
             WaitingLine line = queues.add(place, false, now);
             Claim claim = line != null && line.calls().head() == place ? advance(line, place, now) : null;
-            if (claim == null && !waiter.isDecided() && line != null && backlog.usage() > 1) {
-                claim = pastRamp(line, place, now);
-            }
-            if (claim != null) {
-                keepOtherPlaces(waiter, now);
-            }
             if (claim != null || waiter.isDecided() || refuseIfHopeless(place, ahead, now)) {
                 return claim;
             }
@@ -96,84 +111,57 @@ final class Scheduler {
         return null;
     }
 
-    /** The ramp is only caution, so a call that the queue has no room for is sent rather than refused. */
-    private @Nullable Claim pastRamp(WaitingLine line, Waiter.Place place, Moment now) {
-        ScopeState scope = scopes.get(line.key().scope());
-        Request request = place.waiter().request();
-        Cost cost = scope.learner().costs().estimate(request.terms().demand());
-        return line.cause() == WaitCause.RAMP
-                        && new Inspector(scope, line, request, cost, now)
-                                        .withoutRamp()
-                                        .inspect(scopes.pool(line.key()), settings.backgroundShare(), Moment.NEVER)
-                                instanceof Readiness.Go go
-                ? claim(place, scope, cost, go.test(), false, now)
-                : null;
-    }
-
-    /** A claim may yet be denied, and then the call waits at all its targets. */
-    private void keepOtherPlaces(Waiter waiter, Moment now) {
+    /** False if the call has been refused, because there is no room for its tenant or its scope. */
+    private boolean addPlaces(Waiter waiter, Moment now) {
         Request request = waiter.request();
-        for (Request.Target target : request.targets()
-                .subList(waiter.places().size(), request.targets().size())) {
+        Tenant capped = request.terms().capped();
+        backlog.add(waiter);
+        waiter.account(capped == null ? null : tenants.use(capped, now));
+        for (Request.Target target :
+                capped != null && waiter.account() == null ? List.<Request.Target>of() : request.targets()) {
             if (scopes.use(target.spec(), request.terms().pool(), now)) {
-                waiter.addPlace(target, queueOf(request, target));
+                QueueKey queue = QueueKey.of(request, target, settings.backgroundShare());
+                boolean held = capped != null && tenantWait(waiter, scopes.get(queue.scope()), null, now) != null;
+                waiter.addPlace(target, capped != null && held ? queue.cappedBy(capped) : queue);
             }
         }
+        if (waiter.places().isEmpty()) {
+            refuse(waiter, Refusal.of(Refusal.Reason.QUEUE_FULL), now);
+        }
+        return !waiter.isDecided();
+    }
+
+    /** With no {@code turn}, the call comes after all of its tenant's that wait. */
+    private static @Nullable Wait tenantWait(
+            Waiter waiter, ScopeState scope, QueueOrder.@Nullable Turn turn, Moment now) {
+        TenantAccount account = waiter.account();
+        QueueOrder order = account == null ? null : account.tier().order();
+        boolean behind = order != null
+                && waiter.terms().exemption() != Request.Exemption.SLOTS
+                && (turn == null ? order.first() != null : order.isBefore(turn));
+        return behind
+                ? Wait.withNoKnownEnd(WaitCause.TENANT_LIMIT).in(order)
+                : waiter.tenantWait(scope.learner().costs(), 0, now);
     }
 
     /** A retry is let in regardless: its bytes are already held, and what was running bounds how many there are. */
     private void makeRoom(Waiter waiter, Moment now) {
-        while (waiter.request().attempts() == 0 && !waiter.isDecided() && backlog.usage() > 1) {
-            refuse(backlog.givesWayTo(waiter), Refusal.of(Refusal.Reason.QUEUE_FULL), now);
+        while (waiter.request().attempts() == 0 && !waiter.isDecided() && !waiter.isClaiming() && backlog.usage() > 1) {
+            sendOrRefuse(backlog.givesWayTo(waiter), Refusal.of(Refusal.Reason.QUEUE_FULL), now);
         }
-    }
-
-    private QueueKey queueOf(Request request, Request.Target target) {
-        QueueKey.Stage stage = target.afterFailure()
-                ? QueueKey.Stage.AFTER_FAILURE
-                : request.attempts() > 0 ? QueueKey.Stage.AFTER_REFUSAL : QueueKey.Stage.FIRST;
-        return new QueueKey(
-                target.spec().scope(),
-                request.terms().pool(),
-                stage,
-                request.terms().priority() == Priority.BACKGROUND
-                        && settings.backgroundShare() < 1
-                        && !target.spec().isTenant());
     }
 
     private void announce(Waiter waiter, Moment now) {
-        if (waiter.isDecided() || !waiter.announce()) {
+        if (waiter.isDecided() || waiter.isClaiming() || !waiter.announce()) {
             return;
         }
-        Waiter.Place first = waiter.places().get(0);
+        Waiter.Place first = waiter.places().getFirst();
         Request.Target target = first.target();
         WaitingLine line = scopes.get(first.queue().scope()).line(first.queue());
-        boolean asleep = line == null || target.notBefore().isAfter(now);
-        boolean hinted = target.hintUntil().isAfter(now);
-
-        WaitCause cause =
-                line != null && !asleep ? line.cause() : hinted ? WaitCause.SERVER_HINT : WaitCause.LOCAL_BACKOFF;
+        WaitCause cause = line != null && !target.notBefore().isAfter(now)
+                ? line.cause()
+                : target.hintUntil().isAfter(now) ? WaitCause.SERVER_HINT : WaitCause.LOCAL_BACKOFF;
         afterwards.accept(waiter.telling(new Decision.Waiting(target.spec(), cause)));
-    }
-
-    /** Lets a call go whatever the limits say, and counts it against the provider's. Null if there is no room for its scope. */
-    @Nullable
-    Claim observe(Request request, Moment now) {
-        Request.Target target = request.targets().get(0);
-        if (!scopes.use(target.spec(), null, now)) {
-            return null;
-        }
-        ScopeState scope = scopes.get(target.spec().scope());
-        Waiter.Place place = new Waiter(request, decision -> {}, now)
-                .addPlace(target, new QueueKey(target.spec().scope(), null, QueueKey.Stage.FIRST, false));
-        return new Claim(
-                place,
-                scope,
-                null,
-                List.of(),
-                scope.learner().costs().estimate(request.terms().demand()),
-                false,
-                false);
     }
 
     /** Looks at the lines that are due, until one has a call that can go. */
@@ -190,58 +178,73 @@ final class Scheduler {
     /** Claims the head, refuses it, or leaves the line waiting for whatever holds it back. */
     private @Nullable Claim advance(WaitingLine line, Waiter.Place head, Moment now) {
         ScopeState scope = scopes.get(line.key().scope());
-        Request request = head.waiter().request();
-        Request.Terms terms = request.terms();
-        Readiness.Wait before = line.lastWait();
+        Waiter waiter = head.waiter();
+        Wait before = line.lastWait();
         QueueKey behind = queues.leaveTurn(line);
-        Cost cost = scope.spec().isTenant()
-                ? TenantRules.cost(scope, terms.demand(), now)
-                : scope.learner().costs().estimate(terms.demand());
-        scope.asked(cost);
-        Moment latest = terms.deadline().orEarlier(closesAt).orEarlier(now.plus(settings.patience(terms.patience())));
-        if (scope.spec().isTenant() && TenantRules.isTooLarge(scope, cost)) {
+        QueueOrder.Turn turn = line.turnFor(waiter.terms().priority());
+        // A call that chat is waiting behind must not wait for caution either.
+        Applicant call =
+                applicant(scope, line, head, !turn.chat() && waiter.terms().exemption() == Request.Exemption.NONE, now);
+        scope.asked(call.cost());
+        Wait wait = wait(call, head, turn, now);
+        if (wait == null || !wait.nextLook().isAfter(now)) {
             queues.wake(behind);
-            refuse(head, Refusal.of(Refusal.Reason.TENANT_LIMIT), now);
+            return claims.take(head, call, wait != null, before != null && before.cause() == WaitCause.RAMP, now);
+        }
+        if (wait.cause() == WaitCause.TENANT_LIMIT && line.key().cappedTenant() == null) {
+            // Only this tenant is to wait, so the call leaves the line that it shares with others.
+            queues.wake(behind);
+            queues.move(head, line.key().cappedBy(requireNonNull(waiter.terms().capped())), now);
             return null;
         }
-        Readiness readiness = new Inspector(scope, line, request, cost, now)
-                .inspect(scopes.pool(line.key()), settings.backgroundShare(), latest);
-        if (readiness instanceof Readiness.Wait wait) {
-            waitFor(scope, line, wait, terms.priority(), now);
-            // Whoever is first there now has not looked at the budget since this line stood before it.
-            Turns left = before == null ? null : before.turns();
-            queues.wake(left != null && line.key().equals(left.first()) ? null : behind);
-            if (!head.waiter().isDecided()) {
-                refuseIfHopeless(head, CallQueue.Load.NONE, now);
-            }
-            return null;
+        waitFor(scope, line, wait, waiter.terms().priority(), now);
+        // Whoever is first there now has not looked at the budget since this line stood before it.
+        QueueOrder left = before == null ? null : before.order();
+        queues.wake(left != null && line.key().equals(left.first()) ? null : behind);
+        if (!waiter.isDecided()) {
+            refuseIfHopeless(head, CallQueue.Load.NONE, now);
         }
-        queues.wake(behind);
-        return claim(
-                head,
-                scope,
-                cost,
-                ((Readiness.Go) readiness).test(),
-                before != null && before.cause() == WaitCause.RAMP,
-                now);
+        return null;
     }
 
-    private void waitFor(ScopeState scope, WaitingLine line, Readiness.Wait wait, Priority head, Moment now) {
+    private Applicant applicant(ScopeState scope, WaitingLine line, Waiter.Place place, boolean cautious, Moment now) {
+        Request request = place.waiter().request();
+        Request.Terms terms = request.terms();
+        TokenCosts costs = scope.learner().costs();
+        return new Applicant(
+                scope,
+                line.key(),
+                terms,
+                request.attempts(),
+                costs.estimate(terms.demand()),
+                Cost.NONE,
+                line.calls().behind().cost(costs, terms.demand()),
+                cautious ? Applicant.Strictness.ALL : Applicant.Strictness.LIMITS,
+                terms.deadline().orEarlier(closesAt).orEarlier(now.plus(settings.patience(terms.patience()))));
+    }
+
+    private @Nullable Wait wait(Applicant call, Waiter.Place place, QueueOrder.Turn turn, Moment now) {
+        Wait denied = place.denied();
+        Wait wait = denied != null && denied.nextLook().isAfter(now)
+                ? denied
+                : tenantWait(place.waiter(), call.scope(), turn, now);
+        return wait != null ? wait : gates.first(call, turn, scopes.pool(place.queue()), now);
+    }
+
+    private void waitFor(ScopeState scope, WaitingLine line, Wait wait, Priority head, Moment now) {
         if (wait.cause() == WaitCause.OPERATOR) {
             scope.progress(scope.progress().restarted(wait.until()));
         }
-        if (wait.until().since(now) > Hold.LONG_SECONDS && !scope.spec().isTenant()) {
-            Readiness.Wait spent = scope.spentFor(scope.asked(), Hold.LONG_SECONDS, now);
-            if (spent != null) {
-                incidents.spent(scope.spec().scope(), forecast.instant(spent.until(), now), now);
-            }
+        Wait spent = wait.nextLook().since(now) > Hold.LONG_SECONDS ? scope.spentLimit(now) : null;
+        if (spent != null) {
+            incidents.spent(scope.spec().scope(), forecast.instant(spent.until(), now), now);
         }
         Moment logAt = line.busySince().plus(LONG_WAIT_SECONDS);
         if (!line.isLogged() && !logAt.isAfter(now)) {
             line.logged();
             incidents.longWait(scope, LONG_WAIT_SECONDS, line.calls().size(), wait.cause(), now);
         }
-        Moment lookAgain = line.isLogged() ? wait.until() : wait.until().orEarlier(logAt);
+        Moment lookAgain = line.isLogged() ? wait.nextLook() : wait.nextLook().orEarlier(logAt);
         Set<Priority> stalled = EnumSet.noneOf(Priority.class);
         for (Priority patience : line.patience()) {
             Moment stallsAt = forecast.stallsAt(scope, line, wait, patience);
@@ -255,42 +258,55 @@ final class Scheduler {
         boolean outage = wait.cause() == WaitCause.OPEN_BREAKER && line.hasCallsThatLeaveOnOutage();
         for (Waiter.Place place : outage || !stalled.isEmpty() ? line.calls().all() : List.<Waiter.Place>of()) {
             Waiter waiter = place.waiter();
-            if (outage && place.target().leavesOnOutage()) {
+            if (outage && place.target().onOutage() == Request.OnOutage.LEAVE) {
                 decide(waiter, waits -> new Decision.Outage(place.target().spec(), waits), now);
             } else if (stalled.contains(waiter.terms().patience())) {
-                refuse(place, Refusal.of(Refusal.Reason.NO_PROGRESS), now);
+                refuse(
+                        waiter,
+                        place.target(),
+                        forecast.refusal(Refusal.Reason.NO_PROGRESS, Wait.withNoKnownEnd(wait.cause()), now),
+                        now);
             }
         }
     }
 
     private boolean refuseIfHopeless(Waiter.Place place, CallQueue.Load ahead, Moment now) {
-        Refusal refusal = place.target().notBefore().orLater(now).isAfter(closesAt) || now.equals(closesAt)
-                ? Refusal.of(Refusal.Reason.SHUTDOWN)
-                : forecast.refusal(
-                        scopes.get(place.queue().scope()), place.waiter().terms(), ahead, closesAt, now);
+        if (place.target().notBefore().orLater(now).isAfter(closesAt) || now.equals(closesAt)) {
+            sendOrRefuse(place.waiter(), Refusal.of(Refusal.Reason.SHUTDOWN), now);
+            return true;
+        }
+        Refusal refusal = forecast.refusal(scopes.get(place.queue().scope()), place.waiter(), ahead, closesAt, now);
         if (refusal != null) {
-            refuse(place, refusal, now);
+            refuse(place.waiter(), place.target(), refusal, now);
         }
         return refusal != null;
     }
 
-    private Claim claim(Waiter.Place place, ScopeState scope, Cost cost, boolean test, boolean paced, Moment now) {
-        queues.remove(place.waiter(), place, now);
-        place.waiter().claiming(true);
-        Claim claim = new Claim(place, scope, scopes.pool(place.queue()), Claim.steps(scope), cost, test, paced);
-        // From here the claim keeps the scope open, whatever becomes of the call.
-        scopes.use(scope.spec(), place.queue().pool(), now);
-        scope.claimedTests(test ? 1 : 0);
-        for (Tier tier : scope.path()) {
-            tier.budget().claim(cost);
-            if (place.queue().sharedOut()) {
-                tier.backgroundStarted(cost, settings.backgroundShare(), now);
+    /** The call can wait no longer. Caution is no reason to refuse it, so it is sent if nothing else holds it back. */
+    void sendOrRefuse(Waiter waiter, Refusal refusal, Moment now) {
+        if (waiter.isClaiming()) {
+            // It is nearly on its way.
+            backlog.remove(waiter);
+            waiter.outOfTime(refusal);
+            return;
+        }
+        for (Waiter.Place place : waiter.places()) {
+            ScopeState scope = scopes.get(place.queue().scope());
+            WaitingLine line = scope.line(place.queue());
+            // Behind calls that wait for a real limit, it would only take their room.
+            if (line != null
+                    && line.calls().holds(place)
+                    && (line.calls().head() == place || line.waitsForCaution(scopes.pool(line.key())))) {
+                Applicant call = applicant(scope, line, place, false, now);
+                if (wait(call, place, line.turnFor(waiter.terms().priority()), now) == null) {
+                    Claim claim = claims.take(place, call, false, false, now);
+                    sendOrRefuse(waiter, refusal, now);
+                    afterwards.accept(() -> takePermits.accept(claim));
+                    return;
+                }
             }
         }
-        if (claim.pool() != null) {
-            claim.pool().budget().takeSlot(true);
-        }
-        return claim;
+        refuse(waiter, refusal, now);
     }
 
     /** The claim's permits are in hand. False if its call has left in the meantime. */
@@ -299,69 +315,39 @@ final class Scheduler {
         if (waiter.isDecided()) {
             return false;
         }
-        unclaim(claim);
+        claims.sent(claim, now);
         if (waitedFor != null) {
             waiter.waited(waitedFor, now);
-        }
-        for (Tier tier : claim.pool() == null
-                ? claim.scope().path()
-                : Stream.concat(claim.scope().path().stream(), Stream.of(claim.pool()))
-                        .toList()) {
-            tier.turns().served(now);
-            if (claim.isChat()) {
-                tier.budget().noteChat(claim.cost(), now);
-            }
         }
         decide(waiter, waits -> new Decision.Granted(claim.place().target().spec(), waits, permit), now);
         return true;
     }
 
     /** The claim came to nothing, for this reason or because its call has left. The call goes back to its place. */
-    void putBack(Claim claim, Readiness.@Nullable Wait denied, Moment now) {
-        unclaim(claim);
-        if (claim.place().queue().sharedOut()) {
-            claim.scope().path().forEach(tier -> tier.backgroundUnsent(claim.cost(), settings.backgroundShare()));
-        }
+    void putBack(Claim claim, @Nullable Wait denied, Moment now) {
         Waiter waiter = claim.place().waiter();
-        if (denied != null && !waiter.isDecided()) {
-            claim.scope().denied(denied);
-            waiter.claiming(false);
-            waiter.waited(denied.cause(), now);
-            for (Waiter.Place place : waiter.places()) {
-                WaitingLine line = queues.add(place, true, now);
-                if (line != null && place == claim.place()) {
-                    queues.wake(queues.leaveTurn(line));
-                    queues.waitFor(line, denied, waiter.terms().priority(), denied.until(), now);
-                }
-                queues.wake(place.queue());
+        Refusal outOfTime = waiter.outOfTime();
+        claims.undo(claim, now);
+        if (denied == null || waiter.isDecided()) {
+            return;
+        }
+        if (outOfTime != null) {
+            refuse(waiter, outOfTime, now);
+            return;
+        }
+        claim.place().denied(denied);
+        waiter.claiming(false);
+        waiter.waited(denied.cause(), now);
+        for (Waiter.Place place : waiter.places()) {
+            WaitingLine line = queues.add(place, true, now);
+            if (line != null && place == claim.place()) {
+                queues.wake(queues.leaveTurn(line));
+                queues.waitFor(line, denied, waiter.terms().priority(), denied.nextLook(), now);
             }
-            makeRoom(waiter, now);
-            announce(waiter, now);
+            queues.wake(place.queue());
         }
-        leaveConnection(claim);
-        release(claim, now);
-    }
-
-    private void unclaim(Claim claim) {
-        claim.scope().claimedTests(claim.test() ? -1 : 0);
-        claim.scope().path().forEach(tier -> tier.budget().claim(claim.cost().times(-1)));
-    }
-
-    void leaveConnection(Claim claim) {
-        if (claim.pool() != null) {
-            claim.pool().budget().releaseSlot();
-            queues.wake(claim.pool().turns().first());
-        }
-    }
-
-    /** The claim's attempt is over. */
-    void release(Claim claim, Moment now) {
-        if (claim.place().queue().sharedOut()) {
-            claim.scope().path().forEach(Tier::backgroundEnded);
-        }
-        claim.scope().path().forEach(tier -> queues.wake(tier.turns().first()));
-        queues.wake(claim.scope());
-        scopes.leave(claim.place().queue(), now);
+        makeRoom(waiter, now);
+        announce(waiter, now);
     }
 
     /** Null if a decision was made first. */
@@ -375,16 +361,12 @@ final class Scheduler {
     }
 
     void refuse(Waiter waiter, Refusal refusal, Moment now) {
-        incidents.refused(waiter.request().targets().get(0).spec(), refusal, now);
-        decide(
-                waiter,
-                waits -> new Decision.Refused(waiter.request().targets().get(0).spec(), waits, refusal),
-                now);
+        refuse(waiter, waiter.request().targets().getFirst(), refusal, now);
     }
 
-    private void refuse(Waiter.Place place, Refusal refusal, Moment now) {
-        incidents.refused(place.target().spec(), refusal, now);
-        decide(place.waiter(), waits -> new Decision.Refused(place.target().spec(), waits, refusal), now);
+    private void refuse(Waiter waiter, Request.Target target, Refusal refusal, Moment now) {
+        incidents.refused(target.spec().scope(), waiter.terms().capped(), refusal, now);
+        decide(waiter, waits -> new Decision.Refused(target.spec(), waits, refusal), now);
     }
 
     private void decide(Waiter waiter, Function<Waits, Decision> decision, Moment now) {
@@ -399,6 +381,7 @@ final class Scheduler {
         }
         backlog.remove(waiter);
         waiter.places().forEach(place -> scopes.leave(place.queue(), now));
+        tenants.leave(waiter.account());
     }
 
     /** No call waits beyond this time. */
@@ -406,7 +389,7 @@ final class Scheduler {
         closesAt = time;
         for (Waiter waiter : time.equals(Moment.NEVER) ? List.<Waiter>of() : backlog.all()) {
             if (!waiter.isClaiming()) {
-                refuseIfHopeless(waiter.places().get(0), CallQueue.Load.NONE, now);
+                refuseIfHopeless(waiter.places().getFirst(), CallQueue.Load.NONE, now);
             }
         }
     }
@@ -414,15 +397,15 @@ final class Scheduler {
     /** Does what is due by now: deadlines, the end of a shutdown, backoffs, and idle scopes. */
     void tick(Moment now) {
         for (Waiter late = backlog.mostPressed();
-                late != null && !late.terms().deadline().orEarlier(closesAt).isAfter(now);
+                late != null && !lastMoment(late).isAfter(now);
                 late = backlog.mostPressed()) {
-            ScopeState scope = scopes.get(late.places().get(0).queue().scope());
-            refuse(
+            ScopeState scope = scopes.get(late.places().getFirst().queue().scope());
+            Wait capped = late.tenantWait(scope.learner().costs(), 0, now);
+            Wait known = capped != null ? capped : forecast.certainWait(scope, late.terms(), CallQueue.Load.NONE, now);
+            sendOrRefuse(
                     late,
                     forecast.refusal(
-                            closesAt.isAfter(now) ? Refusal.Reason.DEADLINE : Refusal.Reason.SHUTDOWN,
-                            forecast.wait(scope, late.terms().demand(), CallQueue.Load.NONE, now),
-                            now),
+                            closesAt.isAfter(now) ? Refusal.Reason.DEADLINE : Refusal.Reason.SHUTDOWN, known, now),
                     now);
         }
         queues.wakeDue(now);
@@ -431,14 +414,11 @@ final class Scheduler {
         }
     }
 
+    private Moment lastMoment(@Nullable Waiter waiter) {
+        return waiter == null ? Moment.NEVER : waiter.terms().deadline().orEarlier(closesAt);
+    }
+
     Moment nextTick() {
-        Waiter pressed = backlog.mostPressed();
-        // After a shutdown a call may still go at once, so it gets a moment to take its permits.
-        Moment deadline = pressed == null
-                ? Moment.NEVER
-                : pressed.terms()
-                        .deadline()
-                        .orEarlier(closesAt.orLater(pressed.since().plus(1)));
-        return deadline.orEarlier(queues.nextWake()).orEarlier(scopes.nextEviction());
+        return lastMoment(backlog.mostPressed()).orEarlier(queues.nextWake()).orEarlier(scopes.nextEviction());
     }
 }

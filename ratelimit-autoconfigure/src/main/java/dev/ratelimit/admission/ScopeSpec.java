@@ -17,12 +17,4 @@ public record ScopeSpec(
         ChargingRule rule,
         Ceilings provider,
         Ceilings account,
-        Ceilings model) {
-
-    /** In place of the provider, for the scope that holds a tenant's caps. No provider can have this name. */
-    public static final String TENANTS = "~tenant";
-
-    public boolean isTenant() {
-        return scope.provider().equals(TENANTS);
-    }
-}
+        Ceilings model) {}

@@ -15,8 +15,11 @@ import java.util.Collection;
 import java.util.Collections;
 import java.util.Deque;
 import java.util.HashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** All that admission keeps for one scope. */
@@ -38,14 +41,19 @@ final class ScopeState {
     private final Learner learner;
     private final BudgetStore.@Nullable Ledger ledger;
     private final Map<QueueKey, WaitingLine> lines = new HashMap<>(2);
+
+    /** The queues of single tenants. There may be thousands, and most wait for their caps and not for the scope. */
+    private final Map<QueueKey, WaitingLine> cappedLines = new HashMap<>(0);
+
+    private final Set<WaitingLine> pastTheirCaps = new LinkedHashSet<>(0);
     private final Deque<Recent> recent = new ArrayDeque<>(0);
     private RetryBudget retries;
     private Progress progress;
-    private Readiness.@Nullable Wait denied;
+    private boolean inOutage;
     private Cost asked = Cost.only(Unit.REQUESTS, 1);
     private int users;
     private int asleep;
-    private int claimedTests;
+    private int claimedProbes;
     private boolean fitting;
 
     /** {@code shared} are the budgets on the path that a store keeps: all but the host's. */
@@ -92,19 +100,41 @@ final class ScopeState {
 
     @Nullable
     WaitingLine line(QueueKey key) {
-        return lines.get(key);
+        return (key.cappedTenant() == null ? lines : cappedLines).get(key);
     }
 
+    /** The queues that tenants share. */
     Collection<WaitingLine> lines() {
         return Collections.unmodifiableCollection(lines.values());
     }
 
+    Collection<WaitingLine> linesPastTheirCaps() {
+        return Collections.unmodifiableCollection(pastTheirCaps);
+    }
+
+    Stream<WaitingLine> allLines() {
+        return Stream.concat(lines.values().stream(), cappedLines.values().stream());
+    }
+
+    boolean hasFirstAttempts() {
+        return lines.keySet().stream().anyMatch(key -> key.stage() == QueueKey.Stage.FIRST);
+    }
+
     void add(WaitingLine line) {
-        lines.put(line.key(), line);
+        (line.key().cappedTenant() == null ? lines : cappedLines).put(line.key(), line);
+    }
+
+    void waitsFor(WaitingLine line, WaitCause cause) {
+        if (line.key().cappedTenant() != null && cause != WaitCause.TENANT_LIMIT) {
+            pastTheirCaps.add(line);
+        } else {
+            pastTheirCaps.remove(line);
+        }
     }
 
     void remove(WaitingLine line) {
-        lines.remove(line.key());
+        (line.key().cappedTenant() == null ? lines : cappedLines).remove(line.key());
+        pastTheirCaps.remove(line);
     }
 
     /** Counts a call that waits or runs here in or out, and returns how many there are. */
@@ -121,31 +151,22 @@ final class ScopeState {
         asleep += change;
     }
 
-    /** Whether a test is on its way that must be decided before anything else goes. */
-    boolean awaitsTest() {
-        return claimedTests > 0 || learner.awaitsTest();
+    /** Whether a probe is on its way that must be decided before anything else goes. */
+    boolean awaitsProbe() {
+        return claimedProbes > 0 || learner.awaitsProbe();
     }
 
-    void claimedTests(int change) {
-        claimedTests += change;
+    void claimedProbes(int change) {
+        claimedProbes += change;
     }
 
-    /** The latest refusal by a breaker, a registry's entry or the store, until a call gets past them. */
-    Readiness.@Nullable Wait denied() {
-        return denied;
-    }
-
-    void denied(Readiness.@Nullable Wait wait) {
-        denied = wait;
-    }
-
+    /** Whether a breaker has turned a call back, and none has got past it since. */
     boolean isInOutage() {
-        return denied != null && denied.cause() == WaitCause.OPEN_BREAKER;
+        return inOutage;
     }
 
-    /** What its latest call was expected to cost. */
-    Cost asked() {
-        return asked;
+    void inOutage(boolean value) {
+        inOutage = value;
     }
 
     void asked(Cost cost) {
@@ -153,29 +174,27 @@ final class ScopeState {
     }
 
     /** What keeps its calls from going for longer than people would wait, other than an outage or an operator. */
-    Readiness.@Nullable Wait blockedBy(Moment now) {
+    @Nullable
+    Wait blockedBy(Moment now) {
         for (Budget budget : shared) {
             Hold hold = budget.hold(now);
-            if (hold != null
-                    && hold.why() != Hold.Why.OPERATOR
-                    && (hold.isBlock() || hold.until().since(hold.since()) > Hold.LONG_SECONDS)) {
-                return Readiness.Wait.of(hold, hold.until());
+            if (hold != null && (hold.isBlock() || hold.until().since(hold.since()) > Hold.LONG_SECONDS)) {
+
+                return Wait.forHold(hold);
             }
         }
-        return spentFor(asked, Hold.LONG_SECONDS, now);
+        return spentLimit(now);
     }
 
-    /** The wait for a limit over more than a minute that has no room for this cost within so many seconds. */
-    Readiness.@Nullable Wait spentFor(Cost cost, double seconds, Moment now) {
-        Readiness.Wait longest = null;
+    /** The wait for a limit over more than a minute that will have no room for its latest call for minutes. */
+    @Nullable
+    Wait spentLimit(Moment now) {
+        Wait longest = null;
         for (Budget budget : shared) {
             for (KnownLimit known : budget.limits()) {
-                Moment at = known.limit().reaches(Math.min(known.limit().capacity(), cost.in(known.unit())), now);
-                if (known.firm()
-                        && known.windowSeconds() > KnownLimit.LONGEST_PACED_SECONDS
-                        && cost.in(known.unit()) > 0
-                        && at.since(now) > seconds) {
-                    longest = Readiness.Wait.of(known, at, null).orLonger(longest);
+                Moment at = known.limit().reaches(Math.min(known.limit().capacity(), asked.in(known.unit())), now);
+                if (known.firm() && known.isLong() && asked.in(known.unit()) > 0 && at.since(now) > Hold.LONG_SECONDS) {
+                    longest = Wait.forLimit(known, at).and(longest);
                 }
             }
         }

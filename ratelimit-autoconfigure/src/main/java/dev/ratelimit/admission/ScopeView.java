@@ -1,5 +1,7 @@
 package dev.ratelimit.admission;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.Diagnosis;
 import dev.ratelimit.Priority;
 import dev.ratelimit.Scope;
@@ -7,12 +9,9 @@ import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.budget.Bucket;
 import dev.ratelimit.budget.Budget;
-import dev.ratelimit.budget.FixedWindow;
 import dev.ratelimit.budget.Hold;
-import dev.ratelimit.budget.KnownLimit;
 import dev.ratelimit.budget.Limit;
 import dev.ratelimit.budget.Moment;
-import dev.ratelimit.budget.SlidingWindow;
 import dev.ratelimit.budget.Unit;
 import dev.ratelimit.learning.Measure;
 import java.time.Instant;
@@ -21,6 +20,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.function.Predicate;
 import java.util.function.ToIntFunction;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param blocked whether a spent limit or a provider's refusals stop its calls for minutes
  * @param lastProgress when a call last got through
- * @param sharesQuotaWith the scopes whose calls count against this one's stated limits
+ *
  */
 public record ScopeView(
         String provider,
@@ -40,11 +40,29 @@ public record ScopeView(
         @Nullable PauseView pause,
         List<SlotView> slots,
         QueueView queue,
-        List<String> sharesQuotaWith,
+
         List<AttemptView> recentAttempts,
         boolean blocked,
         @Nullable Instant blockedUntil,
         @Nullable Instant lastProgress) {
+
+    /** Where a limit came from. The ramp is our own, and is shown among them. */
+    public enum Source {
+        HEADER,
+        CONFIGURED,
+        LEARNED,
+        RAMP
+    }
+
+    /** Why nothing is sent: the reason of a hold, or an operator. */
+    public enum Reason {
+        BACKOFF,
+        HINT,
+        LONG_HINT,
+        QUOTA,
+        BILLING,
+        OPERATOR
+    }
 
     /**
      * A limit of the scope itself, or of the account or provider around it.
@@ -55,7 +73,7 @@ public record ScopeView(
             String of,
             String name,
             Unit unit,
-            KnownLimit.Source source,
+            Source source,
             String kind,
             double limit,
             double windowSeconds,
@@ -64,7 +82,7 @@ public record ScopeView(
             @Nullable Instant nextTest) {}
 
     public record PauseView(
-            Hold.Why reason,
+            Reason reason,
             Instant since,
             @Nullable Instant until,
             TimeSource source,
@@ -76,7 +94,7 @@ public record ScopeView(
             String of,
             int running,
             @Nullable Integer cap,
-            KnownLimit.@Nullable Source source,
+            @Nullable Source source,
             @Nullable String evidence,
             @Nullable Instant nextTest) {}
 
@@ -115,8 +133,7 @@ public record ScopeView(
             if (slots.isEmpty() || budget.slots() != Budget.UNCAPPED) {
                 slots.add(slots(scope, budget, forecast, now));
             }
-            Hold hold = budget.hold(now);
-            pause = hold == null ? pause : pause(hold, forecast, now);
+            pause = budget.isStopped(now) ? pause(budget, forecast, now) : pause;
         }
         List<AttemptView> attempts = scope.recent().stream()
                 .map(recent -> {
@@ -134,15 +151,14 @@ public record ScopeView(
                             recent.queueSeconds());
                 })
                 .toList();
-        ToIntFunction<Priority> waiting = priority -> scope.lines().stream()
-                .mapToInt(line -> line.calls().size(priority))
-                .sum();
-        WaitCause cause = scope.lines().stream()
+        ToIntFunction<Priority> waiting = priority ->
+                scope.allLines().mapToInt(line -> line.calls().size(priority)).sum();
+        WaitCause cause = scope.allLines()
                 .max(Comparator.comparingInt(line -> line.calls().size()))
                 .map(WaitingLine::cause)
                 .orElse(null);
         Scope name = scope.spec().scope();
-        Readiness.Wait blocked = scope.blockedBy(now);
+        Wait blocked = scope.blockedBy(now);
         return new ScopeView(
                 name.provider(),
                 name.account(),
@@ -158,12 +174,11 @@ public record ScopeView(
                         waiting.applyAsInt(Priority.BACKGROUND),
                         scope.asleep(),
                         cause,
-                        scope.lines().stream()
+                        scope.allLines()
                                 .map(WaitingLine::busySince)
                                 .min(Comparator.naturalOrder())
                                 .map(since -> forecast.instant(since, now))
                                 .orElse(null)),
-                scope.learner().siblings(),
                 attempts,
                 blocked != null,
                 blocked != null && blocked.source() != TimeSource.UNKNOWN
@@ -173,12 +188,25 @@ public record ScopeView(
     }
 
     static List<LimitView> limits(ScopeState scope, Budget budget, Forecast forecast, Moment now) {
-        return budget.limits().stream()
-                .map(known -> {
+        Bucket ramp = scope.learner().ramp().bucket();
+        Stream<LimitView> pace = budget != scope.budget()
+                ? Stream.of()
+                : Stream.of(new LimitView(
+                        budget.name(),
+                        "ramp",
+                        Unit.REQUESTS,
+                        Source.RAMP,
+                        ramp.kind(),
+                        Math.rint(ramp.perSecond() * 10) / 10,
+                        1,
+                        Math.floor(ramp.left(now)),
+                        "the pace that has been tried so far",
+                        null));
+        return Stream.concat(pace, budget.limits().stream().map(known -> {
                     Limit limit = known.limit();
                     String evidence = switch (known.source()) {
                         case CONFIGURED -> "the configuration";
-                        case RAMP -> "the pace that has been tried so far";
+
                         case HEADER ->
                             (known.firm() ? "headers that agree" : "one response's headers") + ", the latest from "
                                     + Math.round(now.since(known.knownAt())) + " s ago";
@@ -187,23 +215,19 @@ public record ScopeView(
                                     scope,
                                     measure -> measure.kind() != Measure.Kind.SLOTS && measure.unit() == known.unit());
                     };
-                    Moment test = scope.learner().testAt(known, 0, limit.reaches(1, now), now);
+                    Moment probe = scope.learner().probeAt(known, 0, limit.reaches(1, now), now);
                     return new LimitView(
                             budget.name(),
                             known.label(),
                             known.unit(),
-                            known.source(),
-                            switch (limit) {
-                                case Bucket _ -> "bucket";
-                                case FixedWindow _ -> "fixed window";
-                                case SlidingWindow _ -> "sliding window";
-                            },
+                            Source.valueOf(known.source().name()),
+                            limit.kind(),
                             Math.rint(known.perWindow() * 10) / 10,
                             known.windowSeconds(),
                             Math.floor(limit.left(now)),
                             evidence,
-                            instant(test, forecast, now));
-                })
+                            instant(probe, forecast, now));
+                }))
                 .toList();
     }
 
@@ -214,7 +238,7 @@ public record ScopeView(
                     budget.name(),
                     budget.running(),
                     capped ? budget.slots() : null,
-                    !capped ? null : budget.hasStatedSlots() ? KnownLimit.Source.HEADER : KnownLimit.Source.CONFIGURED,
+                    !capped ? null : budget.hasStatedSlots() ? Source.HEADER : Source.CONFIGURED,
                     null,
                     null);
         }
@@ -222,22 +246,30 @@ public record ScopeView(
                 budget.name(),
                 budget.running(),
                 budget.slots(),
-                KnownLimit.Source.LEARNED,
+                Source.LEARNED,
                 refusals(scope, measure -> measure.kind() == Measure.Kind.SLOTS),
-                instant(scope.learner().hiddenTestAt(), forecast, now));
+                instant(scope.learner().probeAt(now), forecast, now));
     }
 
-    private static PauseView pause(Hold hold, Forecast forecast, Moment now) {
-        boolean operator = hold.why() == Hold.Why.OPERATOR;
+    private static PauseView pause(Budget budget, Forecast forecast, Moment now) {
+        Budget.Pause pause = budget.pause();
+        if (pause.byOperatorUntil().isAfter(now)) {
+            return new PauseView(
+                    Reason.OPERATOR,
+                    forecast.instant(pause.changedAt(), now),
+                    forecast.instant(pause.byOperatorUntil(), now),
+                    TimeSource.LOCAL_SCHEDULE,
+                    "an operator's pause",
+                    null);
+        }
+        Hold hold = requireNonNull(pause.hold());
         return new PauseView(
-                hold.why(),
+                Reason.valueOf(hold.why().name()),
                 forecast.instant(hold.since(), now),
                 hold.isDated() ? forecast.instant(hold.until(), now) : null,
-                Readiness.Wait.of(hold, hold.until()).source(),
-                operator
-                        ? "an operator's pause"
-                        : "several calls refused in a row, and " + hold.failedTests() + " tests since",
-                operator ? null : instant(hold.testAt(Moment.NEVER), forecast, now));
+                Wait.forHold(hold).source(),
+                "several calls refused in a row, and " + hold.failedProbes() + " probes since",
+                instant(hold.probeAt(Moment.NEVER), forecast, now));
     }
 
     private static String refusals(ScopeState scope, Predicate<Measure> which) {

@@ -8,7 +8,6 @@ import dev.ratelimit.budget.BudgetStore;
 import dev.ratelimit.budget.Ceilings;
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.learning.Learner;
-import dev.ratelimit.learning.ProviderMemory;
 import java.time.Clock;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -19,7 +18,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.SequencedMap;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
@@ -30,9 +28,6 @@ final class Scopes {
     /** Idle scopes that are looked at to find one that can go. */
     private static final int EVICTION_TRIES = 8;
 
-    /** What the scopes of one base URL share. */
-    private record Provider(ProviderMemory memory, AtomicInteger scopes) {}
-
     private record PoolKey(ConnectionPool pool, String host) {}
 
     /** Concurrent, so that an operator's scan needs the lock only for one scope at a time. */
@@ -40,12 +35,11 @@ final class Scopes {
 
     private final Map<String, Tier> tiers = new HashMap<>();
     private final Map<PoolKey, Tier> pools = new HashMap<>();
-    private final Map<String, Provider> providers = new HashMap<>();
+    private final Map<String, Integer> scopesByBaseUrl = new HashMap<>();
 
     /** Those with no call, the longest idle first. */
     private final SequencedMap<ScopeState, Moment> idleSince = new LinkedHashMap<>();
 
-    private final TenantCounts tenantCounts;
     private final AdmissionSettings settings;
     private final Clock clock;
     private final BiFunction<Scope, List<String>, BudgetStore.@Nullable Ledger> ledgers;
@@ -58,7 +52,7 @@ final class Scopes {
             BiFunction<Scope, List<String>, BudgetStore.@Nullable Ledger> ledgers,
             BiConsumer<ScopeState, List<String>> closed) {
         this.settings = settings;
-        this.tenantCounts = new TenantCounts(settings.maxTenants());
+
         this.clock = clock;
         this.ledgers = ledgers;
         this.closed = closed;
@@ -134,23 +128,16 @@ final class Scopes {
     private ScopeState open(ScopeSpec spec, Moment now) {
         Scope name = spec.scope();
         List<Tier> path = new ArrayList<>(List.of(tier(name.toString(), spec.model(), now)));
-        if (spec.isTenant()) {
-            tenantCounts.restore(name.account(), path.get(0).budget(), now);
-        } else {
-            path.add(tier(name.provider() + "/" + name.account(), spec.account(), now));
-        }
+        path.add(tier(name.provider() + "/" + name.account(), spec.account(), now));
         if (!spec.provider().isEmpty()) {
             path.add(tier(name.provider(), spec.provider(), now));
         }
         List<Budget> shared = path.stream().map(Tier::budget).toList();
-        if (settings.maxPerHost() != Budget.UNCAPPED && !spec.isTenant()) {
+        if (settings.maxPerHost() != Budget.UNCAPPED) {
             path.add(tier("host:" + spec.host(), Ceilings.slots(settings.maxPerHost()), now));
         }
-        Provider provider = providers.computeIfAbsent(
-                spec.baseUrl(), url -> new Provider(new ProviderMemory(), new AtomicInteger()));
-        provider.scopes.incrementAndGet();
-        Learner learner =
-                new Learner(shared.get(0), spec.rule(), provider.memory, clock.millis() / 1000.0 - now.seconds(), now);
+        scopesByBaseUrl.merge(spec.baseUrl(), 1, Integer::sum);
+        Learner learner = new Learner(shared.get(0), spec.rule(), clock.millis() / 1000.0 - now.seconds(), now);
         ScopeState scope = new ScopeState(
                 spec,
                 List.copyOf(path),
@@ -178,9 +165,7 @@ final class Scopes {
     void evictOldest(Moment now) {
         ScopeState scope = idleSince.pollFirstEntry().getKey();
         if (!scope.path().stream()
-                        .allMatch(tier -> !tier.hasOneUser() || tier.budget().atRest(now))
-                && !(scope.spec().isTenant()
-                        && tenantCounts.keep(scope.spec().scope().account(), scope.budget(), now))) {
+                .allMatch(tier -> !tier.hasOneUser() || tier.budget().atRest(now))) {
             idleSince.put(scope, now);
             return;
         }
@@ -191,12 +176,11 @@ final class Scopes {
     void clear() {
         List.copyOf(idleSince.keySet()).forEach(this::close);
         idleSince.clear();
-        tenantCounts.clear();
     }
 
     private void close(ScopeState scope) {
         byScope.remove(scope.spec().scope());
-        scope.learner().close();
+
         List<String> unused = new ArrayList<>();
         for (Tier tier : scope.path()) {
             if (tier.leave()) {
@@ -205,8 +189,7 @@ final class Scopes {
             }
         }
         String baseUrl = scope.spec().baseUrl();
-        if (requireNonNull(providers.get(baseUrl)).scopes.decrementAndGet() == 0) {
-            providers.remove(baseUrl);
+        if (scopesByBaseUrl.computeIfPresent(baseUrl, (url, count) -> count == 1 ? null : count - 1) == null) {
             unused.add(baseUrl);
         }
         closed.accept(scope, unused);

@@ -11,7 +11,7 @@ final class Tier {
     private static final double TIMER_SECONDS = 0.01;
 
     private final Budget budget;
-    private final Turns turns = new Turns();
+    private final QueueOrder order = new QueueOrder();
     private int users;
     private int background;
     private Moment backgroundReadyAt = Moment.LONG_AGO;
@@ -24,8 +24,8 @@ final class Tier {
         return budget;
     }
 
-    Turns turns() {
-        return turns;
+    QueueOrder order() {
+        return order;
     }
 
     Tier use() {

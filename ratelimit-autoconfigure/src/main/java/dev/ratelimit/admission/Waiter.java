@@ -1,11 +1,16 @@
 package dev.ratelimit.admission;
 
+import dev.ratelimit.Refusal;
 import dev.ratelimit.WaitCause;
+import dev.ratelimit.budget.Cost;
+import dev.ratelimit.budget.Demand;
 import dev.ratelimit.budget.Moment;
+import dev.ratelimit.learning.TokenCosts;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** A request inside admission, from its arrival to its decision. */
 final class Waiter {
@@ -14,7 +19,8 @@ final class Waiter {
     final class Place {
 
         private final Request.Target target;
-        private final QueueKey queue;
+        private QueueKey queue;
+        private @Nullable Wait denied;
 
         private Place(Request.Target target, QueueKey queue) {
             this.target = target;
@@ -33,6 +39,21 @@ final class Waiter {
             return queue;
         }
 
+        /** The latest refusal by a breaker, a registry's entry or the store. It says when to ask again. */
+        @Nullable
+        Wait denied() {
+            return denied;
+        }
+
+        void denied(Wait wait) {
+            denied = wait;
+        }
+
+        /** Only while it stands in no queue. */
+        void moveTo(QueueKey other) {
+            queue = other;
+        }
+
         /** A call that stands in several queues still waits only once. */
         boolean counts() {
             return places.get(0) == this;
@@ -45,6 +66,9 @@ final class Waiter {
     private final List<Place> places = new ArrayList<>(1);
     private Waits waits = Waits.NONE;
     private Moment bookedUntil;
+    private @Nullable TenantAccount account;
+
+    private @Nullable Refusal outOfTime;
     private boolean claiming;
     private boolean announced;
     private boolean decided;
@@ -72,6 +96,40 @@ final class Waiter {
 
     Request.Terms terms() {
         return request.terms();
+    }
+
+    /** Null if its tenant has no caps. */
+    @Nullable
+    TenantAccount account() {
+        return account;
+    }
+
+    void account(@Nullable TenantAccount opened) {
+        account = opened;
+    }
+
+    Cost tenantCost(TokenCosts costs, Moment now) {
+        Demand demand = terms().demand();
+        return account == null ? Cost.NONE : account.cost(demand, costs.estimate(demand), request.attempts(), now);
+    }
+
+    /** Its wait for its tenant's caps, behind so many of the tenant's calls. */
+    @Nullable
+    Wait tenantWait(TokenCosts costs, double callsAhead, Moment now) {
+        return account == null
+                ? null
+                : account.readyAt(
+                        tenantCost(costs, now), callsAhead, terms().exemption() != Request.Exemption.SLOTS, now);
+    }
+
+    /** What it ends with if the claim that it has now comes to nothing; null if it may wait again. */
+    @Nullable
+    Refusal outOfTime() {
+        return outOfTime;
+    }
+
+    void outOfTime(Refusal refusal) {
+        outOfTime = refusal;
     }
 
     Moment since() {

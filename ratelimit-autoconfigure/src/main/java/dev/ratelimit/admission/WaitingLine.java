@@ -27,8 +27,8 @@ final class WaitingLine {
     private int leaving;
     private Moment headSince;
     private CauseClock clock;
-    private Turns.@Nullable Turn turn;
-    private Readiness.@Nullable Wait wait;
+    private QueueOrder.@Nullable Turn turn;
+    private @Nullable Wait wait;
     private Moment wakeAt = Moment.NEVER;
     private boolean logged;
 
@@ -74,7 +74,7 @@ final class WaitingLine {
     private void count(Waiter.Place place, int change) {
         patient.merge(
                 place.waiter().terms().patience(), change, (before, more) -> before + more == 0 ? null : before + more);
-        leaving += place.target().leavesOnOutage() ? change : 0;
+        leaving += place.target().onOutage() == Request.OnOutage.LEAVE ? change : 0;
     }
 
     /** The kinds of patience that its calls have. */
@@ -86,44 +86,50 @@ final class WaitingLine {
         return leaving > 0;
     }
 
-    Turns.Turn turnFor(Priority head) {
+    QueueOrder.Turn turnFor(Priority head) {
         boolean chat = calls.size(Priority.INTERACTIVE) > 0;
         double handicap = (chat ? 0 : HANDICAP_SECONDS * head.ordinal())
                 - (key.stage() == QueueKey.Stage.FIRST ? 0 : RETRY_SECONDS);
-        return new Turns.Turn(headSince.plus(handicap), number, key, chat);
+        return new QueueOrder.Turn(headSince.plus(handicap), number, key, chat);
     }
 
-    void waitFor(Readiness.Wait next, Priority head, Moment lookAgain, Moment now) {
+    void waitFor(Wait next, Priority head, Moment lookAgain, Moment now) {
         wait = next;
         wakeAt = lookAgain;
         clock = clock.under(next.cause(), now);
-        if (next.turns() != null) {
+        if (next.order() != null) {
             turn = turnFor(head);
-            next.turns().add(turn, next.cause());
+            next.order().add(turn, next.cause());
         }
     }
 
     /** Gives up its turn, and returns the queue that is first there now. */
     @Nullable
     QueueKey stopWaiting() {
-        Turns turns = wait == null ? null : wait.turns();
-        Turns.Turn held = turn;
+        QueueOrder order = wait == null ? null : wait.order();
+        QueueOrder.Turn held = turn;
         turn = null;
         wakeAt = Moment.NEVER;
-        if (turns == null || held == null) {
+        if (order == null || held == null) {
             return null;
         }
-        turns.remove(held);
-        return turns.first();
+        order.remove(held);
+        return order.first();
     }
 
     /** What it waited for last. */
-    Readiness.@Nullable Wait lastWait() {
+    @Nullable
+    Wait lastWait() {
         return wait;
     }
 
+    /** Whether it waits for the ramp or for these connections. */
+    boolean waitsForCaution(@Nullable Tier pool) {
+        return wait != null && (wait.cause() == WaitCause.RAMP || (pool != null && wait.order() == pool.order()));
+    }
+
     TimeSource lastSource() {
-        return wait == null || wait.until().equals(Moment.NEVER) ? TimeSource.UNKNOWN : wait.source();
+        return wait == null || !wait.hasKnownEnd() ? TimeSource.UNKNOWN : wait.source();
     }
 
     WaitCause cause() {

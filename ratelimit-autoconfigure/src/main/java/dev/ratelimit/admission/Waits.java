@@ -22,10 +22,6 @@ public final class Waits {
         return this == NONE ? 0 : Arrays.stream(seconds).sum();
     }
 
-    public Waits allFor(WaitCause cause) {
-        return NONE.plus(cause, total());
-    }
-
     Waits plus(WaitCause cause, double more) {
         if (more <= 0) {
             return this;

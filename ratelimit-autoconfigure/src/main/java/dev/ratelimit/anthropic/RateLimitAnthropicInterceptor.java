@@ -12,18 +12,19 @@ import com.anthropic.core.http.Interceptor;
 import com.anthropic.errors.AnthropicIoException;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.RateLimitException;
+import dev.ratelimit.call.Attempt;
 import dev.ratelimit.call.BlockingCall;
+import dev.ratelimit.call.BodyCopy;
 import dev.ratelimit.call.Call;
 import dev.ratelimit.call.CallRequest;
 import dev.ratelimit.call.ControlHeaders;
 import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
-import dev.ratelimit.call.ExactBytes;
 import dev.ratelimit.call.Reroute;
 import dev.ratelimit.call.SdkRetries;
 import dev.ratelimit.call.SyntheticRefusal;
 import dev.ratelimit.provider.HeaderView;
-import dev.ratelimit.retry.Safety;
+import dev.ratelimit.retry.Delivery;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -126,20 +127,21 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
             return null;
         }
         HttpRequestBody body = request.body().orElse(null);
-        ByteBuffer bytes = null;
+        BodyCopy copy = null;
         if (body != null
                 && body.repeatable()
                 && requireNonNullElse(body.contentType(), "").contains("json")) {
-            ExactBytes out = new ExactBytes(body.contentLength());
-            body.writeTo(out);
-            bytes = ByteBuffer.wrap(out.array());
+            copy = new BodyCopy(body.contentLength(), engine.observes(endpoint));
+            body.writeTo(copy);
+            // The SDK keeps a copy of every body itself, so ours is bounded by what the application could hold anyway.
+            copy.release();
         }
-
         CallRequest neutral = new CallRequest(
                 request.method().name(),
                 uri,
                 view(request.headers()),
-                bytes,
+                copy == null ? null : copy.bytes(),
+                copy != null && copy.isWhole(),
                 () -> body == null || body.repeatable(),
                 null,
                 true,
@@ -148,17 +150,10 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
         if (repeated != null) {
             throw natural(repeated);
         }
-        HttpRequest plain = withoutControl(request).build();
-        Call call = engine.call(endpoint, neutral);
-        // On a route that we do not know, OkHttp recovers as it sees fit.
-        CountedBody counted = body == null || bytes == null || call.safety().leavesRecoveryToClient()
-                ? null
-                : new CountedBody(body, bytes, call.safety() == Safety.EFFECTS);
         return new Run(
-                call,
+                engine.call(endpoint, neutral),
                 neutral,
-                counted == null ? plain : plain.toBuilder().body(counted).build(),
-                counted,
+                withoutControl(request).build(),
                 sent -> async
                         ? next.executeAsync(sent, options)
                         : CompletableFuture.completedFuture(next.execute(sent, options)),
@@ -176,12 +171,10 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
     }
 
     private static final class Run extends BlockingCall<HttpResponse> {
-        /** OkHttp's own bound on the follow-ups of one call. */
-        private static final int MOST_ROUNDS = 20;
 
         final CallRequest neutral;
         private final HttpRequest own;
-        private final @Nullable CountedBody ownBody;
+
         private final Function<HttpRequest, CompletableFuture<HttpResponse>> send;
         private final Clock clock;
         private volatile @Nullable CompletableFuture<HttpResponse> running;
@@ -190,45 +183,35 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
                 Call call,
                 CallRequest neutral,
                 HttpRequest own,
-                @Nullable CountedBody body,
                 Function<HttpRequest, CompletableFuture<HttpResponse>> send,
                 Clock clock) {
             super(call);
             this.own = own;
-            this.ownBody = body;
+
             this.neutral = neutral;
             this.send = send;
             this.clock = clock;
         }
 
         @Override
-        protected HttpResponse exchange(@Nullable Reroute reroute) {
-            if (ownBody == null) {
-                return sent(own);
-            }
-            CountedBody body = reroute == null ? ownBody : ownBody.with(reroute.body());
-            HttpRequest request = reroute == null ? own : rerouted(reroute, body);
-            int writes = 1;
-            for (int round = 1; ; round++) {
-                try {
-                    body.allow(writes);
-                    HttpResponse response = sent(request);
-                    // OkHttp follows these only with a body that it may write again. Nothing was carried out, so it
-                    // may.
-                    if (round == MOST_ROUNDS || (response.statusCode() != 307 && response.statusCode() != 308)) {
-                        return response;
-                    }
-                    response.close();
-                    writes++;
-                } catch (AnthropicIoException e) {
-                    if (round == MOST_ROUNDS || !body.metClosedConnection()) {
-                        throw e;
-                    }
-                }
-            }
+        public boolean retriesByItself() {
+            return true;
         }
 
-        private HttpRequest rerouted(Reroute reroute, CountedBody body) {
+        @Override
+        protected HttpResponse exchange(Attempt attempt) {
+            Reroute reroute = attempt.reroute();
+            ByteBuffer bytes = reroute == null ? neutral.body() : ByteBuffer.wrap(reroute.body());
+            HttpRequestBody original = own.body().orElse(null);
+            if (original == null || bytes == null || !neutral.whole()) {
+                return sent(own);
+            }
+            attempt.reached(Delivery.UNSENT);
+            HttpRequestBody body = new WatchedBody(original.contentType(), bytes, attempt, call().safety());
+            return sent(reroute == null ? own.toBuilder().body(body).build() : rerouted(reroute, body));
+        }
+
+        private HttpRequest rerouted(Reroute reroute, HttpRequestBody body) {
             URI uri = reroute.uri();
             HttpRequest.Builder request = HttpRequest.builder()
                     .method(own.method())

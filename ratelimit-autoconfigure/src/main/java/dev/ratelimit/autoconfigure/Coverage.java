@@ -51,7 +51,7 @@ final class Coverage implements SmartInitializingSingleton {
                     "Bedrock clients in beans",
                     "software.amazon.awssdk.services.bedrockruntime.BedrockRuntimeClient",
                     "rateLimitBedrockHooks"),
-            new Client("LangChain4j's Boot starter", LANGCHAIN4J_STARTER, REST));
+            new Client("LangChain4j's Boot starters for OpenAI, Ollama and Mistral", LANGCHAIN4J_STARTER, REST));
 
     private static final List<Client> MANUAL = List.of(
             new Client(
@@ -63,11 +63,15 @@ final class Coverage implements SmartInitializingSingleton {
                     "com.anthropic.client.okhttp.AnthropicOkHttpClient",
                     "rateLimitAnthropicInterceptor"),
             new Client(
-                    "LangChain4j models that you build (use the LangChain4jClients bean)",
+                    "LangChain4j models that you build, or that its other starters do (use the LangChain4jClients bean)",
                     "dev.langchain4j.model.chat.ChatModel",
-                    "rateLimitLangChain4jClients"),
+                    null),
             new Client("OpenFeign (use RateLimits.call, and send it no X-RateLimit-Call headers)", "feign.Feign", null),
             new Client("Vertex AI's gRPC client (use RateLimits.call)", "com.google.cloud.vertexai.VertexAI", null),
+            new Client(
+                    "Spring AI's Vertex embeddings (use RateLimits.call)",
+                    SPRING_AI + "vertexai.embedding.text.VertexAiTextEmbeddingModel",
+                    null),
             new Client("Azure OpenAI SDK (use RateLimits.call)", "com.azure.ai.openai.OpenAIClient", null));
 
     private final Engine engine;

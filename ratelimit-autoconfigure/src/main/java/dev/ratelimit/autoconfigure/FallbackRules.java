@@ -46,7 +46,10 @@ final class FallbackRules {
             ProviderSettings from, FallbackProperties.Alternative alternative, String at, Providers providers) {
         ProviderSettings to = provider(providers, alternative.provider(), at + ".provider");
         require(
-                to.baseUrl() != null || to.name().equals(from.name()),
+                // A host that only matches a pattern is the caller's choice, and must not get the alternative's key.
+                to.baseUrl() != null
+                        || (to.name().equals(from.name())
+                                && !to.type().hostPatterns().getFirst().contains("*")),
                 at + ".provider",
                 "it must be an entry with a base-url");
         boolean sameCompany = from.type().name().equals(to.type().name())

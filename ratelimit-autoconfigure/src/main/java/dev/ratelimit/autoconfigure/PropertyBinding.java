@@ -6,6 +6,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -32,6 +33,11 @@ final class PropertyBinding {
     /** A name this many letters away from one of ours is a slip. */
     private static final int SLIP = 2;
 
+    private static final String HIDDEN = "***";
+
+    /** A list's index, or words. A key has digits, or is longer than any of our names. */
+    private static final Pattern PLAIN = Pattern.compile("\\d{1,4}|[a-z-]{1,24}");
+
     private PropertyBinding() {}
 
     /** Switched off, the starter reads no other property. */
@@ -56,7 +62,9 @@ final class PropertyBinding {
             if (unknown.isEmpty() || unknown.stream().anyMatch(PropertyBinding::isMeantForUs)) {
                 throw e;
             }
-            LOG.info("These are not the rate limiter's properties, and it leaves them alone: {}", unknown);
+            LOG.info(
+                    "These are not the rate limiter's properties, and it leaves them alone: {}",
+                    unknown.stream().map(name -> PREFIX + "." + printable(name)).toList());
             return binder.bindOrCreate(PREFIX, RateLimitProperties.class);
         }
     }
@@ -70,15 +78,34 @@ final class PropertyBinding {
                 .orElse(e.getName());
         Class<?> type = e.getTarget().getType().toClass();
         return Checks.invalid(
-                name.subName(1).toString(),
+                printable(name),
                 !unknown.isEmpty()
                         ? "there is no such property"
+                                + (printable(name).endsWith(HIDDEN) ? ". Is a space missing after a colon?" : "")
                         : type.isEnum()
                                 ? "it must be one of "
                                         + Arrays.toString(type.getEnumConstants())
                                                 .toLowerCase(Locale.ROOT)
                                                 .replace('_', '-')
                                 : "it is not a valid " + type.getSimpleName());
+    }
+
+    /**
+     * The name without our prefix, up to the first part that may hold a secret. If the space after {@code api-key:} is
+     * forgotten, the key becomes a part of the name.
+     */
+    private static String printable(ConfigurationPropertyName name) {
+        for (int i = 1; i < name.getNumberOfElements(); i++) {
+            String part = name.getElement(i, ConfigurationPropertyName.Form.DASHED);
+            boolean afterKey = part.matches("api-?key(?!s$).+");
+            boolean providersName = i == 2
+                    && name.getElement(1, ConfigurationPropertyName.Form.DASHED).equals("providers")
+                    && name.getNumberOfElements() > 3;
+            if (afterKey || !(providersName || PLAIN.matcher(part).matches())) {
+                return (i == 1 ? "" : name.chop(i).subName(1) + ".") + (afterKey ? "api-key" : "") + HIDDEN;
+            }
+        }
+        return name.subName(1).toString();
     }
 
     private static List<ConfigurationPropertyName> unknown(BindException e) {

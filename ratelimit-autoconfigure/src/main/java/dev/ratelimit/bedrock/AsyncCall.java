@@ -24,6 +24,7 @@ import software.amazon.awssdk.awscore.eventstream.EventStreamResponseHandler;
 import software.amazon.awssdk.core.async.SdkPublisher;
 import software.amazon.awssdk.services.bedrockruntime.model.ConverseStreamResponseHandler;
 import software.amazon.awssdk.services.bedrockruntime.model.InvokeModelWithResponseStreamResponseHandler;
+import software.amazon.awssdk.services.bedrockruntime.model.MessageStartEvent;
 
 /** A call of the asynchronous client in the attempt loop. A stream's handler hears only of the attempt that counts. */
 final class AsyncCall implements Call.Transport {
@@ -91,7 +92,7 @@ final class AsyncCall implements Call.Transport {
         if (events != null && events.delivered) {
             byte[] last = error == null || reply == null ? new byte[0] : (reply.body() + "\n").getBytes(UTF_8);
             attempt.pass(last, 0, last.length);
-            finish(value, error, attempt.close(reply == null));
+            finish(value, error, attempt.close(reply == null ? Attempt.Body.CUT : Attempt.Body.OPEN));
             return;
         }
         lastFailure = error;
@@ -145,7 +146,7 @@ final class AsyncCall implements Call.Transport {
         }
     }
 
-    /** Keeps one attempt's stream from the caller's handler until its first event, so that an error before that is retried unseen. */
+    /** Keeps one attempt's stream from the caller's handler until its first output, so that an error before that is retried unseen. */
     private final class Events implements EventStreamResponseHandler<Object, Object> {
 
         private final Attempt attempt;
@@ -175,11 +176,13 @@ final class AsyncCall implements Call.Transport {
 
         @Override
         public void onEventStream(SdkPublisher<Object> events) {
+            // The event that starts a message carries no output yet.
             Flux.from(events)
+                    .bufferUntil(event -> !(event instanceof MessageStartEvent))
                     .switchOnFirst(
                             (first, all) -> {
                                 if (!first.isOnError()) {
-                                    deliver(all);
+                                    deliver(all.flatMapIterable(Function.identity(), 1));
                                 }
                                 return Mono.empty();
                             },

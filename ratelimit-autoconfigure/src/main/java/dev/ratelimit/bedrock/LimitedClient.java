@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.RateLimitException;
 import dev.ratelimit.call.Call;
+import dev.ratelimit.call.CallContext;
 import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
 import dev.ratelimit.call.ReplyCall;
@@ -43,11 +44,15 @@ final class LimitedClient implements InvocationHandler {
     private final SdkClient client;
     private final @Nullable SdkClient oneAttempt;
     private final @Nullable Endpoint endpoint;
+    private final int retries;
 
     LimitedClient(Engine engine, SdkClient client) {
         this.engine = engine;
         this.client = client;
         this.oneAttempt = withoutRetries(client);
+        this.retries = Fields.read(client, "clientConfiguration") instanceof SdkClientConfiguration settings
+                ? retries(settings)
+                : 0;
         this.endpoint = oneAttempt != null
                         && client.serviceClientConfiguration() instanceof AwsServiceClientConfiguration config
                 ? engine.endpoints()
@@ -81,6 +86,14 @@ final class LimitedClient implements InvocationHandler {
         return null;
     }
 
+    @SuppressWarnings("deprecation") // Applications still set the older kind of policy.
+    private static int retries(SdkClientConfiguration settings) {
+        var policy = settings.option(SdkClientOption.RETRY_POLICY);
+        return policy != null
+                ? policy.numRetries()
+                : settings.option(SdkClientOption.RETRY_STRATEGY).maxAttempts() - 1;
+    }
+
     @Override
     @SuppressWarnings("ReferenceEquality") // A proxy's own equals cannot call equals.
     public @Nullable Object invoke(Object self, Method method, Object[] arguments) throws Throwable {
@@ -101,17 +114,24 @@ final class LimitedClient implements InvocationHandler {
                 model,
                 BedrockRequests.demand(request),
                 BedrockRequests.safety(request));
+        call.replacesRetries(retries);
         AwsRequest sent = BedrockRequests.withoutControl(request);
         SdkClient sender = call.safety() == Safety.OBSERVED ? client : requireNonNull(oneAttempt);
         if (method.getReturnType() != CompletableFuture.class) {
             return blocking(call, () -> (AwsResponse) send(sender, method, sent));
         }
-        return new AsyncCall(
+        CompletableFuture<?> result = new AsyncCall(
                         call,
                         handler -> (CompletableFuture<?>)
                                 (handler == null ? send(sender, method, sent) : send(sender, method, sent, handler)),
                         arguments.length > 1 ? (EventStreamResponseHandler<?, ?>) arguments[1] : null)
                 .start();
+        // Spring AI drops the future of a stream, so its disposal comes by way of a watch.
+        String watch = CallContext.current().watch();
+        if (watch != null) {
+            engine.watches().bind(watch, () -> result.cancel(true));
+        }
+        return result;
     }
 
     private static Object send(SdkClient sender, Method method, Object... arguments) {

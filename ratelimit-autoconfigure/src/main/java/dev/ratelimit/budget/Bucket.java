@@ -38,4 +38,19 @@ public final class Bucket implements Limit {
     public void take(double amount, Moment at) {
         level = new Level(left(at) - amount, at.orLater(level.at()));
     }
+
+    @Override
+    public String kind() {
+        return "bucket";
+    }
+
+    @Override
+    public double drySeconds(Moment now) {
+        return 0;
+    }
+
+    @Override
+    public boolean refillsSteadily() {
+        return true;
+    }
 }

@@ -20,7 +20,7 @@ public final class Budget {
     private final int configuredSlots;
     private final List<KnownLimit> limits = new ArrayList<>(0);
     private Slots learnedSlots = new Slots(UNCAPPED, Moment.LONG_AGO);
-    private Pause pause = new Pause(null, Moment.LONG_AGO);
+    private Pause pause = new Pause(null, Moment.LONG_AGO, Moment.LONG_AGO);
     private ChatDemand chat = ChatDemand.NONE;
     private int statedSlots = UNCAPPED;
     private int running;
@@ -32,7 +32,7 @@ public final class Budget {
     public record Slots(int cap, Moment knownAt) {}
 
     /** What stops all calls, if anything does, and when that last changed. */
-    public record Pause(@Nullable Hold hold, Moment changedAt) {}
+    public record Pause(@Nullable Hold hold, Moment byOperatorUntil, Moment changedAt) {}
 
     /** Bookings for a store. */
     public record Owed(Cost spent, double settledTokens) {
@@ -55,13 +55,6 @@ public final class Budget {
         }
     }
 
-    /** The limits that the user has set, with what is left of them. */
-    public List<KnownLimit> configured() {
-        return limits.stream()
-                .filter(known -> known.source() == KnownLimit.Source.CONFIGURED)
-                .toList();
-    }
-
     public String name() {
         return name;
     }
@@ -81,7 +74,7 @@ public final class Budget {
 
     /** Adds a limit that was worked out from what has been sent, or replaces the one with its key. */
     public void put(KnownLimit known, Moment now) {
-        if (known.source() != KnownLimit.Source.RAMP && claimed.requests() > 0) {
+        if (claimed.requests() > 0) {
             known.limit().take(claimed.in(known.unit()) * instances, now);
         }
         for (int i = 0; i < limits.size(); i++) {
@@ -100,14 +93,10 @@ public final class Budget {
     }
 
     /** Takes the amount from every limit of the unit, or from none. One larger than a limit goes when that is full. */
-    public boolean take(Unit unit, double amount, boolean test, Moment now) {
+    public boolean take(Unit unit, double amount, Moment now) {
         for (KnownLimit known : limits) {
             double needed = Math.min(known.limit().capacity(), amount * instances);
-            // The ramp only orders admission's own sends, and a test is meant to overdraw.
-            if (known.unit() == unit
-                    && !test
-                    && known.source() != KnownLimit.Source.RAMP
-                    && known.limit().left(now) < needed - Limit.ROUNDING) {
+            if (known.unit() == unit && known.limit().left(now) < needed - Limit.ROUNDING) {
                 return false;
             }
         }
@@ -119,16 +108,20 @@ public final class Budget {
     public void charge(Predicate<KnownLimit> which, Cost cost, Moment now) {
         for (KnownLimit known : limits) {
             if (cost.in(known.unit()) != 0 && which.test(known)) {
-                known.limit().take(known.amountOf(cost) * instances, now);
+                known.limit().take(cost.in(known.unit()) * instances, now);
             }
         }
     }
 
-    /** A {@code test} is meant to go beyond the cap. */
-    public boolean takeSlot(boolean test) {
-        boolean free = test || running < slots();
-        running += free ? 1 : 0;
-        return free;
+    /** A call that was booked is not sent after all. The provider's limits put themselves right with the next answer. */
+    public void refund(Cost cost, Moment now) {
+        charge(known -> known.source() == KnownLimit.Source.CONFIGURED, cost.times(-1), now);
+        owe(cost.times(-1));
+    }
+
+    /** Whether or not one is free: a probe is meant to go beyond the cap. */
+    public void takeSlot() {
+        running++;
     }
 
     /** What has been taken for calls that have not left yet, and so is in no log and no store. */
@@ -169,7 +162,7 @@ public final class Budget {
         return Math.min(fixedSlots(), share(learnedSlots.cap));
     }
 
-    /** The cap that needs no test: the configuration's, or the one that the latest success stated. */
+    /** The cap that needs no probe: the configuration's, or the one that the latest success stated. */
     public int fixedSlots() {
         return share(Math.min(configuredSlots, statedSlots));
     }
@@ -196,17 +189,24 @@ public final class Budget {
 
     public @Nullable Hold hold(Moment now) {
         Hold hold = pause.hold;
-        return hold != null && (hold.why() == Hold.Why.OPERATOR ? hold.until() : hold.lapsesAt()).isAfter(now)
-                ? hold
-                : null;
+        return hold != null && hold.lapsesAt().isAfter(now) ? hold : null;
     }
 
     public Pause pause() {
         return pause;
     }
 
-    public void pause(@Nullable Hold hold, Moment changedAt) {
-        pause = new Pause(hold, changedAt);
+    public void pause(Pause changed) {
+        pause = changed;
+    }
+
+    /** An operator's pause stays as it is. */
+    public void hold(@Nullable Hold hold, Moment now) {
+        pause = new Pause(hold, pause.byOperatorUntil, now);
+    }
+
+    public boolean isStopped(Moment now) {
+        return hold(now) != null || pause.byOperatorUntil.isAfter(now);
     }
 
     public ChatDemand chat() {
@@ -234,7 +234,7 @@ public final class Budget {
     public double refillSeconds(Cost cost) {
         double most = 0;
         for (KnownLimit known : limits) {
-            if (known.windowSeconds() <= Hold.LONG_SECONDS && known.source() != KnownLimit.Source.RAMP) {
+            if (known.windowSeconds() <= Hold.LONG_SECONDS) {
                 most = Math.max(most, cost.in(known.unit()) / known.limit().perSecond());
             }
         }
@@ -245,6 +245,7 @@ public final class Budget {
     public boolean atRest(Moment now) {
         Hold hold = hold(now);
         return running == 0
+                && !pause.byOperatorUntil.isAfter(now)
                 && (hold == null || !hold.until().isAfter(now))
                 && limits.stream()
                         .noneMatch(known -> known.source() == KnownLimit.Source.CONFIGURED

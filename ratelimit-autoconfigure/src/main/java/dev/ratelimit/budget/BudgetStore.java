@@ -52,7 +52,7 @@ public interface BudgetStore {
         boolean urgent();
 
         /** Whether it passes holds and all limits but configured ones. */
-        boolean test();
+        boolean probe();
 
         void granted();
 
@@ -65,8 +65,9 @@ public interface BudgetStore {
         /** Runs a short step on the scope's budgets under their lock, and then lets its queues advance. Does nothing once the scope has gone. */
         void update(BiConsumer<List<Budget>, Moment> step);
 
-        void sentElsewhere(Cost cost);
+        /** For a scope's estimators. A tenant has none. */
+        default void sentElsewhere(Cost cost) {}
 
-        void provenPace(double perSecond);
+        default void provenPace(double perSecond) {}
     }
 }

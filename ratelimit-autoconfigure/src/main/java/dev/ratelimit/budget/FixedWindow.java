@@ -49,4 +49,14 @@ public final class FixedWindow implements Limit {
     public Moment resetsAt(Moment now) {
         return end.isAfter(now) ? end : end.plus(seconds * (1 + Math.floor(now.since(end) / seconds)));
     }
+
+    @Override
+    public String kind() {
+        return "fixed window";
+    }
+
+    @Override
+    public double drySeconds(Moment now) {
+        return resetsAt(now).since(now);
+    }
 }

@@ -29,12 +29,11 @@ public record KnownLimit(
     public enum Source {
         HEADER,
         CONFIGURED,
-        LEARNED,
-        RAMP
+        LEARNED
     }
 
     /** Up to this period a ceiling is paced evenly. A longer one is a fixed window. */
-    public static final double LONGEST_PACED_SECONDS = 60;
+    private static final double LONGEST_PACED_SECONDS = 60;
 
     /** Ends the key of a ceiling over a further period. */
     static final String FURTHER = ":also";
@@ -55,25 +54,24 @@ public record KnownLimit(
         return new KnownLimit(key, unit, source, changed, windowSeconds, margin, unseen, knownAt, firm, settles);
     }
 
-    /** What one call takes of it. The ramp paces sends, however many requests each counts as. */
-    public double amountOf(Cost cost) {
-        return source == Source.RAMP ? Math.signum(cost.requests()) : cost.in(unit);
-    }
-
     /** Whether the provider has laid it down, in headers or by refusing. */
     public boolean isProviders() {
         return source == Source.HEADER || source == Source.LEARNED;
+    }
+
+    /** Whether it counts over more than a minute, so that nobody would wait for it once it is spent. */
+    public boolean isLong() {
+        return windowSeconds > LONGEST_PACED_SECONDS;
     }
 
     public double perWindow() {
         return source == Source.HEADER ? limit.capacity() : limit.perSecond() * windowSeconds;
     }
 
-    /** Its name for people: {@code requests}, {@code input-tokens}, {@code learned-requests}, {@code ramp}. */
+    /** Its name for people: {@code requests}, {@code input-tokens}, {@code learned-requests}. */
     public String label() {
         String header = source == Source.HEADER ? key.split(":", 3)[2].replace(':', '-') : "";
         return switch (source) {
-            case RAMP -> "ramp";
             case CONFIGURED ->
                 "configured-" + label(unit) + (key.endsWith(FURTHER) ? "-" + Math.round(windowSeconds) + "s" : "");
             case LEARNED -> "learned-" + label(unit);

@@ -82,4 +82,14 @@ public final class SlidingWindow implements Limit {
             charged += amount;
         }
     }
+
+    @Override
+    public String kind() {
+        return "sliding window";
+    }
+
+    @Override
+    public double drySeconds(Moment now) {
+        return seconds / 2;
+    }
 }

@@ -1,5 +1,6 @@
 package dev.ratelimit.call;
 
+import dev.ratelimit.Refusal;
 import dev.ratelimit.WaitEstimate;
 import dev.ratelimit.admission.Decision;
 import dev.ratelimit.admission.Ticker;
@@ -100,17 +101,22 @@ final class AdmissionWait implements Consumer<Decision> {
         }
         if (events.followsWaits()) {
             ticker.schedule(
-                    Math.min(step, Hold.LONGEST_UNTESTED_SECONDS),
+                    Math.min(step, Hold.LONGEST_UNPROBED_SECONDS),
                     () -> tell(given, begun, moved ? expected : told, moved ? end : toldEnd));
         }
     }
 
     void withdrawIfAsked() {
         Ticket given;
+        boolean mayWait;
         synchronized (this) {
-            given = owner.isCancelled() || noThread ? ticket : null;
+            given = ticket;
+            mayWait = !noThread;
         }
-        Waits waits = given == null ? null : given.cancel();
+        if (given != null && !mayWait) {
+            given.sendOrRefuse(Refusal.Reason.QUEUE_FULL);
+        }
+        Waits waits = given != null && owner.isCancelled() ? given.cancel() : null;
         if (waits != null) {
             finish();
             owner.withdrawn(waits);

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.CallOutcome.Result;
 import dev.ratelimit.Diagnosis;
+import dev.ratelimit.Scope;
 import dev.ratelimit.admission.Permit;
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.budget.Usage;
@@ -13,7 +14,9 @@ import dev.ratelimit.provider.BodyWatch;
 import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.provider.ResponseHead;
 import dev.ratelimit.provider.Verdict;
+import dev.ratelimit.retry.Delivery;
 import dev.ratelimit.retry.Safety;
+import dev.ratelimit.retry.Setback;
 import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
@@ -70,6 +73,7 @@ public final class Attempt {
     private boolean heldWhole;
     private volatile boolean delivered;
     private boolean broke;
+    private volatile Delivery delivery = Delivery.UNKNOWN;
 
     /** The answer is about another scope than the permit's, and must teach that nothing. */
     private boolean misplaced;
@@ -83,6 +87,20 @@ public final class Attempt {
     /** The request for an alternative; null to send the caller's own. */
     public @Nullable Reroute reroute() {
         return call.reroute(destination);
+    }
+
+    public Scope scope() {
+        return destination.spec.scope();
+    }
+
+    /** Notes how far the request has got, for a transport that can see that. */
+    public void reached(Delivery stage) {
+        delivery = delivery == Delivery.CARRIED_OUT ? delivery : stage;
+    }
+
+    /** The client no longer counts this request against the calls that it runs at once. */
+    public void leaveConnection() {
+        permit.leaveConnection();
     }
 
     /** Sends with the call's observation in place. */
@@ -103,6 +121,8 @@ public final class Attempt {
             watch = created;
         }
         status = responseStatus;
+        destination.endpoint.reached = true;
+        reached(Delivery.SENT);
         requests = wireRequests;
         receivedAt = call.engine.ticker.moment();
         return created.reads() && holdSeconds() > 0 && call.safety() != Safety.OBSERVED;
@@ -157,7 +177,7 @@ public final class Attempt {
 
     /** The body could not be read to its end. */
     public Body cut(Throwable failure) {
-        broke = Failures.isBreak(failure);
+        broke = WireFailure.isBreak(failure);
         return Body.CUT;
     }
 
@@ -165,6 +185,10 @@ public final class Attempt {
     public Decision decide(Body body, BooleanSupplier untouched) {
         BodyWatch seen = requireNonNull(watch);
         Verdict verdict = verdict(body != Body.OPEN, body == Body.CUT);
+        if (body == Body.ENDED && seen.isUnfinished() && !seen.sawOutput()) {
+            broke = true;
+            verdict = verdict(true, true);
+        }
         heldWhole = body == Body.ENDED || seen.sawError();
         boolean success = verdict.diagnosis().kind() == Diagnosis.Kind.SUCCESS;
         if ((success || call.safety() == Safety.OBSERVED) && body == Body.OPEN) {
@@ -192,7 +216,7 @@ public final class Attempt {
             permit.leaveConnection();
         }
         if (unreadSeconds == UNREAD_SLOT_SECONDS) {
-            call.abandoned();
+
             permit.finish(null, null);
         } else if (!finished.get()) {
             stopWatching = call.engine.ticker.schedule(
@@ -212,8 +236,11 @@ public final class Attempt {
     /** No response came. Null to {@link #retry}; else the outcome, and the failure is the caller's. */
     public @Nullable CallOutcome failed(Throwable failure) {
         receivedAt = call.engine.ticker.moment();
-        broke = Failures.isBreak(failure);
-        return finish(Verdict.unanswered(Failures.kindOf(failure)), Result.FAILED);
+        Reroute reroute = reroute();
+        WireFailure meaning = WireFailure.of(failure, delivery, reroute == null ? call.uri() : reroute.uri());
+        broke = meaning.broke();
+        delivery = meaning.delivery();
+        return finish(Verdict.unanswered(meaning.kind()), Result.FAILED);
     }
 
     /** Goes back to the queue, once the transport has let go of this attempt's response. */
@@ -222,11 +249,11 @@ public final class Attempt {
     }
 
     /**
-     * The body has ended or been {@code cut}, or the caller has left. Safe to call more than once.
+     * The body has ended or been cut, or the caller has left it open. Safe to call more than once.
      *
      * @return the outcome, if this call settled it
      */
-    public @Nullable CallOutcome close(boolean cut) {
+    public @Nullable CallOutcome close(Body body) {
         if (!delivered) {
             if (finished.compareAndSet(false, true)) {
                 permit.finish(null, null);
@@ -236,8 +263,10 @@ public final class Attempt {
         if (finished.get()) {
             return null;
         }
-        Verdict verdict = verdict(true, cut);
-        boolean success = verdict.diagnosis().kind() == Diagnosis.Kind.SUCCESS;
+        Verdict verdict = verdict(true, body == Body.CUT);
+        // Some servers never send a closing event. The outcome says so, but that opens no breaker.
+        boolean success = verdict.diagnosis().kind() == Diagnosis.Kind.SUCCESS
+                && !(body == Body.ENDED && requireNonNull(watch).isUnfinished());
         return finish(
                 verdict,
                 success
@@ -265,10 +294,19 @@ public final class Attempt {
                     verdict.readings(),
                     false,
                     verdict.statement(),
-                    null,
                     null);
         }
         return verdict;
+    }
+
+    private Setback setback(Verdict verdict) {
+        return new Setback(
+                verdict.diagnosis(),
+                delivery,
+                verdict.refillsSoon(),
+                broke,
+                call.client(status / 100 != 2),
+                call.place(destination, verdict.diagnosis()));
     }
 
     private @Nullable Answer lesson(Verdict verdict, Result result, @Nullable Usage usage) {
@@ -288,13 +326,13 @@ public final class Attempt {
         Diagnosis diagnosis = verdict.diagnosis();
         call.answered(diagnosis, requests);
         Double backoff = result == Result.FAILED && !delivered
-                ? call.plan(destination, verdict, requests, broke, permit.lastAccepted())
+                ? call.plan(destination, setback(verdict), requests, permit)
                 : null;
         Usage usage = watch == null ? null : watch.usage();
         call.events.trace(trace -> trace.attempted(
                 destination.spec.scope(), diagnosis, requests, permit.cost().input(), usage));
         stopWatching.run();
-        call.used(usage);
+
         permit.finish(lesson(verdict, result, usage), backoff);
         if (backoff != null) {
             return null;

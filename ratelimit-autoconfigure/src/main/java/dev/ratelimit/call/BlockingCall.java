@@ -32,6 +32,8 @@ public abstract class BlockingCall<R> implements Call.Transport {
 
     private static final Logger LOG = LoggerFactory.getLogger(BlockingCall.class);
 
+    private static final int SWITCHING_PROTOCOLS = 101;
+
     private final Call call;
     private @Nullable Thread caller;
     private @Nullable CompletableFuture<R> future;
@@ -48,8 +50,8 @@ public abstract class BlockingCall<R> implements Call.Transport {
         this.call = call;
     }
 
-    /** Sends the caller's request without its control headers, or the rerouted one. */
-    protected abstract R exchange(@Nullable Reroute reroute) throws IOException;
+    /** Sends the caller's request without its control headers, or the attempt's rerouted one. */
+    protected abstract R exchange(Attempt attempt) throws IOException;
 
     protected abstract int status(R response) throws IOException;
 
@@ -180,8 +182,13 @@ public abstract class BlockingCall<R> implements Call.Transport {
         boolean wanted;
         InputStream source;
         try {
-            response = exchange(attempt.reroute());
+            response = ScopedValue.where(CallContext.SENDING, attempt.scope()).call(() -> exchange(attempt));
             wanted = attempt.head(status(response), headers(response), requests(response));
+            if (status(response) == SWITCHING_PROTOCOLS) {
+                // The connection is a WebSocket's from here on, and the response has no body to close.
+                attempt.decide(Attempt.Body.ENDED, () -> false);
+                return response;
+            }
             source = body(response);
         } catch (IOException | RuntimeException e) {
             if (response != null) {

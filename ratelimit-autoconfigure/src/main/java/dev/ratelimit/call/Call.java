@@ -15,19 +15,21 @@ import dev.ratelimit.WaitEstimate;
 import dev.ratelimit.admission.Decision;
 import dev.ratelimit.admission.Permit;
 import dev.ratelimit.admission.Request;
-import dev.ratelimit.admission.ScopeSpec;
 import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.admission.Waits;
 import dev.ratelimit.budget.Demand;
 import dev.ratelimit.budget.Moment;
-import dev.ratelimit.budget.Usage;
 import dev.ratelimit.provider.Asked;
 import dev.ratelimit.provider.Inspection;
-import dev.ratelimit.provider.Verdict;
+import dev.ratelimit.retry.Next;
 import dev.ratelimit.retry.Retries;
 import dev.ratelimit.retry.Safety;
+import dev.ratelimit.retry.Setback;
+import java.net.URI;
+import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -44,11 +46,23 @@ public final class Call {
 
         /** Waiting has ended with no further attempt: hand over the last answer, or refuse if there is none. */
         void giveUp(CallOutcome outcome);
+
+        /** Whether a retry policy of the client's own, or of a library above it, hears of an attempt that fails now. */
+        default boolean retriesByItself() {
+            return false;
+        }
     }
 
     /** Refusals that end the call, wherever else it might have gone. */
     private static final Set<Refusal.Reason> FINAL = EnumSet.of(
-            Refusal.Reason.QUEUE_FULL, Refusal.Reason.SUPERSEDED, Refusal.Reason.CANCELLED, Refusal.Reason.SHUTDOWN);
+            Refusal.Reason.QUEUE_FULL,
+            Refusal.Reason.SUPERSEDED,
+            Refusal.Reason.CANCELLED,
+            Refusal.Reason.SHUTDOWN,
+            Refusal.Reason.TENANT_LIMIT);
+
+    /** For a caller who must hear of an outage soon, all our own waits after failures add up to less than this. */
+    private static final double HURRIED_SECONDS = 5;
 
     final Engine engine;
     private final boolean runsModel;
@@ -59,7 +73,10 @@ public final class Call {
     private final Request.Terms terms;
     private final Destinations destinations;
     private final Safety safety;
-    private final @Nullable TenantPermit tenant;
+
+    /** Whether its caller holds a web request or a transaction. */
+    private final boolean attended;
+
     private final CallerContext context;
     private final RequestThreads.@Nullable Serving serving;
 
@@ -73,8 +90,10 @@ public final class Call {
     private volatile @Nullable Attempt current;
     private volatile boolean cancelled;
     private boolean ended;
-    private boolean repeatedAfterBreak;
-    private boolean wasForbidden;
+    private final List<Setback> setbacks = new ArrayList<>(0);
+    private boolean clientMayRetry;
+    private int replacedRetries;
+    private double hurriedSecondsLeft = HURRIED_SECONDS;
     private Destination last;
     private @Nullable Diagnosis diagnosis;
     private @Nullable Refusal refusal;
@@ -95,26 +114,19 @@ public final class Call {
         this.destinations = new Destinations(own);
         this.last = own;
         this.safety = safety;
+        this.attended = options.inWebRequest || options.inTransaction;
         this.runsModel = runsModel;
         this.number = engine.nextCall();
         this.serving = engine.requestThreads.current();
-        this.tenant = safety == Safety.OBSERVED ? null : tenantPermit(engine, options);
-        this.terms = new Request.Terms(
-                options.rank(),
-                requireNonNullElse(options.priority, Priority.NORMAL),
-                options.tenant,
-                options.key,
+
+        this.terms = engine.terms(
+                options,
+                own,
                 demand,
                 request.body() == null ? 0 : request.body().remaining(),
-                engine.deadline(options),
                 request.pool());
         this.context = new CallerContext(engine.guard);
         this.events = new CallEvents(engine, own.spec.scope(), options, request.parent());
-    }
-
-    private static @Nullable TenantPermit tenantPermit(Engine engine, ControlHeaders options) {
-        ScopeSpec caps = engine.settings.tenants().spec(options.tenant);
-        return caps == null ? null : new TenantPermit(caps);
     }
 
     public Priority priority() {
@@ -123,6 +135,11 @@ public final class Call {
 
     public Safety safety() {
         return safety;
+    }
+
+    /** The client would have tried so many more times after an unknown outcome, had its retries not been switched off. */
+    public void replacesRetries(int retries) {
+        replacedRetries = retries;
     }
 
     public void start(Transport client) {
@@ -144,7 +161,7 @@ public final class Call {
         }
         Attempt attempt = current;
         if (attempt != null) {
-            attempt.close(false);
+            attempt.close(Attempt.Body.OPEN);
         }
         end(outcome(Result.CANCELLED));
     }
@@ -163,28 +180,21 @@ public final class Call {
         } else if (!cancelled) {
             AdmissionWait next = new AdmissionWait(new Waiting(), engine.ticker, serving, events);
             wait = next;
-            next.begin(engine.admission.acquire(
-                    waitsForTenant()
-                            ? new Request(
-                                    number,
-                                    terms.withoutConnection(),
-                                    0,
-                                    List.of(requireNonNull(tenant).target()))
-                            : new Request(number, terms, attempts, targets),
-                    next));
+            next.begin(engine.admission.acquire(new Request(number, terms, attempts, targets), next));
         }
-    }
-
-    private boolean waitsForTenant() {
-        return tenant != null && !tenant.isHeld();
     }
 
     private List<Request.Target> targets() {
         return destinations.targets(
-                place -> Ticker.seconds(engine.admission
-                        .estimate(place.spec.scope(), terms.priority(), terms.tenant(), terms.demand())
-                        .duration()),
+                place -> Ticker.seconds(
+                        engine.admission.estimate(place.spec.scope(), terms).duration()),
+                isHurried(),
                 engine.ticker.moment());
+    }
+
+    /** Whether the caller must hear of an outage within seconds. Only a batch waits for a host that has never answered. */
+    private boolean isHurried() {
+        return terms.priority() != Priority.BACKGROUND && (attended || !destinations.own().endpoint.reached);
     }
 
     private final class Waiting implements AdmissionWait.Owner {
@@ -201,23 +211,13 @@ public final class Call {
 
         @Override
         public void withdrawn(Waits waits) {
-            if (cancelled) {
-                noteWait(last, waitsForTenant() ? waits.allFor(WaitCause.TENANT_LIMIT) : waits);
-            } else {
-                decided(new Decision.Refused(
-                        waitsForTenant() ? requireNonNull(tenant).spec : last.spec,
-                        waits,
-                        Refusal.of(Refusal.Reason.QUEUE_FULL)));
-            }
+            noteWait(last, waits);
         }
 
         @Override
         public void expects(Decision.Waiting waiting, WaitEstimate expected, boolean first) {
-            boolean capped = waiting.spec().isTenant();
-            WaitCause cause = capped
-                    ? WaitCause.TENANT_LIMIT
-                    : first ? waiting.cause() : requireNonNullElse(expected.cause(), waiting.cause());
-            resume(() -> events.waiting((capped ? last.spec : waiting.spec()).scope(), cause, expected, first));
+            WaitCause cause = first ? waiting.cause() : requireNonNullElse(expected.cause(), waiting.cause());
+            resume(() -> events.waiting(waiting.spec().scope(), cause, expected, first));
         }
     }
 
@@ -230,26 +230,8 @@ public final class Call {
         }
     }
 
-    private void decidedForTenant(TenantPermit caps, Decision decision) {
-        if (decision instanceof Decision.Granted granted) {
-            noteWait(last, granted.waits().allFor(WaitCause.TENANT_LIMIT));
-            caps.granted(granted.permit());
-        } else if (decision instanceof Decision.Refused refused) {
-            noteWait(last, refused.waits().allFor(WaitCause.TENANT_LIMIT));
-            Refusal why = refused.refusal();
-            refusal = FINAL.contains(why.reason())
-                    ? why
-                    : new Refusal(Refusal.Reason.TENANT_LIMIT, why.retryAt(), why.source());
-            destinations.closeAll();
-        }
-        enqueue();
-    }
-
     private void decided(Decision decision) {
-        if (tenant != null && decision.spec().isTenant()) {
-            decidedForTenant(tenant, decision);
-            return;
-        }
+
         Destination place = destinations.find(decision.spec());
         switch (decision) {
             case Decision.Granted granted -> {
@@ -268,6 +250,7 @@ public final class Call {
             }
             case Decision.Outage outage -> {
                 noteWait(place, outage.waits());
+                place.down = true;
                 place.troubled(FallbackCause.OPEN_BREAKER);
                 enqueue();
             }
@@ -279,11 +262,12 @@ public final class Call {
         Attempt attempt = new Attempt(this, place, permit);
         current = attempt;
         if (cancelled) {
-            attempt.close(false);
+            attempt.close(Attempt.Body.OPEN);
             return;
         }
         last = place;
         refusal = null;
+        clientMayRetry = false;
         attempts++;
         firstSentAt = firstSentAt.orEarlier(engine.ticker.moment());
         requireNonNull(transport).send(attempt);
@@ -319,86 +303,75 @@ public final class Call {
         request = request.withoutBody();
     }
 
-    /** Nobody reads the answer, and nobody may ever close it. */
-    void abandoned() {
-        if (tenant != null) {
-            tenant.ended(outcome(Result.CANCELLED), engine.ticker.moment());
-        }
-    }
-
-    void used(@Nullable Usage usage) {
-        if (tenant != null) {
-            tenant.used(usage);
-        }
-    }
-
     /** Notes an answer, and counts requests that the client repeated by itself. */
     void answered(Diagnosis answer, int requests) {
         diagnosis = answer;
         attempts += requests - 1;
     }
 
+    /** The client's side of a setback. A policy that hears of it only once the response is the caller's is none. */
+    Setback.Client client(boolean beforeResponse) {
+        return new Setback.Client(
+                request.replayable().getAsBoolean(),
+                beforeResponse && requireNonNull(transport).retriesByItself(),
+                replacedRetries);
+    }
+
+    Setback.Place place(Destination place, Diagnosis answer) {
+        return new Setback.Place(
+                place.spec.scope(),
+                place != destinations.own(),
+                destinations.hasMemberBesides(place),
+                place.isRejected(answer));
+    }
+
     /** After a failed attempt: the seconds until this place is tried again (0 if only others are), or null to stop. */
     @Nullable
-    Double plan(Destination place, Verdict verdict, int requests, boolean broke, Moment lastAccepted) {
-        Diagnosis answer = verdict.diagnosis();
-        Diagnosis.Kind kind = answer.kind();
-        if (safety == Safety.OBSERVED) {
+    Double plan(Destination place, Setback setback, int requests, Permit permit) {
+        Next next = Next.after(setback, setbacks, safety);
+        setbacks.add(setback);
+        clientMayRetry = safety.leavesToClient(setback);
+        // We sent a probe in the belief that it would be refused, so its refusal costs the call no attempt.
+        boolean free = next == Next.OTHER_MEMBER
+                || (permit.probesLimit() && !setback.kind().isOutage());
+        Double delay = next == Next.STOP
+                ? null
+                : free
+                        ? (Double) hintSeconds(setback.answer())
+                        : delay(setback.answer(), requests, permit.lastAccepted());
+        if (delay == null) {
             return null;
         }
-        Safety allowed = request.replayable().getAsBoolean() ? safety : Safety.ONE_SHOT;
-        // Nothing has reached the caller, and most often the request never ran.
-        boolean onceMore =
-                broke && kind == Diagnosis.Kind.UNKNOWN_OUTCOME && allowed == Safety.GENERATION && !repeatedAfterBreak;
-        repeatedAfterBreak |= onceMore;
-        boolean again = onceMore || allowed.allowsRetry(answer, verdict.refillsSoon());
-        boolean spent = kind == Diagnosis.Kind.BILLING || kind == Diagnosis.Kind.LONG_QUOTA;
-        // An alternative that turns a request down must not cost the call its own provider.
-        boolean turnedDown = place != destinations.own()
-                && answer.status() != null
-                && (kind == Diagnosis.Kind.PERMANENT || kind == Diagnosis.Kind.TOO_LARGE);
-        // A 403 may be about the key or about this request, so one other member is asked.
-        boolean forbidden = Integer.valueOf(403).equals(answer.status()) && kind == Diagnosis.Kind.PERMANENT;
-        boolean doubtful = forbidden && !wasForbidden;
-        wasForbidden |= forbidden;
-        if (allowed != Safety.ONE_SHOT
-                && !again
-                && (spent || doubtful || place.isRejected(answer))
-                && destinations.hasMemberBesides(place)) {
-            // Each member is passed over only once, so this needs no attempt of the policy's.
-            place.closed = true;
-            return 0.0;
-        }
-        if (turnedDown && place.pooled) {
-            destinations.leavePool();
-        }
-        boolean elsewhere = spent || turnedDown;
+        destinations.learn(place, setback, next);
+        double seconds = place.closed ? 0 : backOff(place, setback.answer(), delay);
+        return targets().isEmpty() ? null : place.closed ? 0 : seconds;
+    }
+
+    private static double hintSeconds(Diagnosis answer) {
+        return answer.hint() == null ? 0 : Ticker.seconds(answer.hint());
+    }
+
+    /** Null if the policy allows no more attempts. It may be the application's, and one that throws says no. */
+    private @Nullable Double delay(Diagnosis answer, int requests, Moment lastAccepted) {
         // A rate window that has let later calls through need not be sat out.
         double shutFor = lastAccepted.isAfter(firstSentAt)
                 ? Double.POSITIVE_INFINITY
                 : engine.ticker.moment().since(firstSentAt);
-        // The policy is asked only about what is safe. It may be the application's, and one that throws says no.
-        Double delay = !(again || elsewhere)
-                ? null
-                : engine.guard.get(Retries.class, () -> {
-                    Retries policy = retries != null ? retries : new Retries(engine.settings.retry(), engine.random);
-                    retries = policy;
-                    return policy.failed(answer, requests) ? (Double) policy.delay(answer, shutFor) : null;
-                });
-        if (delay == null) {
-            return null;
+        Double delay = engine.guard.get(Retries.class, () -> {
+            Retries policy = retries != null ? retries : new Retries(engine.settings.retry(), engine.random);
+            retries = policy;
+            return policy.failed(answer, requests) ? (Double) policy.delay(answer, shutFor) : null;
+        });
+        if (delay == null
+                || answer.hint() != null
+                || !answer.kind().isOutage()
+                || Objects.equals(answer.status(), 429)
+                || !isHurried()) {
+            return delay;
         }
-        if (spent || kind == Diagnosis.Kind.CAPACITY) {
-            place.troubled(spent ? FallbackCause.QUOTA : FallbackCause.OVERLOAD);
-        }
-        if (kind == Diagnosis.Kind.UNKNOWN_OUTCOME) {
-            destinations.keepOnly(place);
-        }
-        // A member that is down always has room, and would take all the call's attempts.
-        boolean down = kind.isOutage() && (++place.outages > 1 || broke) && destinations.hasMemberBesides(place);
-        place.closed = !again || down;
-        double seconds = !place.closed ? backOff(place, answer, delay) : 0;
-        return targets().isEmpty() ? null : place.closed ? 0 : seconds;
+        double quick = Math.min(delay, hurriedSecondsLeft / 2);
+        hurriedSecondsLeft -= quick;
+        return quick;
     }
 
     private double backOff(Destination place, Diagnosis answer, double delay) {
@@ -418,6 +391,10 @@ public final class Call {
         place.hintUntil = answer.hint() == null ? Moment.LONG_AGO : now.plus(least);
         place.afterFailure = answer.kind().isOutage();
         return place.notBefore.since(now);
+    }
+
+    URI uri() {
+        return request.uri();
     }
 
     @Nullable
@@ -440,11 +417,7 @@ public final class Call {
                 diagnosis,
                 refusal,
                 last.cause,
-                safety == Safety.OBSERVED
-                        || (result == Result.FAILED
-                                && refusal == null
-                                && diagnosis != null
-                                && safety.leavesToClient(diagnosis)));
+                safety == Safety.OBSERVED || (result == Result.FAILED && refusal == null && clientMayRetry));
     }
 
     /** Reports the outcome, unless one has been. */
@@ -455,9 +428,7 @@ public final class Call {
             }
             ended = true;
         }
-        if (tenant != null) {
-            tenant.ended(outcome, engine.ticker.moment());
-        }
+
         if (outcome.result() == Result.FAILED && attempts > 1 && !outcome.clientMayRetry()) {
             engine.repeats.failed(request, engine.ticker.moment());
         }

@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
  * A request in no client's terms.
  *
  * @param body its bytes, from position 0 of a heap buffer, if they are in memory
+ * @param whole false if those are only the start of the body
  * @param replayable whether the same bytes can be sent again, asked after each attempt
  * @param parent the caller's observation, where it is not on the thread
  * @param reroutable whether the transport can send it to an alternative
@@ -22,13 +23,11 @@ public record CallRequest(
         URI uri,
         HeaderView headers,
         @Nullable ByteBuffer body,
+        boolean whole,
         BooleanSupplier replayable,
         @Nullable Object parent,
         boolean reroutable,
         @Nullable ConnectionPool pool) {
-
-    /** The largest request that providers take. */
-    public static final int MOST_JSON_BYTES = 32 * 1024 * 1024;
 
     @Override
     public String toString() {
@@ -40,6 +39,6 @@ public record CallRequest(
     }
 
     CallRequest withoutBody() {
-        return new CallRequest(method, uri, headers, null, replayable, parent, reroutable, pool);
+        return new CallRequest(method, uri, headers, null, false, replayable, parent, reroutable, pool);
     }
 }

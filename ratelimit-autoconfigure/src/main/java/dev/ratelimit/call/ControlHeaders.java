@@ -3,6 +3,7 @@ package dev.ratelimit.call;
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitListener;
+import dev.ratelimit.Scope;
 import dev.ratelimit.provider.Durations;
 import dev.ratelimit.provider.HeaderView;
 import java.util.Arrays;
@@ -18,6 +19,10 @@ public final class ControlHeaders implements BiConsumer<String, String> {
     Priority priority;
 
     boolean inWebRequest;
+    boolean inTransaction;
+
+    @Nullable
+    Scope within;
 
     @Nullable
     Consumer<RateLimitListener.Wait> waitCallback;
@@ -48,6 +53,8 @@ public final class ControlHeaders implements BiConsumer<String, String> {
         headers.forEach(options);
         options.waitCallback = around.options().waitCallback();
         options.inWebRequest = around.request() != null && around.request().isOpen();
+        options.inTransaction = around.transaction();
+        options.within = around.within();
         return options;
     }
 

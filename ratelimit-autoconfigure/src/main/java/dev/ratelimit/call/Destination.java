@@ -28,7 +28,8 @@ final class Destination {
     List<Destination> pool = List.of();
 
     boolean pooled;
-    int outages;
+    /** The call has met an open breaker here. */
+    boolean down;
 
     /** Why the call may come here. */
     CallOutcome.@Nullable FallbackCause cause;

@@ -3,11 +3,16 @@ package dev.ratelimit.call;
 import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.CallOutcome.FallbackCause;
+import dev.ratelimit.Diagnosis;
 import dev.ratelimit.admission.Request;
 import dev.ratelimit.admission.ScopeSpec;
 import dev.ratelimit.budget.Moment;
+import dev.ratelimit.retry.Next;
+import dev.ratelimit.retry.Setback;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.ToDoubleFunction;
 
 /** The places that one call may be sent to: its own provider, and the alternatives that its rules allow. */
@@ -28,26 +33,35 @@ final class Destinations {
     }
 
     /** A call stands in the queue of every place that is open to it, so each is kept busy whatever its quota. */
-    List<Request.Target> targets(ToDoubleFunction<Destination> expectedWait, Moment now) {
-        List<Request.Target> targets = new ArrayList<>(1);
-        collect(own, Moment.LONG_AGO, targets, expectedWait, now);
+    List<Request.Target> targets(ToDoubleFunction<Destination> expectedWait, boolean hurried, Moment now) {
+        Map<Destination, Moment> open = new LinkedHashMap<>(2);
+        collect(own, Moment.LONG_AGO, open, expectedWait, now);
+        // A hurried call does not sit out an outage. It goes to a place that is up, or else past the breaker.
+        boolean allDown = hurried && open.keySet().stream().allMatch(place -> place.down);
+        List<Request.Target> targets = new ArrayList<>(open.size());
+        open.forEach((place, from) -> {
+            if (allDown || !hurried || !place.down) {
+                boolean leaves = hurried || (place.trouble == null && place.fallsBackOn(FallbackCause.OPEN_BREAKER));
+                targets.add(new Request.Target(
+                        place.spec,
+                        from.orLater(place.notBefore),
+                        place.hintUntil,
+                        place.afterFailure && !hurried,
+                        allDown ? Request.OnOutage.GO : leaves ? Request.OnOutage.LEAVE : Request.OnOutage.WAIT));
+            }
+        });
         return targets;
     }
 
     private static void collect(
             Destination place,
             Moment from,
-            List<Request.Target> targets,
+            Map<Destination, Moment> open,
             ToDoubleFunction<Destination> expectedWait,
             Moment now) {
         for (Destination member : place.pool.isEmpty() ? List.of(place) : place.pool) {
             if (!member.closed) {
-                targets.add(new Request.Target(
-                        member.spec,
-                        from.orLater(member.notBefore),
-                        member.hintUntil,
-                        member.afterFailure,
-                        member.trouble == null && member.fallsBackOn(FallbackCause.OPEN_BREAKER)));
+                open.put(member, from);
             }
         }
         FallbackRule rule = place.rule;
@@ -58,7 +72,7 @@ final class Destinations {
                 || Math.max(place.notBefore.since(now), expectedWait.applyAsDouble(place)) > rule.waitAbove();
         for (Destination next : place.alternatives) {
             next.cause = place.trouble != null ? place.trouble : FallbackCause.WAIT;
-            collect(next, atOnce ? from : from.orLater(now).plus(rule.waitAbove()), targets, expectedWait, now);
+            collect(next, atOnce ? from : from.orLater(now).plus(rule.waitAbove()), open, expectedWait, now);
         }
     }
 
@@ -67,7 +81,22 @@ final class Destinations {
         return place.pooled && own.pool.stream().anyMatch(member -> member != place && !member.closed);
     }
 
-    void leavePool() {
+    /** Closes and opens places by what a setback at one of them has shown. */
+    void learn(Destination place, Setback setback, Next next) {
+        if (next != Next.OTHER_MEMBER) {
+            if (setback.isSpent() || setback.kind() == Diagnosis.Kind.CAPACITY) {
+                place.troubled(setback.isSpent() ? FallbackCause.QUOTA : FallbackCause.OVERLOAD);
+            } else if (setback.kind() == Diagnosis.Kind.UNKNOWN_OUTCOME) {
+                keepOnly(place);
+            } else if (next == Next.ELSEWHERE && place.pooled && !setback.kind().isOutage()) {
+                // A member has turned the request down. The caller is to hear what its own key says.
+                leavePool();
+            }
+        }
+        place.closed = next != Next.AGAIN;
+    }
+
+    private void leavePool() {
         own.pool.stream().filter(member -> member != own).forEach(member -> member.closed = true);
     }
 
@@ -78,7 +107,7 @@ final class Destinations {
     }
 
     /** The call may have run there, so it runs nowhere else. A pool is one place. */
-    void keepOnly(Destination kept) {
+    private void keepOnly(Destination kept) {
         if (kept.pooled) {
             own.rule = null;
             return;

@@ -22,6 +22,13 @@ public final class Endpoint {
     final String pathPrefix;
     final LimitReader limits;
     final Partitions partitions = new Partitions();
+
+    /** Whether the configuration or the provider's type names this very host. Only then may a configured key go to it. */
+    final boolean trusted;
+
+    /** Whether any request has ever reached it. Until then, it is likelier to be misnamed or not started than to be down. */
+    volatile boolean reached;
+
     private final String scheme;
     private final String host;
     private final int port;
@@ -38,7 +45,8 @@ public final class Endpoint {
             @Nullable String variant,
             ScopeSpec spec) {}
 
-    Endpoint(ProviderSettings settings, URI base, String site) {
+    Endpoint(ProviderSettings settings, URI base, String site, boolean trusted) {
+        this.trusted = trusted;
         this.settings = settings;
         this.scheme = base.getScheme().toLowerCase(Locale.ROOT);
         this.host = hostOf(base);
@@ -154,9 +162,10 @@ public final class Endpoint {
                 return account.name();
             }
         }
-        // One OpenAI key can act for several organisations and projects, each with its own quota.
+        // One key can act for several organisations, projects or workspaces, each with its own quota.
         String organisation = headers.first("OpenAI-Organization");
         String project = headers.first("OpenAI-Project");
+        project = project != null ? project : headers.first("anthropic-workspace-id");
         return organisation == null && project == null
                 ? digest
                 : Credentials.digest(digest + "\n" + organisation + "\n" + project);

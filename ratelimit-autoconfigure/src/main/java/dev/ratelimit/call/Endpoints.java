@@ -45,7 +45,7 @@ public final class Endpoints {
             if (baseUrl == null) {
                 hosted.add(provider);
             } else {
-                Endpoint endpoint = new Endpoint(provider, baseUrl, "");
+                Endpoint endpoint = new Endpoint(provider, baseUrl, "", true);
                 configured
                         .computeIfAbsent(endpoint.host(), host -> new ArrayList<>())
                         .add(endpoint);
@@ -71,7 +71,7 @@ public final class Endpoints {
             if (base != null
                     && onHost != null
                     && onHost.stream().noneMatch(other -> other.baseUrl.equals(Endpoint.normalised(base)))) {
-                onHost.add(new Endpoint(provider, base, Endpoint.site(base)));
+                onHost.add(new Endpoint(provider, base, Endpoint.site(base), true));
             }
         }
     }
@@ -91,7 +91,9 @@ public final class Endpoints {
         }
         // A call through the programmatic API has no URL, so the provider's name stands in for one.
         String host = patterns.isEmpty() || patterns.get(0).contains("*") ? provider.name() : patterns.get(0);
-        byName.computeIfAbsent(provider.name(), name -> new Endpoint(provider, URI.create("https://" + host), ""));
+        byName.computeIfAbsent(
+                provider.name(),
+                name -> new Endpoint(provider, URI.create("https://" + host), "", !host.equals(provider.name())));
     }
 
     public @Nullable Endpoint find(URI uri) {
@@ -109,7 +111,10 @@ public final class Endpoints {
             PublicHost known = publicHosts.get(i);
             if (known.matches(host) && requireNonNullElse(uri.getRawPath(), "").startsWith(known.path)) {
                 endpoint = new Endpoint(
-                        known.settings, URI.create("https://" + host), known.main ? "" : Names.cleanPart(host));
+                        known.settings,
+                        URI.create("https://" + host),
+                        known.main ? "" : Names.cleanPart(host),
+                        known.exact);
                 if (known.path.isEmpty() && seen.size() < MOST_CACHED_HOSTS) {
                     seen.put(host, endpoint);
                 }
@@ -132,7 +137,7 @@ public final class Endpoints {
                     .filter(provider -> provider.type().name().equals(type.name()))
                     .findFirst()
                     .orElseGet(() -> ProviderSettings.of(type.name(), type, null));
-            endpoint = new Endpoint(settings, base, Endpoint.site(base));
+            endpoint = new Endpoint(settings, base, Endpoint.site(base), false);
             if (covered.size() < MOST_CACHED_HOSTS) {
                 covered.put(type.name() + base, endpoint);
             }

@@ -5,6 +5,8 @@ import static java.util.Objects.requireNonNullElse;
 import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.admission.Admission;
+import dev.ratelimit.admission.ConnectionPool;
+import dev.ratelimit.admission.Request;
 import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.budget.Demand;
 import dev.ratelimit.budget.Moment;
@@ -12,6 +14,7 @@ import dev.ratelimit.provider.Credentials;
 import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.provider.Inspection;
 import dev.ratelimit.provider.ProviderType;
+import dev.ratelimit.provider.ProviderTypes;
 import dev.ratelimit.provider.Route;
 import dev.ratelimit.retry.Safety;
 import java.net.URI;
@@ -133,7 +136,15 @@ public final class Engine {
 
     Call described(Destination place, ControlHeaders options, Demand demand, Safety safety) {
         CallRequest request = new CallRequest(
-                "POST", URI.create(place.endpoint.baseUrl), HeaderView.NONE, null, () -> true, null, false, null);
+                "POST",
+                URI.create(place.endpoint.baseUrl),
+                HeaderView.NONE,
+                null,
+                false,
+                () -> true,
+                null,
+                false,
+                null);
         return new Call(
                 this, request, options, demand, place, observes(place.endpoint) ? Safety.OBSERVED : safety, true);
     }
@@ -143,12 +154,16 @@ public final class Engine {
         String path = requireNonNullElse(request.uri().getRawPath(), "");
         Route route = Route.of(request.method(), path);
         ByteBuffer body = request.body();
-        boolean mayRunModel = route.generation() || (request.method().equals("POST") && !route.idempotent());
-        Inspection found = mayRunModel && body != null ? Inspection.of(body) : Inspection.NOTHING;
-        // Other routes (files, batches, status checks) have limits of their own, and cost no tokens.
-        boolean runsModel = route.generation() || (found.model() != null && found.prompted());
-        Inspection inspection = runsModel ? found : Inspection.NOTHING;
         ProviderType type = endpoint.settings.type();
+        boolean mayRunModel = route.generation() || (request.method().equals("POST") && !route.readOnly());
+        Inspection found = mayRunModel && body != null ? Inspection.of(body) : Inspection.NOTHING;
+        boolean forModel = !type.name().equals(ProviderTypes.AUTO.name())
+                || isForModel(
+                        request, route, route.readOnly() && body != null && !mayRunModel ? Inspection.of(body) : found);
+        boolean generation = route.generation() && forModel;
+        // Other routes (files, batches, status checks) have limits of their own, and cost no tokens.
+        boolean runsModel = generation || (found.model() != null && found.prompted());
+        Inspection inspection = runsModel ? found : Inspection.NOTHING;
         String credential =
                 Credentials.find(type, request.headers(), request.uri().getRawQuery());
         Destination own = new Destination(
@@ -157,18 +172,18 @@ public final class Engine {
                         options.account != null
                                 ? options.account
                                 : endpoint.account(credential, path, request.headers()),
-                        route.model() != null ? Names.decode(route.model()) : inspection.model(),
+                        generation && route.model() != null ? Names.decode(route.model()) : inspection.model(),
                         inspection.variant(),
                         runsModel ? null : path.substring(Math.min(path.length(), endpoint.pathPrefix.length()))),
                 null);
         // A credential that is attached after this point could not be kept from an alternative.
         boolean observed = observes(endpoint);
-        if (route.generation() && body != null && request.reroutable() && !observed) {
+        if (generation && body != null && request.whole() && request.reroutable() && !observed) {
             if (credential != null) {
                 pools.attach(own, credential, path, body);
             }
             if (options.fallback && (credential != null || KEYLESS.contains(type.name()))) {
-                fallbacks.attach(own, body);
+                fallbacks.attach(own, route, body);
             }
         }
         if (repeats.isRepeat(request, own.spec.scope(), ticker.moment())) {
@@ -176,22 +191,49 @@ public final class Engine {
         }
         Safety safety = observed
                 ? Safety.OBSERVED
-                : route.idempotent() || endpoint.isRepeatable(path)
+                : Route.isIdempotent(request.method()) || (route.readOnly() && forModel) || endpoint.isRepeatable(path)
                         ? Safety.REPEATABLE
-                        : !route.generation() || request.body() == null
-                                ? Safety.UNKNOWN
-                                : inspection.effects() ? Safety.EFFECTS : Safety.GENERATION;
+                        : route.generation() && found.effects()
+                                ? Safety.EFFECTS
+                                : generation && request.whole() ? Safety.GENERATION : Safety.UNKNOWN;
         Demand demand = path.endsWith(":batchEmbedContents") && inspection.items() > 1
                 ? new Demand(inspection.demand().input(), 0, inspection.items())
                 : inspection.demand();
         return new Call(this, request, options, demand, own, safety, runsModel);
     }
 
+    /** Shops and chat products have paths like a model's, and fields like its request's. So it takes two such signs. */
+    private static boolean isForModel(CallRequest request, Route route, Inspection body) {
+        boolean namesModel = body.model() != null || route.model() != null;
+        return (namesModel && body.prompted())
+                || ((namesModel || body.prompted())
+                        && Route.looksLikeModelCall(request.uri().getRawPath(), request.headers()));
+    }
+
     public RequestThreads requestThreads() {
         return requestThreads;
     }
 
-    Moment deadline(ControlHeaders options) {
+    Request.Terms terms(
+            ControlHeaders options, Destination own, Demand demand, int bytes, @Nullable ConnectionPool pool) {
+        boolean nested = options.within != null
+                && options.within.provider().equals(own.spec.scope().provider());
+        boolean awaited = options.rank() == Priority.INTERACTIVE
+                || (options.inWebRequest && options.rank() != Priority.BACKGROUND);
+        return new Request.Terms(
+                options.rank(),
+                requireNonNullElse(options.priority, Priority.NORMAL),
+                options.tenant,
+                settings.tenants().of(options.tenant),
+                options.key,
+                demand,
+                bytes,
+                deadline(options),
+                pool,
+                nested ? Request.Exemption.SLOTS : awaited ? Request.Exemption.CAUTION : Request.Exemption.NONE);
+    }
+
+    private Moment deadline(ControlHeaders options) {
         return ticker.moment()
                 .plus(
                         options.deadline != null

@@ -48,16 +48,16 @@ final class Fallbacks {
         this.endpoints = endpoints;
     }
 
-    void attach(Destination own, ByteBuffer body) {
+    void attach(Destination own, Route route, ByteBuffer body) {
         if (!rules.isEmpty() && ruleOf(own) != null) {
             RequestNeeds needs = RequestNeeds.of(body);
             if (!needs.tiedToProvider()) {
-                attach(own, own, needs);
+                attach(own, own, route, needs);
             }
         }
     }
 
-    private void attach(Destination root, Destination destination, RequestNeeds needs) {
+    private void attach(Destination root, Destination destination, Route route, RequestNeeds needs) {
         FallbackRule rule = ruleOf(destination);
         if (rule == null) {
             return;
@@ -78,13 +78,20 @@ final class Fallbacks {
                             destination.addressee.variant(),
                             null),
                     alternative);
-            if ((alternative.tools() || !needs.tools())
+            // A rule for every model is meant for chat. Another model's embeddings, say, cannot be mixed with this
+            // one's.
+            boolean fits = route.chat()
+                    || rule.model() != null
+                    || Objects.equals(next.addressee.model(), destination.addressee.model());
+            if (fits
+                    && endpoint.trusted
+                    && (alternative.tools() || !needs.tools())
                     && (alternative.attachments() || !needs.attachments())
                     && root.find(next.spec) == null) {
                 alternatives.add(next);
             }
         }
-        alternatives.forEach(next -> attach(root, next, needs));
+        alternatives.forEach(next -> attach(root, next, route, needs));
     }
 
     private @Nullable FallbackRule ruleOf(Destination destination) {

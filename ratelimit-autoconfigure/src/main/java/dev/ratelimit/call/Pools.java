@@ -27,7 +27,8 @@ final class Pools {
 
     void attach(Destination own, String credential, String path, ByteBuffer body) {
         List<ProviderSettings.Member> pool = own.endpoint.settings.pool();
-        if (pool.stream().noneMatch(member -> member.apiKey().equals(credential) && serves(member, own))) {
+        if (!own.endpoint.trusted
+                || pool.stream().noneMatch(member -> member.apiKey().equals(credential) && serves(member, own))) {
             return;
         }
         RequestNeeds needs = RequestNeeds.of(body);

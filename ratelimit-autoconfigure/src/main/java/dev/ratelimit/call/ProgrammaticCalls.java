@@ -7,10 +7,10 @@ import dev.ratelimit.RateLimits;
 import dev.ratelimit.Reply;
 import dev.ratelimit.Scope;
 import dev.ratelimit.TimeSource;
-import dev.ratelimit.WaitCause;
 import dev.ratelimit.WaitEstimate;
 import dev.ratelimit.admission.Admission;
-import dev.ratelimit.admission.ScopeSpec;
+import dev.ratelimit.admission.Request;
+import dev.ratelimit.admission.Tenant;
 import dev.ratelimit.budget.Demand;
 import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.retry.Safety;
@@ -56,15 +56,13 @@ public final class ProgrammaticCalls implements RateLimits {
         if (engine.observes(named.endpoint)) {
             return new WaitEstimate(Duration.ZERO, null, TimeSource.LOCAL_SCHEDULE);
         }
-        Function<Scope, WaitEstimate> at =
-                scope -> engine.admission.estimate(scope, options.rank(), options.tenant, demand(spec));
-        List<Scope> scopes = inUse(named);
-        WaitEstimate provider = Admission.together(scopes.stream().map(at).toList());
-        ScopeSpec tenant = engine.settings.tenants().spec(options.tenant);
-        WaitEstimate own = tenant == null ? provider : at.apply(tenant.scope());
-        return own.duration().compareTo(provider.duration()) > 0
-                ? new WaitEstimate(own.duration(), WaitCause.TENANT_LIMIT, own.source())
-                : provider;
+        Request.Terms terms = engine.terms(options, named, demand(spec), 0, null);
+        WaitEstimate provider = Admission.together(inUse(named).stream()
+                .map(scope -> engine.admission.estimate(scope, terms))
+                .toList());
+        WaitEstimate own =
+                terms.capped() == null ? provider : engine.admission.estimate(terms.capped(), terms.demand());
+        return own.duration().compareTo(provider.duration()) > 0 ? own : provider;
     }
 
     /** The caller may know neither the key that its client uses, nor that a base URL has given the provider another name. */
@@ -93,11 +91,11 @@ public final class ProgrammaticCalls implements RateLimits {
 
     @Override
     public CompletableFuture<List<Allowance>> allowances(String tenant) {
-        ScopeSpec spec =
-                engine.settings.tenants().spec(controls(CallOptions.defaults().tenant(tenant)).tenant);
-        return spec == null || tenant.isEmpty()
+        Tenant capped =
+                engine.settings.tenants().of(controls(CallOptions.defaults().tenant(tenant)).tenant);
+        return capped == null || tenant.isEmpty()
                 ? CompletableFuture.completedFuture(List.of())
-                : engine.admission.allowances(spec);
+                : engine.admission.allowances(capped);
     }
 
     @Override

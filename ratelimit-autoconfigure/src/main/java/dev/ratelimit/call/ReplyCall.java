@@ -67,7 +67,7 @@ public final class ReplyCall<T> extends BlockingCall<ReplyCall.Answer<T>> {
     }
 
     @Override
-    protected Answer<T> exchange(@Nullable Reroute reroute) {
+    protected Answer<T> exchange(Attempt attempt) {
         T value;
         try {
             value = work.call();

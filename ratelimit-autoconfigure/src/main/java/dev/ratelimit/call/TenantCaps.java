@@ -1,19 +1,14 @@
 package dev.ratelimit.call;
 
-import dev.ratelimit.Scope;
-import dev.ratelimit.admission.ScopeSpec;
+import dev.ratelimit.admission.Tenant;
 import dev.ratelimit.budget.Ceilings;
-import dev.ratelimit.budget.ChargingRule;
 import dev.ratelimit.provider.Credentials;
 import java.util.HashMap;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** The caps on tenants. Each tenant that has any gets a scope of its own, which is named by a digest. */
+/** The caps on tenants, as they are configured. */
 public final class TenantCaps {
-
-    /** A tenant's tokens are all that it sends and gets, however a provider counts them. */
-    private static final ChargingRule ALL_TOKENS = new ChargingRule(ChargingRule.Output.GENERATED, false, 1);
 
     private final Ceilings usual;
     private final Map<String, Map.Entry<String, Ceilings>> named = new HashMap<>();
@@ -26,20 +21,10 @@ public final class TenantCaps {
 
     /** Null if nothing caps it. */
     @Nullable
-    ScopeSpec spec(String tenant) {
+    Tenant of(String tenant) {
         Map.Entry<String, Ceilings> own = named.get(tenant);
         Ceilings ceilings = own != null ? own.getValue() : usual;
-        return tenant.isEmpty() || ceilings.isEmpty()
-                ? null
-                : new ScopeSpec(
-                        new Scope(ScopeSpec.TENANTS, digest(tenant), Scope.NONE),
-                        ScopeSpec.TENANTS,
-                        "",
-                        true,
-                        ALL_TOKENS,
-                        Ceilings.NONE,
-                        Ceilings.NONE,
-                        ceilings);
+        return tenant.isEmpty() || ceilings.isEmpty() ? null : new Tenant(digest(tenant), ceilings);
     }
 
     /** For an operator: the configured name, or else the digest. */

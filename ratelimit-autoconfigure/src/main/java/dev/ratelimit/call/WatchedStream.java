@@ -133,11 +133,11 @@ final class WatchedStream extends InputStream {
         try {
             int count = next(buffer, offset, length);
             if (count < 0) {
-                attempt.close(false);
+                attempt.close(Attempt.Body.ENDED);
             }
             return count;
         } catch (IOException e) {
-            CallOutcome outcome = attempt.close(!callerLeft.test(e));
+            CallOutcome outcome = attempt.close(callerLeft.test(e) ? Attempt.Body.OPEN : Attempt.Body.CUT);
             throw outcome == null ? e : outcome.attachTo(e);
         } finally {
             touched = true;
@@ -179,7 +179,7 @@ final class WatchedStream extends InputStream {
     @Override
     public void close() {
         if (closed.compareAndSet(false, true)) {
-            attempt.close(false);
+            attempt.close(Attempt.Body.OPEN);
             CompletableFuture<ByteBuffer> read = pending;
             if (read == null || read.isDone()) {
                 release.run();

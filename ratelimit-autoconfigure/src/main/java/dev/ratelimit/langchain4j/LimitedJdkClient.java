@@ -67,7 +67,7 @@ final class LimitedJdkClient extends HttpClient {
     @Override
     public <T> HttpResponse<T> send(HttpRequest request, HttpResponse.BodyHandler<T> handler)
             throws IOException, InterruptedException {
-        CompletableFuture<HttpResponse<T>> response = sendAsync(request, handler);
+        CompletableFuture<HttpResponse<T>> response = start(request, handler, true);
         try {
             return response.get();
         } catch (InterruptedException e) {
@@ -83,11 +83,20 @@ final class LimitedJdkClient extends HttpClient {
 
     @Override
     public <T> CompletableFuture<HttpResponse<T>> sendAsync(HttpRequest request, HttpResponse.BodyHandler<T> handler) {
+        return start(request, handler, false);
+    }
+
+    private <T> CompletableFuture<HttpResponse<T>> start(
+            HttpRequest request, HttpResponse.BodyHandler<T> handler, boolean blocking) {
         JdkClientHttpConnector connector =
                 new JdkClientHttpConnector(request.uri().getScheme().equalsIgnoreCase("http") ? plain : secure);
         request.timeout().ifPresent(connector::setReadTimeout);
         ClientRequest.Builder translated = ClientRequest.create(HttpMethod.valueOf(request.method()), request.uri())
                 .headers(headers -> request.headers().map().forEach(headers::addAll));
+        // LangChain4j repeats a call that its caller waits for, and never a stream.
+        if (blocking) {
+            translated.attribute(RateLimitFilter.RETRIES_BY_ITSELF, true);
+        }
         request.bodyPublisher()
                 .filter(body -> body.contentLength() != 0)
                 .ifPresent(body -> translated.body((message, context) -> {

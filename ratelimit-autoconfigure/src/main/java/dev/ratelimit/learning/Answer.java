@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param refillsSoon whether a spent long quota has room again within a minute
  * @param date the provider's clock, in whole seconds
- * @param organisation stands for the owner of the key, if the provider names one
+ *
  * @param receivedAt when the response's head came
  */
 public record Answer(
@@ -23,7 +23,7 @@ public record Answer(
         boolean refillsSoon,
         Statement statement,
         @Nullable Instant date,
-        @Nullable Integer organisation,
+
         Moment receivedAt,
         @Nullable Usage usage) {
 

@@ -1,17 +1,14 @@
 package dev.ratelimit.learning;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.Diagnosis;
-import dev.ratelimit.budget.Bucket;
 import dev.ratelimit.budget.Budget;
 import dev.ratelimit.budget.ChargingRule;
 import dev.ratelimit.budget.Cost;
 import dev.ratelimit.budget.Demand;
 import dev.ratelimit.budget.Hold;
 import dev.ratelimit.budget.KnownLimit;
-import dev.ratelimit.budget.Level;
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.budget.Unit;
 import java.util.HashMap;
@@ -30,8 +27,6 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Learner {
 
-    private static final String RAMP = "ramp";
-
     /** A run of refusals this unlikely to be chance starts a hold. */
     private static final double CHANCE = 0.002;
 
@@ -42,7 +37,7 @@ public final class Learner {
 
     private static final double SHORTEST_SETTLE_SECONDS = 0.2;
 
-    /** How long one reading that nothing bears out may hold calls back before it is tested. */
+    /** How long one reading that nothing bears out may hold calls back before it is probed. */
     private static final double DOUBT_SECONDS = 5;
 
     /** A limit that has explained refusals on so many occasions is trusted over a hold. */
@@ -52,38 +47,42 @@ public final class Learner {
     private static final double MARGIN_SECONDS = 0.1;
 
     private final Budget budget;
-    private final ProviderMemory provider;
+
     private final AttemptLog log = new AttemptLog();
     private final StatedLimits stated;
     private final Map<Unit, Double> namedRates = new HashMap<>(0);
-    private Pace pace = Pace.COLD;
-    private TestSchedule tests = TestSchedule.FRESH;
+    private Ramp ramp;
+    private ProbeSchedule probes = ProbeSchedule.FRESH;
     private List<Explanation> explanations = List.of();
     private double randomShare;
     private double lastHoldSeconds;
     private double roundTripSeconds = Double.NaN;
     private double clockOffset;
     private boolean dated;
-    private int mostRunning;
+
     private int crowded = Budget.UNCAPPED;
     private boolean wantsFit;
     private Moment refusedAt = Moment.LONG_AGO;
-    private Moment testedAt = Moment.LONG_AGO;
+    private Moment probedAt = Moment.LONG_AGO;
     private Moment lastAccepted = Moment.LONG_AGO;
 
-    /** The test that goes alone, until it is decided. */
-    private @Nullable Sent loneTest;
+    /** The probe that goes alone, until it is decided. */
+    private @Nullable Sent loneProbe;
 
     /** An attempt on its way, with what its answer has to be read against. */
-    public record Receipt(Sent sent, int running, boolean test) {}
+    public record Receipt(Sent sent, int running, boolean probe) {}
 
     /** {@code clockOffset} is our own wall clock less the monotonic one, until the provider's {@code Date} replaces it. */
-    public Learner(Budget budget, ChargingRule rule, ProviderMemory provider, double clockOffset, Moment now) {
+    public Learner(Budget budget, ChargingRule rule, double clockOffset, Moment now) {
         this.budget = budget;
-        this.provider = provider;
+
         this.clockOffset = clockOffset;
         this.stated = new StatedLimits(budget, log, rule);
-        pace(pace, provider.burst(), now);
+        this.ramp = new Ramp(now);
+    }
+
+    public Ramp ramp() {
+        return ramp;
     }
 
     public TokenCosts costs() {
@@ -91,21 +90,21 @@ public final class Learner {
     }
 
     /** {@code paced} tells that the ramp had held the call back. */
-    public Receipt sent(long call, Demand demand, Cost cost, boolean chat, boolean test, boolean paced, Moment now) {
+    public Receipt sent(long call, Demand demand, Cost cost, boolean probe, boolean paced, Moment now) {
         stated.expire(now);
-        Receipt receipt = new Receipt(log.add(call, now, demand, cost), log.running() - 1, test);
-        stated.sent(cost, chat, now);
-        provider.sent(stated);
+        Receipt receipt = new Receipt(log.add(call, now, demand, cost), log.running() - 1, probe);
+
+        ramp.wary(believesHidden() || stated.isNear(now), now);
         if (paced) {
-            pace(pace.raised(cost), rampLeft(now), now);
+            ramp.raise(cost, now);
         }
-        if (test) {
-            testedAt = now;
+        if (probe) {
+            probedAt = now;
             if (budget.hold(now) != null || !believesHidden()) {
-                loneTest = receipt.sent;
+                loneProbe = receipt.sent;
             } else {
-                tests = tests.sent(settleSeconds(), now);
-                // A test comes on top of what the limit allows.
+                probes = probes.sent(settleSeconds(), now);
+                // A probe comes on top of what the limit allows.
                 budget.charge(known -> known.source() == KnownLimit.Source.LEARNED, cost.times(-1), now);
             }
         }
@@ -146,7 +145,7 @@ public final class Learner {
                 read(receipt, sent, answer, now);
             }
         }
-        loneTest = goesAlone(receipt) ? null : loneTest;
+        loneProbe = goesAlone(receipt) ? null : loneProbe;
         log.trim(now.since(refusedAt) < AttemptLog.KEEP_SECONDS || stated.hasWindow(), now);
     }
 
@@ -157,7 +156,7 @@ public final class Learner {
             clockOffset = dated && offset > clockOffset - DOUBT_SECONDS ? Math.max(clockOffset, offset) : offset;
             dated = true;
         }
-        stated.read(answer, sent, receipt.running, provider.busy(), now);
+        stated.read(answer, sent, receipt.running, now);
         if (sent.result() == Sent.Result.ACCEPTED) {
             budget.statedSlots(requireNonNullElse(answer.statement().slots(), Budget.UNCAPPED));
             accepted(receipt, now);
@@ -171,19 +170,16 @@ public final class Learner {
      */
     private void raiseRamp(Receipt receipt, Moment now) {
         double share = stated.perSecond(Unit.REQUESTS);
-        mostRunning = Math.max(mostRunning, receipt.running + 1);
-        provider.proven(believesHidden() || stated.isNear(now) ? 1 : share > 0 ? share : mostRunning);
+
         if (believesHidden()) {
             return;
         }
         boolean quick = now.since(receipt.sent.at()) < SHORTEST_SETTLE_SECONDS;
-        double left = rampLeft(now) + (quick ? 1 : 0);
-        pace(
-                pace.answered(share),
-                share > pace.share() && !stated.isNear(now) && (quick || log.running() <= 1)
-                        ? Math.max(left, share - log.since(now.plus(-1)).size())
-                        : left,
-                now);
+        double room = quick ? ramp.bucket().left(now) + 1 : 0;
+        boolean ample = share > ramp.bucket().perSecond() && !stated.isNear(now) && (quick || log.running() <= 1);
+        ramp.wary(stated.isNear(now), now);
+        ramp.answered(
+                share, ample ? Math.max(room, share - log.since(now.plus(-1)).size()) : room, now);
     }
 
     /** The attempt has succeeded, or has outlived a refusal's round trip. */
@@ -191,15 +187,15 @@ public final class Learner {
         lastAccepted = lastAccepted.orLater(receipt.sent.at());
         crowded = receipt.running >= crowded && receipt.sent.at().isAfter(refusedAt) ? Budget.UNCAPPED : crowded;
         Hold hold = budget.hold(now);
-        if (hold != null && hold.why() != Hold.Why.OPERATOR && receipt.sent.at().isAfter(hold.confirmedAt())) {
+        if (hold != null && receipt.sent.at().isAfter(hold.confirmedAt())) {
             lastHoldSeconds = hold.confirmedAt().since(hold.since());
-            budget.pause(null, now);
+            budget.hold(null, now);
             restartRamp(now);
             wantsFit = true;
         }
         stated.disproved(receipt.sent, goesAlone(receipt), now);
-        loneTest = goesAlone(receipt) ? null : loneTest;
-        wantsFit |= receipt.test && believesHidden();
+        loneProbe = goesAlone(receipt) ? null : loneProbe;
+        wantsFit |= receipt.probe && believesHidden();
     }
 
     private void turnedAway(Receipt receipt, Answer answer, boolean identified, Moment now) {
@@ -220,15 +216,15 @@ public final class Learner {
             crowded = kind == Diagnosis.Kind.CONCURRENCY ? Math.max(1, log.running()) : crowded;
             refusedAt = now;
             wantsFit = true;
-            provider.proven(1);
-            tests = kind == Diagnosis.Kind.CONCURRENCY ? tests.named(now) : tests;
+
+            probes = kind == Diagnosis.Kind.CONCURRENCY ? probes.named(now) : probes;
             if (answer.statement().rate() != null) {
                 namedRates.put(
                         kind == Diagnosis.Kind.TOKEN_RATE ? Unit.TOKENS : Unit.REQUESTS,
                         answer.statement().rate());
             }
-            tests = !goesAlone(receipt) ? tests.refused(log.gapSeconds(now), now) : tests;
-            if (receipt.test && !goesAlone(receipt)) {
+            probes = !goesAlone(receipt) ? probes.refused(log.gapSeconds(now), now) : probes;
+            if (receipt.probe && !goesAlone(receipt)) {
                 // It was meant to go too far.
                 return;
             }
@@ -249,10 +245,10 @@ public final class Learner {
         if (hold == null) {
             int needed = (int) Math.max(2, Math.min(LONGEST_RUN, Math.ceil(Math.log(CHANCE) / Math.log(randomShare))));
             if (log.turnedAwayInARow(sent) >= needed) {
-                budget.pause(Hold.start(why, hint, log.taken(Moment.LONG_AGO), lastHoldSeconds, now), now);
+                budget.hold(Hold.start(why, hint, log.taken(Moment.LONG_AGO), lastHoldSeconds, now), now);
             }
-        } else if (hold.why() != Hold.Why.OPERATOR) {
-            budget.pause(hold.confirmed(why, hint, goesAlone(receipt), now), now);
+        } else {
+            budget.hold(hold.confirmed(why, hint, goesAlone(receipt), now), now);
         }
     }
 
@@ -291,9 +287,9 @@ public final class Learner {
     }
 
     public void apply(RefusalEstimator.Findings findings, Moment now) {
-        // A limit that another instance found has no evidence here, and stands until tests have passed it.
+        // A limit that another instance found has no evidence here, and stands until probes have passed it.
         boolean adopted = explanations.isEmpty() && believesHidden();
-        if (findings.limits().isEmpty() && adopted && tests.passed() < LONGEST_RUN) {
+        if (findings.limits().isEmpty() && adopted && probes.passed() < LONGEST_RUN) {
             return;
         }
         boolean believed = believesHidden();
@@ -306,17 +302,21 @@ public final class Learner {
             log.forgetEvidence();
         }
         if (explanations.isEmpty()) {
-            tests = TestSchedule.FRESH;
+            probes = ProbeSchedule.FRESH;
         }
         if (believed != believesHidden()) {
-            pace(believed ? pace.restarted(log.taken(now.plus(-1))) : pace, Math.min(1, rampLeft(now)), now);
+            ramp.wary(!believed, now);
+            ramp.restart(
+                    believed ? log.taken(now.plus(-1)) : ramp.bucket().perSecond(),
+                    Math.min(1, ramp.bucket().left(now)),
+                    now);
         }
         Hold hold = budget.hold(now);
         if (hold != null
                 && hold.why().compareTo(Hold.Why.HINT) <= 0
-                && hold.failedTests() == 0
+                && hold.failedProbes() == 0
                 && explanations.stream().anyMatch(found -> isTrusted(found, findings.log()))) {
-            budget.pause(null, now);
+            budget.hold(null, now);
         }
     }
 
@@ -368,44 +368,46 @@ public final class Learner {
                 || budget.limits().stream().anyMatch(known -> known.source() == KnownLimit.Source.LEARNED);
     }
 
-    /** Whether a test is out that must be decided before anything else goes. */
-    public boolean awaitsTest() {
-        return loneTest != null;
+    /** Whether a probe is out that must be decided before anything else goes. */
+    public boolean awaitsProbe() {
+        return loneProbe != null;
     }
 
-    /** When a call that fits this limit only at {@code fitsAt} may go all the same, to test it. */
-    public Moment testAt(KnownLimit known, double amount, Moment fitsAt, Moment now) {
-        Moment news = known.knownAt().orLater(testedAt);
+    /** When a call that fits this limit only at {@code fitsAt} may go all the same, to probe it. */
+    public Moment probeAt(KnownLimit known, double amount, Moment fitsAt, Moment now) {
+        Moment news = known.knownAt().orLater(probedAt);
         return switch (known.source()) {
-            case CONFIGURED, RAMP -> Moment.NEVER;
+            case CONFIGURED -> Moment.NEVER;
             case HEADER ->
                 !known.firm()
                         ? news.plus(DOUBT_SECONDS)
                         : fitsAt.since(now) > Hold.LONG_SECONDS
-                                ? news.plus(Hold.LONGEST_UNTESTED_SECONDS)
+                                ? news.plus(Hold.LONGEST_UNPROBED_SECONDS)
                                 : Moment.NEVER;
             case LEARNED ->
-                tests.dueAt()
-                        .orLater(tests.worthwhileAt(known, amount, fitsAt, now)
-                                .orEarlier(news.orLater(tests.dueAt()).plus(Hold.LONGEST_UNTESTED_SECONDS)));
+                budget.hold(now) != null
+                        ? now
+                        : probes.dueAt()
+                                .orLater(probes.worthwhileAt(known, amount, fitsAt, now)
+                                        .orEarlier(news.orLater(probes.dueAt()).plus(Hold.LONGEST_UNPROBED_SECONDS)));
         };
     }
 
-    /** From when the learned limits are due for a test. */
-    public Moment hiddenTestAt() {
-        return tests.dueAt();
+    /** From when the learned limits are due for a probe. A hold's own probe goes beyond them too. */
+    public Moment probeAt(Moment now) {
+        return budget.hold(now) != null ? now : probes.dueAt();
     }
 
     /** Other instances have sent this much. */
     public void sentElsewhere(Cost cost, Moment now) {
         log.addElsewhere(cost, now);
         log.trim(true, now);
-        budget.charge(known -> known.source() != KnownLimit.Source.RAMP, cost, now);
+        budget.charge(known -> true, cost, now);
     }
 
     /** Work resumes gradually after an outage or a hold. */
     public void restartRamp(Moment now) {
-        pace(pace.restarted(believesHidden() ? hiddenRate() : pace.share()), 1, now);
+        ramp.restart(believesHidden() ? hiddenRate() : stated.perSecond(Unit.REQUESTS), 1, now);
     }
 
     /** The calls a second that the learned limits allow; 0 if there are only slots. */
@@ -422,18 +424,8 @@ public final class Learner {
 
     /** Takes over a pace that an earlier run has proven. */
     public void provenPace(double perSecond, Moment now) {
-        pace(pace.restarted(Math.max(perSecond, pace.perSecond())), rampLeft(now), now);
-    }
-
-    private double rampLeft(Moment now) {
-        return requireNonNull(budget.limit(RAMP)).limit().left(now);
-    }
-
-    private void pace(Pace changed, double left, Moment now) {
-        pace = changed;
-        Bucket bucket = pace.bucket(believesHidden() || stated.isNear(now), new Level(left, now));
-        budget.put(
-                new KnownLimit(RAMP, Unit.REQUESTS, KnownLimit.Source.RAMP, bucket, 1, 0, 0, now, false, false), now);
+        ramp.restart(
+                Math.max(perSecond, ramp.bucket().perSecond()), ramp.bucket().left(now), now);
     }
 
     /** The limits that refusals have shown. */
@@ -441,32 +433,19 @@ public final class Learner {
         return explanations;
     }
 
-    /** The scopes whose calls count against this one's stated limits. */
-    public List<String> siblings() {
-        return stated.siblings().isEmpty()
-                ? List.of()
-                : stated.siblings().stream().map(StatedLimits::name).sorted().toList();
-    }
-
     /** Forgets everything that was learned about limits. */
     public void reset(Moment now) {
-        close();
         stated.remove(known -> true);
         dropHidden(now);
         log.forgetEvidence();
         explanations = List.of();
-        tests = TestSchedule.FRESH;
+        probes = ProbeSchedule.FRESH;
         randomShare = 0;
-        pace(Pace.COLD, 1, now);
-    }
-
-    public void close() {
-        stated.leave();
-        provider.forget(stated);
+        ramp = new Ramp(now);
     }
 
     private boolean goesAlone(Receipt receipt) {
-        return receipt.sent.equals(loneTest);
+        return receipt.sent.equals(loneProbe);
     }
 
     /** When the latest attempt that is known to have been accepted was sent. */

@@ -169,7 +169,7 @@ public final class RefusalEstimator {
         return tried.isEmpty() ? null : choose(tried);
     }
 
-    /** Of those that fit equally well, one on the slow side of the middle: too slow costs a test, and too fast a run of refusals. */
+    /** Of those that fit equally well, one on the slow side of the middle: too slow costs a probe, and too fast a run of refusals. */
     private static Explanation choose(List<Explanation> tried) {
         double top = tried.stream().mapToDouble(Explanation::score).max().orElseThrow();
         List<Explanation> equal =

@@ -13,20 +13,14 @@ import dev.ratelimit.budget.KnownLimit;
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.budget.Reading;
 import dev.ratelimit.budget.Unit;
-import java.util.Collection;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
 import java.util.function.Predicate;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Keeps one scope's stated limits in step with its responses, and with the scopes that share its quota. */
+/** Keeps one scope's stated limits in step with its responses. */
 final class StatedLimits {
 
     /** While a limit is far from spent, a reading this soon after the last adds nothing worth the work. */
@@ -37,10 +31,9 @@ final class StatedLimits {
     private final Budget budget;
     private final AttemptLog log;
     private final Map<String, StatedLimit> limits = new HashMap<>(0);
-    private Set<StatedLimits> siblings = Set.of();
+
     private TokenCosts costs;
     private boolean capDisproved;
-    private @Nullable Integer organisation;
 
     StatedLimits(Budget budget, AttemptLog log, ChargingRule rule) {
         this.budget = budget;
@@ -52,31 +45,11 @@ final class StatedLimits {
         return costs;
     }
 
-    Set<StatedLimits> siblings() {
-        return siblings;
-    }
-
-    String name() {
-        return budget.name();
-    }
-
     void used(Demand demand, Cost charged) {
         costs = costs.after(demand, charged);
     }
 
-    /** Our calls count against the limits of those that share our quota. */
-    void sent(Cost cost, boolean chat, Moment now) {
-        for (StatedLimits sibling : siblings) {
-            sibling.budget.charge(known -> known.source() == KnownLimit.Source.HEADER, cost, now);
-            if (chat) {
-                sibling.budget.noteChat(cost, now);
-            }
-        }
-    }
-
-    /** {@code neighbours} are the provider's other scopes that have been busy lately. */
-    void read(Answer answer, Sent sent, int running, Collection<StatedLimits> neighbours, Moment now) {
-        organisation = answer.organisation() != null ? answer.organisation() : organisation;
+    void read(Answer answer, Sent sent, int running, Moment now) {
         for (Reading reading : answer.readings()) {
             if (reading.remaining() == null || isSum(reading, answer.readings())) {
                 continue;
@@ -95,7 +68,6 @@ final class StatedLimits {
             StatedLimit same = before != null && Objects.equals(reading.limit(), before.capacity()) ? before : null;
             if ((before == null || sent.number() > before.number()) && reading.limit() != null) {
                 weighCap(same, seen);
-                findSiblings(same, seen, neighbours, now);
             }
             StatedLimit after = HeaderEstimator.next(before, seen, spending());
             if (!after.equals(before)) {
@@ -151,8 +123,8 @@ final class StatedLimits {
             return;
         }
         HeaderEstimator.Shortfall shortfall =
-                HeaderEstimator.shortfall(before, seen, new Spending(costs.withCapCharged(false), log, List.of()));
-        double caps = HeaderEstimator.shortfall(before, seen, new Spending(costs.withCapCharged(true), log, List.of()))
+                HeaderEstimator.shortfall(before, seen, new Spending(costs.withCapCharged(false), log));
+        double caps = HeaderEstimator.shortfall(before, seen, new Spending(costs.withCapCharged(true), log))
                         .spent()
                 - shortfall.spent();
         if (caps > 2 * shortfall.noise() + 2 * cap
@@ -161,59 +133,6 @@ final class StatedLimits {
             boolean matches = before != null && Math.abs(shortfall.amount() / caps - 1) < 0.15;
             costs = capDisproved || matches ? costs.withCapCharged(matches) : costs;
         }
-    }
-
-    private void findSiblings(
-            @Nullable StatedLimit before,
-            HeaderEstimator.Observation seen,
-            Collection<StatedLimits> neighbours,
-            Moment now) {
-        Reading reading = seen.reading();
-        if ((neighbours.size() < 2 && siblings.isEmpty())
-                || reading.unit() == Unit.OUTPUT_TOKENS
-                || (reading.refill() != Reading.Refill.CONTINUOUS && before == null)) {
-            return;
-        }
-        HeaderEstimator.Shortfall shortfall = HeaderEstimator.shortfall(before, seen, own());
-        // A limit that refills as fast as it is spent shows nothing of who spends it.
-        if (seen.remaining() > requireNonNull(reading.limit()) * 0.95) {
-            return;
-        }
-        Map<StatedLimits, Double> sent = new LinkedHashMap<>();
-        Stream.concat(siblings.stream(), neighbours.stream())
-                .filter(other -> other != this && other.mayShare(this, reading))
-                .forEach(other -> sent.put(
-                        other,
-                        other.own()
-                                .between(
-                                        reading.unit(),
-                                        shortfall.from(),
-                                        seen.sent().at())));
-        Set<StatedLimits> found =
-                SharedQuota.find(shortfall, seen.sent().booked().in(reading.unit()), sent, siblings);
-        if (!found.equals(siblings)) {
-            leave();
-            Set<StatedLimits> group = new LinkedHashSet<>(sent.keySet());
-            group.retainAll(found);
-            group.add(this);
-            group.forEach(StatedLimits::leave);
-            group.forEach(member -> member.siblings = group.stream()
-                    .filter(other -> other != member)
-                    .collect(Collectors.toCollection(LinkedHashSet::new)));
-            group.forEach(member -> List.copyOf(member.limits.values()).forEach(stated -> member.put(stated, now)));
-        }
-    }
-
-    private boolean mayShare(StatedLimits other, Reading reading) {
-        StatedLimit own = find(reading);
-        boolean strangers =
-                organisation != null && other.organisation != null && !organisation.equals(other.organisation);
-        return !strangers && (own == null ? limits.isEmpty() : Objects.equals(reading.limit(), own.capacity()));
-    }
-
-    void leave() {
-        siblings.forEach(sibling -> sibling.siblings.remove(this));
-        siblings = Set.of();
     }
 
     /** Whether the refusal's own headers, or those just before it, show a limit that had no room for the call. */
@@ -247,8 +166,8 @@ final class StatedLimits {
     }
 
     /** A call has succeeded that these limits forbade, and no header of its own has renewed them. */
-    void disproved(Sent sent, boolean test, Moment now) {
-        remove(known -> (test || !known.firm())
+    void disproved(Sent sent, boolean probe, Moment now) {
+        remove(known -> (probe || !known.firm())
                 && sent.at().isAfter(known.knownAt())
                 && known.limit().left(now) < 0);
     }
@@ -287,13 +206,7 @@ final class StatedLimits {
         return least;
     }
 
-    private Spending own() {
-        return new Spending(costs, log, List.of());
-    }
-
     private Spending spending() {
-        return siblings.isEmpty()
-                ? own()
-                : own().with(siblings.stream().map(StatedLimits::own).toList());
+        return new Spending(costs, log);
     }
 }

@@ -2,6 +2,7 @@ package dev.ratelimit.learning;
 
 import dev.ratelimit.budget.Moment;
 import dev.ratelimit.budget.Unit;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -10,6 +11,11 @@ import java.util.stream.IntStream;
 
 /** A copy of a scope's log as columns, since every measure runs over all of it. Times are seconds on our clock. */
 final class Timeline {
+
+    /** Requests that leave within this share of a round trip may overtake each other. */
+    private static final double OVERTAKING = 0.25;
+    /** If fewer of those were refused, it may have been at random, and sorting them would only invent a limit. */
+    private static final double BEYOND_CHANCE = 1 / 3.0;
 
     final int size;
     final double[] at;
@@ -43,10 +49,10 @@ final class Timeline {
             Map<Unit, Double> statedRates) {}
 
     Timeline(List<Sent> log, Circumstances known) {
-        this.attempts = List.copyOf(log);
+        this.attempts = inOrderOfArrival(log, known.roundTripSeconds * OVERTAKING);
         this.known = known;
         this.size = log.size();
-        this.at = column(sent -> sent.at().seconds());
+        this.at = log.stream().mapToDouble(sent -> sent.at().seconds()).toArray();
         this.endedAt =
                 column(sent -> Math.max(sent.at().seconds(), sent.endedAt().seconds() - known.roundTripSeconds));
         this.requests = column(sent -> sent.charged().requests());
@@ -63,6 +69,22 @@ final class Timeline {
                 .sorted(Comparator.comparingDouble(i -> endedAt[i]))
                 .mapToInt(i -> i)
                 .toArray();
+    }
+
+    /** Of attempts that left together, those that were accepted must have arrived first. */
+    private static List<Sent> inOrderOfArrival(List<Sent> log, double togetherSeconds) {
+        List<Sent> ordered = new ArrayList<>(log);
+        int first = 0;
+        for (int i = 1; i <= log.size(); i++) {
+            if (i == log.size() || log.get(i).at().since(log.get(first).at()) > togetherSeconds) {
+                List<Sent> together = ordered.subList(first, i);
+                if (together.stream().filter(sent -> !sent.took()).count() > BEYOND_CHANCE * together.size()) {
+                    together.sort(Comparator.comparing(sent -> !sent.took()));
+                }
+                first = i;
+            }
+        }
+        return ordered;
     }
 
     private double[] column(ToDoubleFunction<Sent> value) {

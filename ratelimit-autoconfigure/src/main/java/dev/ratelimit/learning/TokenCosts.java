@@ -38,7 +38,7 @@ public record TokenCosts(
     /** What providers that reserve output assume of a request that sets no cap. */
     private static final double ASSUMED_CAP = 4096;
 
-    static TokenCosts of(ChargingRule rule) {
+    public static TokenCosts of(ChargingRule rule) {
         return new TokenCosts(rule, rule.output() == ChargingRule.Output.CAP, 0, 0, 0, 0, 0, 0.1);
     }
 
@@ -56,7 +56,7 @@ public record TokenCosts(
     }
 
     /** Bounded, so that one absurd usage figure cannot stall the scope. */
-    Cost charged(Demand demand, Usage usage) {
+    public Cost charged(Demand demand, Usage usage) {
         double input = Math.min(
                 (double) usage.input() + (rule.cachedIsFree() ? 0 : usage.cached()), 16 * demand.input() + 100_000);
         double output = Math.min((double) usage.output(), demand.outputCap() > 0 ? 8 * demand.outputCap() : 128_000);

@@ -7,7 +7,6 @@ import dev.ratelimit.Scope;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.admission.Controls;
 import dev.ratelimit.admission.ScopeObserver;
-import dev.ratelimit.admission.ScopeSpec;
 import dev.ratelimit.admission.Waits;
 import dev.ratelimit.budget.BudgetStore;
 import dev.ratelimit.budget.Usage;
@@ -82,7 +81,7 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
 
     @Override
     public void changed(Scope scope) {
-        ScopeMeters own = scope.provider().equals(ScopeSpec.TENANTS) ? null : own(scope);
+        ScopeMeters own = own(scope);
         if (own != null) {
             own.limits();
         }

@@ -11,7 +11,6 @@ import dev.ratelimit.WaitCause;
 import dev.ratelimit.admission.Controls;
 import dev.ratelimit.admission.ScopeView;
 import dev.ratelimit.admission.Ticker;
-import dev.ratelimit.budget.KnownLimit;
 import dev.ratelimit.budget.Unit;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -148,17 +147,17 @@ final class History {
                             at,
                             List.of(view),
                             List.of(queue.interactive(), queue.normal(), queue.background()),
-                            causes(List.of(view), 0));
+                            causes(List.of(view)));
         });
         all.sample(
                 at,
                 views,
                 Arrays.stream(Priority.values()).map(controls::queueDepth).toList(),
-                causes(views, controls.heldByCaps()));
+                causes(views));
     }
 
-    private static Map<WaitCause, Integer> causes(List<ScopeView> scopes, int heldByCaps) {
-        Map<WaitCause, Integer> causes = new EnumMap<>(Map.of(WaitCause.TENANT_LIMIT, heldByCaps));
+    private static Map<WaitCause, Integer> causes(List<ScopeView> scopes) {
+        Map<WaitCause, Integer> causes = new EnumMap<>(WaitCause.class);
         for (ScopeView scope : scopes) {
             causes.merge(
                     requireNonNullElse(scope.queue().cause(), WaitCause.LOCAL_BACKOFF),
@@ -174,7 +173,7 @@ final class History {
     private static @Nullable Double limit(List<ScopeView> scopes, boolean requests) {
         double sum = scopes.stream()
                 .mapToDouble(scope -> scope.limits().stream()
-                        .filter(limit -> limit.source() != KnownLimit.Source.RAMP
+                        .filter(limit -> limit.source() != ScopeView.Source.RAMP
                                 && limit.unit() != Unit.OUTPUT_TOKENS
                                 && (limit.unit() == Unit.REQUESTS) == requests)
                         .mapToDouble(limit -> limit.limit() / limit.windowSeconds())

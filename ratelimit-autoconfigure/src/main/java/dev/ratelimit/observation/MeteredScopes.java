@@ -1,6 +1,5 @@
 package dev.ratelimit.observation;
 
-import dev.ratelimit.admission.ScopeSpec;
 import dev.ratelimit.resilience.Registries;
 import io.micrometer.core.instrument.Meter;
 import io.micrometer.core.instrument.config.MeterFilter;
@@ -40,9 +39,7 @@ public final class MeteredScopes implements MeterFilter {
             return MeterFilterReply.NEUTRAL;
         }
         String budget = Registries.budgetOf(name.substring(Registries.PREFIX.length()));
-        if (budget.startsWith(ScopeSpec.TENANTS)) {
-            return MeterFilterReply.DENY;
-        }
+
         // Hosts and providers are few. An account has meters if one of its scopes has.
         long parts = budget.contains("://")
                 ? 1

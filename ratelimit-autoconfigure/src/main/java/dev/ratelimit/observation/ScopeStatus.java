@@ -114,6 +114,7 @@ record ScopeStatus(
                 List.of(
                         "The pace is being raised step by step, since the limit is not known yet.",
                         "This passes in seconds.");
+            case TENANT_LIMIT -> List.of("Tenants are at their caps.", "Raise a cap under ratelimit.tenants.");
             case STORE -> List.of("Redis is being asked.", "If it lasts, check Redis's latency.");
             default ->
                 List.of("Calls were refused or failed, and will be sent again.", "The recent attempts show why.");

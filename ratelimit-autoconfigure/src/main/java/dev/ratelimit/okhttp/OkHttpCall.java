@@ -4,9 +4,9 @@ import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.CallOutcome;
-import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitException;
 import dev.ratelimit.admission.Ticker;
+import dev.ratelimit.call.Attempt;
 import dev.ratelimit.call.BlockingCall;
 import dev.ratelimit.call.Call;
 import dev.ratelimit.call.ControlHeaders;
@@ -35,13 +35,8 @@ import org.jspecify.annotations.Nullable;
 /** One OkHttp request in the attempt loop. */
 final class OkHttpCall extends BlockingCall<Response> {
 
-    /** An interceptor waits on a thread; past this many of a dispatcher's, further calls queue in OkHttp instead. */
-    private static final int MOST_DISPATCHED = 4096;
     /** OkHttp tells nobody when a call is cancelled. */
     private static final long CANCEL_CHECK_NANOS = 200_000_000;
-
-    /** OkHttp's own bound on the follow-ups of one call. */
-    private static final int MOST_ROUNDS = 20;
 
     /** After a wait this long, a token that was attached before it is fetched again. */
     private static final double TOKEN_SECONDS = 1;
@@ -50,17 +45,31 @@ final class OkHttpCall extends BlockingCall<Response> {
     private final Interceptor self;
     private final OkHttpClient client;
     private final double arrivedAt;
-    private int challenged;
-    private final @Nullable CountedBody body;
+    private final @Nullable RequestBody body;
+    private final @Nullable DispatcherPlace place;
+    private final WireWatch watch;
+    private final boolean sdk;
     private final Ticker ticker;
     private volatile boolean awaited;
     private long sentAt = System.nanoTime();
     private boolean waiting;
-    private boolean widened;
+
     private volatile okhttp3.@Nullable Call rerouted;
 
-    OkHttpCall(Call call, Interceptor.Chain chain, Interceptor self, @Nullable CountedBody body, Ticker ticker) {
+    /** With {@code sdk}, the request comes from a library that has a retry policy. */
+    OkHttpCall(
+            Call call,
+            Interceptor.Chain chain,
+            Interceptor self,
+            @Nullable RequestBody body,
+            @Nullable DispatcherPlace place,
+            boolean sdk,
+            Ticker ticker) {
         super(call);
+        this.place = place;
+        this.sdk = sdk;
+        this.watch = new WireWatch(call.safety());
+        OkHttpInternals.watch(chain, watch);
         this.self = self;
         this.client = OkHttpInternals.client(chain.call());
         this.arrivedAt = ticker.now();
@@ -74,7 +83,15 @@ final class OkHttpCall extends BlockingCall<Response> {
             return run();
         } finally {
             waiting(false);
+            if (place != null) {
+                place.takeBack();
+            }
         }
+    }
+
+    @Override
+    public boolean retriesByItself() {
+        return sdk;
     }
 
     @Override
@@ -83,10 +100,13 @@ final class OkHttpCall extends BlockingCall<Response> {
             throw new IOException("Canceled");
         }
         waiting(true);
+        if (place != null) {
+            place.leave(call().priority());
+        }
         LockSupport.parkNanos(this, CANCEL_CHECK_NANOS);
     }
 
-    /** While a call waits, its timeout stands still and it takes no place of an SDK's dispatcher. */
+    /** While a call waits, its timeout stands still . */
     private void waiting(boolean now) {
         if (now == waiting) {
             return;
@@ -98,32 +118,29 @@ final class OkHttpCall extends BlockingCall<Response> {
             timeout.enter();
             sentAt = System.nanoTime();
         }
-        // An SDK's dispatcher serves that provider alone. Any other may carry the application's other traffic.
-        if (OkHttpInternals.onDispatcher()
-                && SdkRetries.isSdk(view(chain.request().headers()))
-                && (now || widened)) {
-            okhttp3.Dispatcher dispatcher = client.dispatcher();
-            synchronized (OkHttpCall.class) {
-                widened = now
-                        && (dispatcher.getMaxRequests() < MOST_DISPATCHED || call().priority() == Priority.INTERACTIVE)
-                        && dispatcher.getMaxRequestsPerHost() >= dispatcher.getMaxRequests()
-                        && dispatcher.getMaxRequestsPerHost() < Integer.MAX_VALUE;
-                int change = !now ? -1 : widened ? 1 : 0;
-                dispatcher.setMaxRequests(Math.max(1, dispatcher.getMaxRequests() + change));
-                dispatcher.setMaxRequestsPerHost(Math.max(1, dispatcher.getMaxRequestsPerHost() + change));
-            }
-        }
     }
 
     @Override
-    protected Response exchange(@Nullable Reroute reroute) throws IOException {
+    protected Response exchange(Attempt attempt) throws IOException {
         waiting(false);
         if (chain.call().isCanceled()) {
             throw new IOException("Canceled");
         }
         rerouted = null;
+        if (place == null) {
+            return exchange(attempt, attempt.reroute());
+        }
+        place.takeBack();
+        Response response = exchange(attempt, attempt.reroute());
+        // Without us, the dispatcher would be done with the call now that its response has begun.
+        place.leave(call().priority());
+        attempt.leaveConnection();
+        return response;
+    }
+
+    private Response exchange(Attempt attempt, @Nullable Reroute reroute) throws IOException {
         if (reroute != null) {
-            return elsewhere(reroute);
+            return watch.follow(attempt, true, () -> elsewhere(reroute));
         }
         Request current =
                 ticker.now() - arrivedAt < TOKEN_SECONDS ? chain.request() : EarlierInterceptors.refreshed(chain, self);
@@ -131,39 +148,7 @@ final class OkHttpCall extends BlockingCall<Response> {
                 .tag(OkHttpCall.class, this)
                 .method(current.method(), body)
                 .build();
-        if (body == null) {
-            return chain.proceed(request);
-        }
-        // On a route that we do not know, OkHttp recovers as it sees fit.
-        int writes = call().safety().leavesRecoveryToClient() ? Integer.MAX_VALUE : 1;
-        for (int round = 1; ; round++) {
-            try {
-                body.allow(chain.call(), writes);
-                Response response = chain.proceed(request);
-                if (round == MOST_ROUNDS || writes > MOST_ROUNDS || !body.replayable() || !followsUp(response.code())) {
-                    return response;
-                }
-                response.close();
-                writes++;
-            } catch (CountedBody.StaleConnection e) {
-                if (round == MOST_ROUNDS) {
-                    throw e;
-                }
-            }
-        }
-    }
-
-    /** Whether OkHttp answers this status with another request, if it may write the body again. Nothing was carried out. */
-    private boolean followsUp(int status) {
-        boolean first = status != challenged;
-        challenged = status;
-        return switch (status) {
-            case 307, 308 -> client.followRedirects();
-            case 401 -> first && !client.authenticator().equals(okhttp3.Authenticator.NONE);
-            case 407 -> first && !client.proxyAuthenticator().equals(okhttp3.Authenticator.NONE);
-            case 421 -> first;
-            default -> false;
-        };
+        return watch.follow(attempt, client.interceptors().getLast().equals(self), () -> chain.proceed(request));
     }
 
     /** Past the client's other interceptors, which would add the original's credentials or strip the alternative's. */
@@ -172,21 +157,19 @@ final class OkHttpCall extends BlockingCall<Response> {
                 client.newBuilder().authenticator(okhttp3.Authenticator.NONE).cookieJar(CookieJar.NO_COOKIES);
         bare.interceptors().clear();
         bare.networkInterceptors().clear();
-        CountedBody once = new CountedBody(
-                RequestBody.create(reroute.body(), requireNonNull(body).contentType()), null);
-        Request.Builder request =
-                new Request.Builder().url(reroute.uri().toString()).post(once);
+        bare.addNetworkInterceptor(watch);
+        Request.Builder request = new Request.Builder()
+                .url(reroute.uri().toString())
+                .post(RequestBody.create(reroute.body(), requireNonNull(body).contentType()));
         reroute.headers().forEach((name, values) -> values.forEach(value -> request.addHeader(name, value)));
         okhttp3.Call other = bare.build().newCall(request.build());
-        once.allow(other, 1);
+
         rerouted = other;
         awaited = true;
         try {
             follow(other);
             return other.execute();
-        } catch (CountedBody.StaleConnection e) {
-            // Each try takes one closed connection out of the pool.
-            return elsewhere(reroute);
+
         } finally {
             awaited = false;
         }
@@ -239,7 +222,7 @@ final class OkHttpCall extends BlockingCall<Response> {
         };
     }
 
-    /** OkHttp repeats a request that has no body after some errors, out of an interceptor's reach. */
+    /** OkHttp repeats a request after a challenge or a 408, and those count as attempts. */
     @Override
     protected int requests(Response response) {
         int count = 1;

@@ -1,12 +1,13 @@
 package dev.ratelimit.okhttp;
 
+import dev.ratelimit.call.BodyCopy;
 import dev.ratelimit.call.CallContext;
 import dev.ratelimit.call.CallRequest;
 import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
-import dev.ratelimit.call.ExactBytes;
 import dev.ratelimit.call.SdkRetries;
 import dev.ratelimit.call.Watches;
+import dev.ratelimit.provider.HeaderView;
 import dev.ratelimit.provider.ProviderType;
 import java.io.IOException;
 import java.net.URI;
@@ -22,10 +23,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Paces and retries an OkHttp client's calls. Add this bean as the last application interceptor. */
 public final class RateLimitOkHttpInterceptor implements Interceptor {
-
-    /** Reading a body takes two copies for a moment, so one that is large for the heap is sent unread. */
-    private static final long MOST_JSON =
-            Math.min(CallRequest.MOST_JSON_BYTES, Runtime.getRuntime().maxMemory() / 16);
 
     private final Engine engine;
     private final SdkRetries sdkRetries;
@@ -68,23 +65,58 @@ public final class RateLimitOkHttpInterceptor implements Interceptor {
             }
         }
         RequestBody body = request.body();
-        byte[] bytes = json(body);
-        CountedBody once = body == null ? null : new CountedBody(body, body.isOneShot() ? bytes : null);
+        if (body == null || !isJson(body)) {
+            return pace(chain, endpoint, uri, body, null);
+        }
+        BodyCopy copy = new BodyCopy(body.contentLength(), engine.observes(endpoint));
+        try {
+            if (body.isOneShot() && (body.contentLength() < 0 || !copy.isWhole())) {
+                return pace(chain, endpoint, uri, body, null);
+            }
+            try (BufferedSink sink = Okio.buffer(Okio.sink(copy))) {
+                body.writeTo(sink);
+            }
+            ByteBuffer bytes = copy.bytes();
+            return pace(
+                    chain,
+                    endpoint,
+                    uri,
+                    body.isOneShot()
+                            ? RequestBody.create(bytes.array(), body.contentType(), bytes.arrayOffset(), bytes.remaining())
+                            : body,
+                    copy);
+        } finally {
+            copy.release();
+        }
+    }
+
+    private Response pace(Chain chain, Endpoint endpoint, URI uri, @Nullable RequestBody body, @Nullable BodyCopy copy)
+            throws IOException {
+        HeaderView headers = OkHttpCall.view(chain.request().headers());
+        DispatcherPlace place = DispatcherPlace.of(chain.call());
         CallRequest neutral = new CallRequest(
-                request.method(),
+                chain.request().method(),
                 uri,
-                OkHttpCall.view(request.headers()),
-                bytes == null ? null : ByteBuffer.wrap(bytes),
-                () -> once == null || once.replayable(),
+                headers,
+                copy == null ? null : copy.bytes(),
+                copy != null && copy.isWhole(),
+                () -> body == null || !body.isOneShot(),
                 null,
                 true,
-                null);
+                place == null ? null : place.pool());
         Exception repeated = sdkRetries.repeated(neutral);
         if (repeated != null) {
             throw repeated instanceof IOException io ? io : new IOException(repeated);
         }
         try {
-            return new OkHttpCall(engine.call(endpoint, neutral), chain, this, once, engine.ticker())
+            return new OkHttpCall(
+                            engine.call(endpoint, neutral),
+                            chain,
+                            this,
+                            body,
+                            place,
+                            everyHost != null || SdkRetries.isSdk(headers),
+                            engine.ticker())
                     .runOutsideTimeout();
         } catch (IOException e) {
             sdkRetries.remember(neutral, e);
@@ -97,20 +129,8 @@ public final class RateLimitOkHttpInterceptor implements Interceptor {
         return OkHttpInternals.AVAILABLE;
     }
 
-    /** Null for an upload, which is left to stream. */
-    private static byte @Nullable [] json(@Nullable RequestBody body) throws IOException {
-        if (body == null
-                || body.contentType() == null
-                || !body.contentType().subtype().endsWith("json")
-                || body.isDuplex()
-                || body.contentLength() > MOST_JSON
-                || (body.contentLength() < 0 && body.isOneShot())) {
-            return null;
-        }
-        ExactBytes bytes = new ExactBytes(body.contentLength());
-        try (BufferedSink sink = Okio.buffer(Okio.sink(bytes))) {
-            body.writeTo(sink);
-        }
-        return bytes.array();
+    /** Any other body is an upload, which is left to stream. */
+    private static boolean isJson(RequestBody body) {
+        return body.contentType() != null && body.contentType().subtype().endsWith("json") && !body.isDuplex();
     }
 }

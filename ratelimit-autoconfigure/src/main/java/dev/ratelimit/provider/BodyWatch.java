@@ -119,10 +119,18 @@ public final class BodyWatch {
                 .toString();
         int from = field.startsWith("data:") ? "data:".length() : 0;
         ByteBuffer payload = line.slice(from, line.remaining() - from);
+        if (field.startsWith("data: [D") || field.startsWith("data:[DO")) {
+            payloads.finish();
+        }
         // A keep-alive is there to reset someone's timer, so it cannot be held.
         output = output || field.startsWith(":");
         if ((field.substring(from).isBlank() && line.remaining() <= LONGEST_FIELD)
                 || FRAMING.stream().anyMatch(field::startsWith)) {
+            return;
+        }
+        // Gemini writes an error as indented JSON, with no "data:" before it.
+        if (from == 0 && (start.size() > 0 || field.strip().equals("{"))) {
+            unframed(line);
             return;
         }
         try (JsonParser parser = Json.tokens(payload)) {
@@ -132,6 +140,21 @@ public final class BodyWatch {
         } catch (JacksonException notJson) {
             output = output || error == null;
         }
+    }
+
+    private void unframed(ByteBuffer line) {
+        start.write(line.array(), line.arrayOffset(), Math.min(line.remaining(), ErrorBody.LONGEST - start.size()));
+        if (line.get(0) == '}') {
+            JsonNode event = Json.tree(ByteBuffer.wrap(start.toByteArray()));
+            error = error != null || event == null ? error : Payloads.error(event);
+            output = output || error == null;
+            start.reset();
+        }
+    }
+
+    /** Whether a stream of a kind that ends with a closing event has had none. */
+    public boolean isUnfinished() {
+        return shape == Shape.EVENTS && error == null && payloads.isUnfinished();
     }
 
     /** The body has ended, or nobody will read more of it. */

@@ -59,8 +59,8 @@ final class Classifier {
         body.code(requireNonNullElse(head.headers().first("rate_limit_type"), ""));
         this.codes =
                 body.codes.stream().map(code -> code.toLowerCase(Locale.ROOT)).toList();
-        // Headers of a 200 were written before the error inside it happened.
-        Double header = head.status() >= 400 ? head.hint() : null;
+        // Anthropic sends Retry-After with successes too, so on a 200 it says nothing of the error inside.
+        Double header = head.status() >= 400 ? head.hint() : head.hintInMillis();
         this.hint = header != null
                 ? header
                 : body.hint != null ? body.hint : says(Markers.SECONDARY_LIMIT) ? (Double) MINUTE : null;
@@ -87,8 +87,7 @@ final class Classifier {
                         kind.isRate() ? statedRate() : null,
                         kind == Kind.LONG_QUOTA || kind == Kind.BILLING ? backIn() : null,
                         null),
-                head.statedDate(),
-                head.organisation());
+                head.statedDate());
     }
 
     private Kind kind() {
@@ -128,13 +127,27 @@ final class Classifier {
         if (status == 402 || (status < 500 && saysUnasked(Markers.BILLING))) {
             return Kind.BILLING;
         }
+        if (status == 500 && says(Markers.CACHE_FULL)) {
+            return Kind.CAPACITY;
+        }
         if (status != 401 && status != 403 && status != 504 && saysUnasked(Markers.TOO_LARGE)) {
             return Kind.TOO_LARGE;
         }
         if (status == 0) {
             return family != null ? family : says(Markers.CAPACITY) ? Kind.CAPACITY : Kind.PERMANENT;
         }
-        return family == Kind.UNKNOWN_OUTCOME ? family : byStatus(status);
+        return family == Kind.UNKNOWN_OUTCOME ? family : unlessOverruled(byStatus(status), status, family);
+    }
+
+    /** Providers send passing troubles as bad requests, and bad requests as server errors. */
+    private Kind unlessOverruled(Kind byStatus, int status, @Nullable Kind family) {
+        if (status == 500 || status == 502) {
+            return Markers.blameTheRequest(codes) && family == null && !says(Markers.PASSING)
+                    ? Kind.PERMANENT
+                    : byStatus;
+        }
+        boolean passing = (status == 400 || status == 422 || status == 424) && saysUnasked(Markers.PASSING);
+        return !passing ? byStatus : saysUnasked(Markers.CAPACITY) ? Kind.CAPACITY : Kind.TRANSIENT;
     }
 
     /** Taking a rate limit for an empty account fails calls, and the reverse only delays them. So it must be OpenAI that says so. */

@@ -10,10 +10,10 @@ import java.util.function.Predicate;
  */
 final class EventLines extends ByteArrayOutputStream {
 
-    /** The last three events, each with its name and the blank line after it, and some to spare. */
-    private static final int LAST_LINES = 12;
+    /** The last three events, each with its name and the blank line after it, or an error that is indented over many. */
+    private static final int LAST_LINES = 40;
 
-    private static final int USUAL_BYTES = 4096;
+    private static final int USUAL_BYTES = 16 * 1024;
 
     /** An event may repeat the whole answer. A longer one is dropped, and its call keeps its estimate. */
     private static final int MOST_BYTES = 1 << 20;

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.budget.Demand;
 import java.nio.ByteBuffer;
+import java.util.Locale;
 import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -87,7 +88,7 @@ public record Inspection(
                 if (isModel(parser)) {
                     model = parser.getString();
                 } else if (isVariant(parser, name)) {
-                    variant = parser.getString();
+                    variant = parser.getString().toLowerCase(Locale.ROOT);
                 } else if (token == JsonToken.VALUE_STRING) {
                     // Strings are nearly all of a request and only their size matters, so they are skipped, not
                     // decoded.
@@ -123,7 +124,8 @@ public record Inspection(
         return parser.hasToken(JsonToken.VALUE_STRING)
                 && depth(parser) == 1
                 && ((name.equals("speed") && parser.getString().equals(FAST))
-                        || (name.equals("service_tier") && parser.getString().equals("flex")));
+                        || ((name.equals("service_tier") || name.equals("serviceTier"))
+                                && parser.getString().equalsIgnoreCase("flex")));
     }
 
     private static String topName(JsonParser parser) {

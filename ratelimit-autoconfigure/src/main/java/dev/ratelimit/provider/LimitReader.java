@@ -130,7 +130,12 @@ public final class LimitReader {
         HeaderNames.Dimension dimension = texts.dimension;
         Double limit =
                 count(texts.limit != null && dimension.bare() ? texts.limit.split("[,;]", 2)[0] : texts.limit);
-        Double remaining = count(texts.remaining);
+        // Beside a real limit, a negative count is an overdraft.
+        boolean overdrawn = limit != null
+                && texts.remaining != null
+                && texts.remaining.startsWith("-")
+                && count(texts.remaining.substring(1)) != null;
+        Double remaining = overdrawn ? (Double) 0.0 : count(texts.remaining);
         if (limit == null ? remaining == null || texts.limit != null : limit < 1) {
             return null;
         }

@@ -68,7 +68,7 @@ final class Markers {
             "(per|/)[ _-]?(min(ute)?|sec(ond)?)s?(?![a-z])|(?<![a-z])[io]?[rt]p[ms](?![a-z])|per [1-9]\\d?s\\b");
     /** "In 5 hours" is a wait, and "for 5 hours" a window. */
     static final Pattern LONG_WINDOW = Pattern.compile(
-            "(per|/)[ _-]?(hour|day|week|month)|(?<![a-z])[rt]p[dh](?![a-z])|hourly|daily|weekly|monthly|per (3600|86400)s\\b"
+            "(per|/)[ _-]?(hour|day|week|month)|(?<![a-z])[rt]p[dh](?![a-z])|hourly|daily|weekly|monthly|session usage limit|per (3600|86400)s\\b"
                     + "|(for|per|every|last|past|this|rolling) (\\d{1,3} ?)?(hour|day|week|month)s?\\b|\\d[ _-]?(h|hr|hour|day|week)[ _-](usage |rolling )?(limit|quota|window|cap)");
 
     static final Pattern DAY = Pattern.compile("(per|/)[ _-]?day|(?<![a-z])[rt]pd(?![a-z])|daily");
@@ -79,6 +79,16 @@ final class Markers {
             "call rate|(requests?|calls)[ _](per|/)|(?<![a-z])rp[smdh](?![a-z])|too many requests, please wait|limit type: requests|models-per-");
     static final Pattern CAPACITY = Pattern.compile(
             "capacity|overload|high (demand|traffic|load)|temporarily unable|upstream|first token|server (is )?busy|resource unavailable|^resource exhausted|no deployments available");
+    /** llama.cpp's parallel calls share one cache, and have filled it. A prompt that is too long by itself gets a 400. */
+    static final Pattern CACHE_FULL = Pattern.compile("context size has been exceeded");
+
+    /** The provider says that the same request may succeed later. */
+    static final Pattern PASSING = Pattern.compile(
+            "(try again|retry) (later|shortly|in a|after)|temporarily unavailable|(is|are) (currently )?overloaded|server (is )?busy|internal (server )?error");
+
+    private static final Pattern REQUESTS_FAULT = Pattern.compile(
+            "invalid_(request(_error)?|argument|api_key)|authentication_error|permission_(error|denied)|model_not_found|not_found_error|content_(filter|policy_violation)|validation_?(error|exception)");
+
     static final Pattern RATE = Pattern.compile("rate.?limit|too many requests|throttl");
     static final Pattern EDGE =
             Pattern.compile("cloudflare|nginx|squid|envoy|varnish|upstream connect error|error code: 10\\d\\d");
@@ -91,6 +101,10 @@ final class Markers {
 
     static @Nullable Kind decisive(List<String> codes) {
         return first(DECISIVE_CODES, codes);
+    }
+
+    static boolean blameTheRequest(List<String> codes) {
+        return codes.stream().anyMatch(REQUESTS_FAULT.asMatchPredicate());
     }
 
     static @Nullable Kind family(List<String> codes) {

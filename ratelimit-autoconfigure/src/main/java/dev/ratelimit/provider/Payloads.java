@@ -31,6 +31,13 @@ final class Payloads {
 
     private static final Set<String> EMPTY_BLOCKS = Set.of("text", "thinking", "message", "reasoning", "output_text");
 
+    /** Fields that only the last events of a stream have set. */
+    private static final Set<String> FINISH_REASONS =
+            Set.of("finish_reason", "finishReason", "blockReason", "stop_reason", "done_reason");
+
+    private static final Set<String> CLOSING_TYPES =
+            Set.of("message_stop", "message-end", "response.completed", "response.incomplete", "response.failed");
+
     private long input;
     private long cachedWithin;
     private long cachedApart;
@@ -39,6 +46,8 @@ final class Payloads {
     private long thoughts;
     private boolean found;
     private boolean answers;
+    private boolean begun;
+    private boolean finished;
 
     @Nullable
     Usage usage() {
@@ -58,6 +67,8 @@ final class Payloads {
             String name = place.currentName();
             if (token == JsonToken.PROPERTY_NAME) {
                 suspect |= "error".equals(name);
+                begun |= place.getNestingDepth() == 1
+                        && ("choices".equals(name) || "candidates".equals(name) || "done".equals(name));
                 answers |= place.getNestingDepth() == 2
                         && place.getParent().inArray()
                         && !suspect
@@ -68,9 +79,23 @@ final class Payloads {
                     && place.getNestingDepth() <= 2
                     && ("type".equals(name) || "object".equals(name))) {
                 suspect |= parser.getString().equals("error");
+                begun |= OPENING_TYPES.contains(parser.getString());
+                finished |= CLOSING_TYPES.contains(parser.getString());
+            } else if (name != null) {
+                finished |= token == JsonToken.VALUE_STRING
+                        ? FINISH_REASONS.contains(name)
+                        : token == JsonToken.VALUE_TRUE && name.equals("done");
             }
         }
         return suspect;
+    }
+
+    void finish() {
+        finished = true;
+    }
+
+    boolean isUnfinished() {
+        return begun && !finished;
     }
 
     /** Whether the payload is an array of answers, which is a stream, and not one that only wraps an error. */

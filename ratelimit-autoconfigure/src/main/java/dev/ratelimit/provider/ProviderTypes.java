@@ -23,7 +23,9 @@ public final class ProviderTypes {
     public static final ProviderType AUTO = named("auto");
 
     public static final List<ProviderType> BUILT_IN = List.of(
-            named("openai").hosts("api.openai.com", "*.api.openai.com").buckets(CONTINUOUS, MINUTE, DAY),
+            named("openai")
+                    .hosts("api.openai.com", "eu.api.openai.com", "us.api.openai.com", "*.api.openai.com")
+                    .buckets(CONTINUOUS, MINUTE, DAY),
             named("anthropic")
                     .hosts("api.anthropic.com", "aws-external-anthropic.*.api.aws", "claude.googleapis.com")
                     .credentialHeader("x-api-key")
@@ -67,12 +69,12 @@ public final class ProviderTypes {
                     .charging("claude", new ChargingRule(RESERVED, true, 5)),
             named("groq").hosts("api.groq.com").charging(NONE, true).buckets(CONTINUOUS, MINUTE, DAY),
             named("mistral")
-                    .hosts("api.mistral.ai", "codestral.mistral.ai")
+                    .hosts("api.mistral.ai", "api.eu.mistral.ai", "codestral.mistral.ai")
                     .charging(GENERATED, false)
                     .buckets(CLOCK_MINUTE, MINUTE)
                     .errorCode("3505", Diagnosis.Kind.CAPACITY),
             named("cerebras").hosts("api.cerebras.ai").charging(RESERVED, false).buckets(CONTINUOUS, MINUTE),
-            named("openrouter").hosts("openrouter.ai"),
+            named("openrouter").hosts("openrouter.ai", "eu.openrouter.ai", "us.openrouter.ai"),
             named("together")
                     .hosts("api.together.xyz", "api.together.ai")
                     .charging(GENERATED, false)
@@ -89,7 +91,7 @@ public final class ProviderTypes {
                     .errorCode("412", Diagnosis.Kind.BILLING),
             named("cohere").hosts("api.cohere.com", "api.cohere.ai"),
             named("alibaba")
-                    .hosts("dashscope.aliyuncs.com", "dashscope-*.aliyuncs.com")
+                    .hosts("dashscope.aliyuncs.com", "dashscope-*.aliyuncs.com", "*.maas.aliyuncs.com")
                     .charging(GENERATED, false)
                     .errorCode("insufficient_quota", Diagnosis.Kind.TOKEN_RATE)
                     .errorCode("Throttling.AllocationQuota", Diagnosis.Kind.TOKEN_RATE)

@@ -85,14 +85,6 @@ public final class ResponseHead {
         return headers.first("date") == null ? null : date();
     }
 
-    /** A hash of the organisation that the provider says the key belongs to. */
-    @Nullable
-    Integer organisation() {
-        String name = headers.first("openai-organization");
-        name = name != null ? name : headers.first("anthropic-organization-id");
-        return name == null ? null : name.hashCode();
-    }
-
     double toClockMinute() {
         return 60 - Math.floorMod(date().toEpochMilli(), 60_000) / 1000.0;
     }
@@ -100,7 +92,7 @@ public final class ResponseHead {
     /** Seconds that the headers ask to wait: a positive {@code retry-after-ms}, else {@code Retry-After}. */
     @Nullable
     Double hint() {
-        Double millis = millis("retry-after-ms");
+        Double millis = hintInMillis();
         if (millis != null) {
             return millis;
         }
@@ -108,6 +100,11 @@ public final class ResponseHead {
         Double seconds = Values.number(text);
         Instant instant = seconds == null ? Values.instant(text) : null;
         return Values.hint(instant != null ? (Double) Values.secondsBetween(date(), instant) : seconds);
+    }
+
+    @Nullable
+    Double hintInMillis() {
+        return millis("retry-after-ms");
     }
 
     /** Like {@link #hint}, for a status call: there a success may also say when to ask again. */

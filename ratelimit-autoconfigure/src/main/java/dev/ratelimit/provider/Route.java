@@ -7,24 +7,35 @@ import org.jspecify.annotations.Nullable;
 /**
  * What a request's method and path say about it, for any provider.
  *
- * @param generation whether it runs a model, embeddings included
- * @param idempotent whether a second run changes nothing
+ * @param generation whether it is the path of a call to a model, embeddings included. Other APIs have such paths too
+ * @param chat whether that model answers in text
+ * @param readOnly whether, at a provider of models, it only reads its input
  * @param model the model that the path names, still encoded
  * @param modelAt where that name starts in the path
  */
 public record Route(
-        boolean generation, boolean idempotent, @Nullable String model, int modelAt) {
+        boolean generation,
+        boolean chat,
+        boolean readOnly,
+        @Nullable String model,
+        int modelAt) {
 
-    private static final List<String> GENERATION = List.of(
+    private static final List<String> CHAT = List.of(
             "/completions",
             "/completion",
             "/interactions",
             "/responses",
             "/messages",
-            "/embeddings",
-            "/embed",
             "/chat",
             "/generate",
+            ":generateContent",
+            ":streamGenerateContent",
+            "/converse",
+            "/converse-stream");
+
+    private static final List<String> OTHER_MODELS = List.of(
+            "/embeddings",
+            "/embed",
             "/rerank",
             "/moderations",
             "/images/generations",
@@ -32,15 +43,11 @@ public record Route(
             "/audio/transcriptions",
             "/audio/translations",
             "/ocr",
-            ":generateContent",
-            ":streamGenerateContent",
             ":embedContent",
             ":batchEmbedContents",
             ":predict",
             ":rawPredict",
             ":streamRawPredict",
-            "/converse",
-            "/converse-stream",
             "/invoke",
             "/invoke-with-response-stream");
     /** These read their input and keep nothing, like a GET. */
@@ -71,10 +78,14 @@ public record Route(
     private static final Set<String> IDEMPOTENT = Set.of("GET", "HEAD", "OPTIONS", "PUT", "DELETE");
 
     public static Route of(String method, String rawPath) {
-        boolean idempotent = IDEMPOTENT.contains(method)
-                || (method.equals("POST") && READ_ONLY.stream().anyMatch(rawPath::endsWith));
-        if (!method.equals("POST") || !generates(rawPath)) {
-            return new Route(false, idempotent, null, 0);
+        boolean post = method.equals("POST");
+        boolean readOnly = post && endsWithAny(rawPath, READ_ONLY);
+        // Adding a message to a thread, or to a chat product's channel, stores it and runs nothing.
+        boolean stores =
+                rawPath.endsWith("/messages") && !rawPath.endsWith("/v1/messages") && !rawPath.equals("/messages");
+        boolean chat = post && !stores && endsWithAny(rawPath, CHAT);
+        if (!chat && !(post && endsWithAny(rawPath, OTHER_MODELS))) {
+            return new Route(false, false, readOnly, null, 0);
         }
         for (String marker : MODEL_MARKERS) {
             int start = rawPath.indexOf(marker) + marker.length();
@@ -82,22 +93,25 @@ public record Route(
                     ? -1
                     : marker.equals("/models/") ? rawPath.lastIndexOf(':') : rawPath.indexOf('/', start);
             if (end > start) {
-                return new Route(true, idempotent, rawPath.substring(start, end), start);
+                return new Route(true, chat, readOnly, rawPath.substring(start, end), start);
             }
         }
-        return new Route(true, idempotent, null, 0);
+        return new Route(true, chat, readOnly, null, 0);
     }
 
     /** Whether a request to a host that we know nothing of is surely for a model. */
     public static boolean looksLikeModelCall(String rawPath, HeaderView headers) {
-        return UNMISTAKABLE.stream().anyMatch(rawPath::endsWith) || headers.first("anthropic-version") != null;
+        return endsWithAny(rawPath, UNMISTAKABLE) || headers.first("anthropic-version") != null;
     }
 
-    private static boolean generates(String path) {
-        for (String suffix : GENERATION) {
+    public static boolean isIdempotent(String method) {
+        return IDEMPOTENT.contains(method);
+    }
+
+    private static boolean endsWithAny(String path, List<String> suffixes) {
+        for (String suffix : suffixes) {
             if (path.endsWith(suffix)) {
-                // Adding a message to a thread, or to a chat product's channel, stores it and runs nothing.
-                return !suffix.equals("/messages") || path.endsWith("/v1/messages") || path.equals("/messages");
+                return true;
             }
         }
         return false;

@@ -16,15 +16,14 @@ import org.jspecify.annotations.Nullable;
  * @param readings the headers' readings, and one from an error's text if that states a limit and its use
  * @param refillsSoon whether a spent long quota provably has room again within a minute
  * @param date the provider's clock, in whole seconds
- * @param organisation stands for the owner of the key, if the provider names one
+ *
  */
 public record Verdict(
         Diagnosis diagnosis,
         List<Reading> readings,
         boolean refillsSoon,
         Statement statement,
-        @Nullable Instant date,
-        @Nullable Integer organisation) {
+        @Nullable Instant date) {
 
     public static Verdict success(ResponseHead head, List<Reading> readings) {
         return new Verdict(
@@ -39,8 +38,7 @@ public record Verdict(
                 readings,
                 false,
                 new Statement(null, null, head.statedSlots()),
-                head.statedDate(),
-                head.organisation());
+                head.statedDate());
     }
 
     /** For an attempt that got no response. */
@@ -57,7 +55,6 @@ public record Verdict(
                 List.of(),
                 false,
                 Statement.NONE,
-                null,
                 null);
     }
 
@@ -74,16 +71,15 @@ public record Verdict(
                 readings,
                 false,
                 statement,
-                date,
-                organisation);
+                date);
     }
 
     public Verdict withoutLimits() {
-        return new Verdict(diagnosis, List.of(), false, Statement.NONE, date, organisation);
+        return new Verdict(diagnosis, List.of(), false, Statement.NONE, date);
     }
 
     /** What the scope learns from. */
     public Answer answer(Moment receivedAt, @Nullable Usage usage) {
-        return new Answer(diagnosis, readings, refillsSoon, statement, date, organisation, receivedAt, usage);
+        return new Answer(diagnosis, readings, refillsSoon, statement, date, receivedAt, usage);
     }
 }

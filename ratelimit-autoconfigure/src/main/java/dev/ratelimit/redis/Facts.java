@@ -27,7 +27,6 @@ record Facts(
     static Facts take(Budget budget, Moment now) {
         budget.instances(1, now);
         List<LimitFacts> limits = budget.limits().stream()
-                .filter(known -> known.source() != KnownLimit.Source.RAMP)
                 .map(known -> new LimitFacts(
                         known,
                         known.limit().left(now) + budget.claimed().in(known.unit()),

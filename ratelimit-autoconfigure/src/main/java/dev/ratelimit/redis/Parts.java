@@ -26,6 +26,9 @@ final class Parts {
     static final String SLOTS = "slots";
     static final String RAMP = "ramp";
 
+    /** The stored reason of an operator's pause, after those of a hold. */
+    private static final int OPERATOR = 5;
+
     private static final Pattern PAIR = Pattern.compile("(\\w+)=(-?[\\d.]+(?:[Ee][+-]?\\d+)?)");
     private static final Pattern LIMIT_KEY = Pattern.compile("header:[0-3]:.*|(found|learned):[0-3]|configured:.*");
 
@@ -71,32 +74,36 @@ final class Parts {
     ObjectNode write(Budget.Pause pause) {
         Hold hold = pause.hold();
         Moment at = pause.changedAt();
-        Moment end = hold == null
-                ? at
-                : hold.isDated() ? hold.until() : hold.isBlock() ? hold.lapsesAt() : hold.testAt(Moment.NEVER);
-        // Others are told of a block only once a test has confirmed it.
+        boolean paused = pause.byOperatorUntil().isAfter(at);
+        Moment end = paused
+                ? pause.byOperatorUntil()
+                : hold == null
+                        ? at
+                        : hold.isDated() ? hold.until() : hold.isBlock() ? hold.lapsesAt() : hold.probeAt(Moment.NEVER);
+        // Others are told of a block only once a probe has confirmed it.
         Hold.Why why =
                 hold == null || ((hold.why() == Hold.Why.BILLING || hold.why() == Hold.Why.QUOTA) && !hold.isBlock())
                         ? Hold.Why.BACKOFF
                         : hold.why();
-        boolean lifts = hold == null || why == Hold.Why.OPERATOR;
+        boolean lifts = hold == null || paused;
+        boolean stops = hold != null || paused;
         return part(
                         at,
                         Map.of(
                                 "until",
                                 time(end),
                                 "why",
-                                (double) why.ordinal(),
+                                (double) (paused ? OPERATOR : why.ordinal()),
                                 "dated",
-                                hold != null && hold.isDated() && why != Hold.Why.OPERATOR ? 1.0 : 0.0,
+                                hold != null && hold.isDated() && !paused ? 1.0 : 0.0,
                                 "setAt",
-                                hold == null ? 0 : time(at),
+                                stops ? time(at) : 0,
                                 "probedAt",
                                 time(at),
                                 "liftedAt",
                                 lifts ? time(at) : 0))
                 .put("ends", millis(end))
-                .put("set", hold == null ? 0 : millis(at))
+                .put("set", stops ? millis(at) : 0)
                 .put("lifted", lifts ? millis(at) : 0);
     }
 
@@ -144,15 +151,17 @@ final class Parts {
         return new Budget.Slots(learned >= 1 ? (int) learned : Budget.UNCAPPED, version(part));
     }
 
-    @Nullable
-    Hold hold(JsonNode part, Moment now) {
+    /** What stops calls, as another instance has stored it. */
+    Budget.Pause pause(JsonNode part, Moment now) {
         Moment end = moment(part.path("ends").asDouble(0) / 1000);
         Moment setAt = moment(part.path("set").asDouble(0) / 1000);
         ToDoubleFunction<String> state = state(part);
-        Hold.Why why = Hold.Why.values()[
-                (int) Math.max(0, Math.min(Hold.Why.values().length - 1, state.applyAsDouble("why")))];
-        boolean dated = state.applyAsDouble("dated") == 1 || why == Hold.Why.OPERATOR;
-        return end.isAfter(now) ? new Hold(why, setAt, setAt, dated ? end : setAt, 1, 1) : null;
+        int why = Math.clamp((long) state.applyAsDouble("why"), 0, OPERATOR);
+        Hold hold = why == OPERATOR || !end.isAfter(now)
+                ? null
+                : new Hold(Hold.Why.values()[why], setAt, setAt, state.applyAsDouble("dated") == 1 ? end : setAt, 1, 1);
+        return new Budget.Pause(
+                hold, why == OPERATOR ? end : Moment.LONG_AGO, version(part).orEarlier(now));
     }
 
     double pace(JsonNode part) {

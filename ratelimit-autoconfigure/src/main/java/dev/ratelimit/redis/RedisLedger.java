@@ -219,7 +219,15 @@ final class RedisLedger implements BudgetStore.Ledger {
             replicas.get(i).write(budgets.addObject(), facts.get(i), batch.refused, parts, i == 0);
             keep = facts.get(i).limits().stream()
                     .mapToDouble(limit -> limit.known().windowSeconds())
-                    .reduce(Math.max(keep, hold == null ? 0 : hold.until().since(now)), Math::max);
+                    .reduce(
+                            Math.max(
+                                    keep,
+                                    facts.get(i)
+                                            .pause()
+                                            .byOperatorUntil()
+                                            .orLater(hold == null ? now : hold.until())
+                                            .since(now)),
+                            Math::max);
         }
         request.put("keepMs", Math.round(keep * 1000));
         batch.release.forEach(request.putArray("release")::add);
@@ -229,7 +237,7 @@ final class RedisLedger implements BudgetStore.Ledger {
                 bookings.addObject()
                         .put("lease", lease)
                         .put("urgent", booking.urgent())
-                        .put("test", booking.test())
+                        .put("test", booking.probe())
                         .putArray("cost"),
                 booking.cost()));
         return request;
@@ -324,7 +332,7 @@ final class RedisLedger implements BudgetStore.Ledger {
         local.update((budgets, time) -> {
             IntStream.range(0, steps.size()).forEach(i -> steps.get(i).accept(budgets.get(i), time));
             capped = budgets.stream().anyMatch(budget -> budget.slots() != Budget.UNCAPPED);
-            paused = budgets.stream().anyMatch(budget -> budget.hold(time) != null);
+            paused = budgets.stream().anyMatch(budget -> budget.isStopped(time));
         });
     }
 

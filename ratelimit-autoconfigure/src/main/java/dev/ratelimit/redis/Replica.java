@@ -133,9 +133,7 @@ final class Replica {
                 .toList();
         JsonNode pause = stored.path(Parts.PAUSE);
         String id = pause.path("id").asString(pauseId);
-        Budget.Pause theirs = id.equals(pauseId)
-                ? null
-                : new Budget.Pause(parts.hold(pause, now), parts.version(pause).orEarlier(now));
+        Budget.Pause theirs = id.equals(pauseId) ? null : parts.pause(pause, now);
         pauseId = id;
         Budget.Slots slots = stored.has(Parts.SLOTS) ? parts.slots(stored.path(Parts.SLOTS)) : null;
         return (budget, time) -> {
@@ -144,7 +142,7 @@ final class Replica {
                     sameLife && missing.contains(known.key()) && known.source() != KnownLimit.Source.CONFIGURED);
             limits.forEach(limit -> adopt(budget, limit, time));
             if (theirs != null && isShared(Parts.PAUSE, budget.pause().changedAt())) {
-                budget.pause(theirs.hold(), theirs.changedAt());
+                budget.pause(theirs);
                 shared.put(Parts.PAUSE, theirs.changedAt());
             }
             if (slots != null && isShared(Parts.SLOTS, budget.learnedSlots().knownAt())) {

@@ -30,13 +30,17 @@ final class BudgetBulkhead implements Bulkhead, Bulkhead.Metrics {
 
     @Override
     public boolean tryAcquirePermission() {
-        Taking admission = Taking.current();
-        boolean permitted =
-                budgets.with(budget, (own, now) -> own.takeSlot(admission != null && admission.isTest()), true);
-        if (admission != null) {
-            // A slot goes back through the entry that it was taken through.
-            admission.took(permitted, () -> {});
-        }
+        boolean permitted = Admitting.isUnderWay()
+                || budgets.with(
+                        budget,
+                        (own, now) -> {
+                            boolean free = own.running() < own.slots();
+                            if (free) {
+                                own.takeSlot();
+                            }
+                            return free;
+                        },
+                        true);
         publish(permitted ? BulkheadOnCallPermittedEvent::new : BulkheadOnCallRejectedEvent::new);
         return permitted;
     }
@@ -50,6 +54,9 @@ final class BudgetBulkhead implements Bulkhead, Bulkhead.Metrics {
 
     @Override
     public void releasePermission() {
+        if (Admitting.isUnderWay()) {
+            return;
+        }
         budgets.with(
                 budget,
                 (own, now) -> {

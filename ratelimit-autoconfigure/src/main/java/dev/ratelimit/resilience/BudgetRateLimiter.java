@@ -32,31 +32,18 @@ final class BudgetRateLimiter implements RateLimiter, RateLimiter.Metrics {
 
     @Override
     public boolean acquirePermission(int permits) {
-        Taking admission = Taking.current();
-        Cost cost = Cost.only(unit, permits);
         boolean permitted = permits > 0
-                && budgets.with(
-                        budget,
-                        (own, now) -> {
-                            boolean taken = (admission != null || own.hold(now) == null)
-                                    && own.take(unit, permits, admission != null && admission.isTest(), now);
-                            if (taken && admission == null) {
-                                own.owe(cost);
-                            }
-                            return taken;
-                        },
-                        true);
-        if (admission != null) {
-            admission.took(
-                    permitted,
-                    () -> budgets.with(
-                            budget,
-                            (own, now) -> {
-                                own.charge(known -> true, cost.times(-1), now);
-                                return true;
-                            },
-                            true));
-        }
+                && (Admitting.isUnderWay()
+                        || budgets.with(
+                                budget,
+                                (own, now) -> {
+                                    boolean taken = !own.isStopped(now) && own.take(unit, permits, now);
+                                    if (taken) {
+                                        own.owe(Cost.only(unit, permits));
+                                    }
+                                    return taken;
+                                },
+                                true));
         if (events.hasConsumers()) {
             events.consumeEvent(
                     permitted
@@ -117,7 +104,7 @@ final class BudgetRateLimiter implements RateLimiter, RateLimiter.Metrics {
         return budgets.with(
                 budget,
                 (own, now) -> own.limits().stream()
-                        .filter(known -> known.unit() == unit && known.source() != KnownLimit.Source.RAMP)
+                        .filter(known -> known.unit() == unit)
                         .min(Comparator.comparingDouble(known -> known.limit().left(now)))
                         .map(known -> read.apply(known, now))
                         .orElse(none),

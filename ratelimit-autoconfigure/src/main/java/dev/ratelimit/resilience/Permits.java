@@ -26,12 +26,8 @@ public final class Permits {
     /** An entry that refuses does not say until when, so it is asked again after this long. */
     private static final double BREAKER_RETRY_SECONDS = 0.25;
 
-    private static final double FOREIGN_RETRY_SECONDS = 0.05;
+    private static final double ENTRY_RETRY_SECONDS = 0.05;
 
-    /** Our own budget refuses only when another thread got in between, and admission can tell how long for. */
-    private static final double OWN_RETRY_SECONDS = 0.001;
-
-    private final Taking taking;
     /** The last that was taken is the first to go back. */
     private final Deque<Bulkhead> slots = new ArrayDeque<>(2);
 
@@ -41,9 +37,7 @@ public final class Permits {
     private double seconds;
     private boolean probe;
 
-    Permits(Taking taking) {
-        this.taking = taking;
-    }
+    Permits() {}
 
     /** Whether an entry refused. Everything has then been given back. */
     public boolean denied() {
@@ -65,14 +59,15 @@ public final class Permits {
         return probe;
     }
 
-    void pass(@Nullable CircuitBreaker breaker) {
+    /** With {@code regardless}, an open breaker does not stop the call. */
+    void pass(@Nullable CircuitBreaker breaker, boolean regardless) {
         if (breaker == null || denied) {
             return;
         }
         if (guarded(breaker::tryAcquirePermission, true)) {
             unjudged.add(breaker);
             probe |= breaker.getState() == CircuitBreaker.State.HALF_OPEN;
-        } else {
+        } else if (!regardless) {
             deny(WaitCause.OPEN_BREAKER, BREAKER_RETRY_SECONDS);
         }
     }
@@ -84,7 +79,7 @@ public final class Permits {
         if (guarded(bulkhead::tryAcquirePermission, true)) {
             slots.push(bulkhead);
         } else {
-            deny(WaitCause.CONCURRENCY, taking.refusedByBudget() ? OWN_RETRY_SECONDS : FOREIGN_RETRY_SECONDS);
+            deny(WaitCause.CONCURRENCY, ENTRY_RETRY_SECONDS);
         }
     }
 
@@ -96,7 +91,7 @@ public final class Permits {
         double wait = guarded(() -> limiter.reservePermission((int) Math.ceil(amount)), 0L) / 1e9;
         WaitCause budget = unit == Unit.REQUESTS ? WaitCause.REQUEST_BUDGET : WaitCause.TOKEN_BUDGET;
         if (wait < 0) {
-            deny(budget, taking.refusedByBudget() ? OWN_RETRY_SECONDS : FOREIGN_RETRY_SECONDS);
+            deny(budget, ENTRY_RETRY_SECONDS);
         } else if (wait > seconds) {
             cause = budget;
             seconds = wait;
@@ -112,8 +107,7 @@ public final class Permits {
 
     /** The call was never sent. */
     public void giveBack() {
-        taking.refund();
-        slots.forEach(bulkhead -> guarded(bulkhead::releasePermission));
+        Admitting.run(() -> slots.forEach(bulkhead -> guarded(bulkhead::releasePermission)));
         slots.clear();
         judge(breaker -> breaker.releasePermission());
     }
@@ -139,7 +133,7 @@ public final class Permits {
     /** The attempt is over. */
     public void release() {
         judge(CircuitBreaker::releasePermission);
-        slots.forEach(bulkhead -> guarded(bulkhead::onComplete));
+        Admitting.run(() -> slots.forEach(bulkhead -> guarded(bulkhead::onComplete)));
     }
 
     private void judge(Consumer<CircuitBreaker> verdict) {

@@ -32,9 +32,9 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The application's registries, as the path of every permit. Each budget has a bulkhead {@code ratelimit:<budget>} and
- * a rate limiter {@code ratelimit:<budget>:<unit>} for each unit that it limits. Whatever stands under such a name is
- * what gets asked, whoever put it there.
+ * The application's registries. Each budget has a bulkhead {@code ratelimit:<budget>} and
+ * a rate limiter {@code ratelimit:<budget>:<unit>} for each unit that it limits. Ours only show the budget. What the
+ * application puts under such a name is asked too, after the budget has let a call go.
  */
 public final class Registries {
 
@@ -151,15 +151,15 @@ public final class Registries {
         return entries.computeIfAbsent(budget, name -> new Entries());
     }
 
-    /** Takes a slot and the cost at every step, or nothing. The first step is the scope's. */
-    public Permits take(String baseUrl, List<Step> path, Cost cost, boolean test) {
-        try (Taking taking = new Taking(test)) {
-            Permits permits = new Permits(taking);
-            permits.pass(findBreaker(baseUrl));
-            permits.pass(findBreaker(path.get(0).budget));
+    /** Asks every entry on the path for a slot and the cost, and takes all or nothing. The first step is the scope's. */
+    public Permits take(String baseUrl, List<Step> path, Cost cost, boolean pastBreakers) {
+        Permits permits = new Permits();
+        permits.pass(findBreaker(baseUrl), pastBreakers);
+        permits.pass(findBreaker(path.getFirst().budget), pastBreakers);
+        Admitting.run(() -> {
             // From the outside in, so that a scope never counts a call as running that its account has no slot for.
-            for (int i = path.size() - 1; i >= 0; i--) {
-                Entries own = install(path.get(i));
+            for (Step step : path.reversed()) {
+                Entries own = install(step);
                 if (own != null) {
                     permits.take(own.bulkhead);
                     for (Unit unit : UNITS) {
@@ -167,8 +167,8 @@ public final class Registries {
                     }
                 }
             }
-            return permits;
-        }
+        });
+        return permits;
     }
 
     private @Nullable Entries install(Step step) {

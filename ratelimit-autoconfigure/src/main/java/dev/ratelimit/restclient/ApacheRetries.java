@@ -2,7 +2,7 @@ package dev.ratelimit.restclient;
 
 import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
-import java.io.IOException;
+import dev.ratelimit.spring.Redirects;
 import java.net.URISyntaxException;
 import org.apache.hc.client5.http.impl.DefaultHttpRequestRetryStrategy;
 import org.apache.hc.client5.http.protocol.HttpClientContext;
@@ -11,7 +11,7 @@ import org.apache.hc.core5.http.HttpResponse;
 import org.apache.hc.core5.http.protocol.HttpContext;
 import org.jspecify.annotations.Nullable;
 
-/** Apache HttpClient's own retries, for every host but those whose retries the starter owns. */
+/** Apache HttpClient's own retries, less those after a provider's 429 or 503, which the starter makes. */
 public final class ApacheRetries extends DefaultHttpRequestRetryStrategy {
 
     private final Engine engine;
@@ -20,15 +20,20 @@ public final class ApacheRetries extends DefaultHttpRequestRetryStrategy {
         this.engine = engine;
     }
 
-    @Override
-    public boolean retryRequest(HttpRequest request, IOException failure, int count, HttpContext context) {
-        return !covered(request) && super.retryRequest(request, failure, count, context);
-    }
-
+    /** Apache asks this of every response, also of those that it then follows as redirects. */
     @Override
     public boolean retryRequest(HttpResponse response, int count, HttpContext context) {
+        HttpRequest request = HttpClientContext.cast(context).getRequest();
+        if (context.getAttribute(Redirects.AFTER_POST) != null && response.getCode() >= 400) {
+            response.setHeader(Redirects.AFTER_POST, "true");
+        } else if (response.getCode() >= 301
+                && response.getCode() <= 303
+                && covered(request)
+                && request.getMethod().equals("POST")) {
+            context.setAttribute(Redirects.AFTER_POST, true);
+        }
         return super.retryRequest(response, count, context)
-                && !covered(HttpClientContext.cast(context).getRequest());
+                && (context.getAttribute(Redirects.AFTER_POST) != null || !covered(request));
     }
 
     private boolean covered(@Nullable HttpRequest request) {

@@ -1,5 +1,7 @@
 package dev.ratelimit.restclient;
 
+import static java.util.Objects.requireNonNullElse;
+
 import dev.ratelimit.call.Call;
 import dev.ratelimit.call.CallRequest;
 import dev.ratelimit.call.Endpoint;
@@ -11,7 +13,6 @@ import dev.ratelimit.spring.SpringHeaders;
 import java.io.IOException;
 import java.net.URI;
 import java.nio.ByteBuffer;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpRequest;
 import org.springframework.http.client.ClientHttpRequestExecution;
@@ -29,14 +30,41 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
         this.engine = engine;
     }
 
-    boolean covers(URI uri) {
-        return engine.find(uri, HeaderView.NONE) != null;
+    @Nullable
+    Endpoint endpoint(URI uri) {
+        return engine.find(uri, HeaderView.NONE);
+    }
+
+    boolean observes(Endpoint endpoint) {
+        return engine.observes(endpoint);
     }
 
     @Override
     public ClientHttpResponse intercept(HttpRequest request, byte[] body, ClientHttpRequestExecution execution)
             throws IOException {
-        return intercept(request, body, execution, () -> factoryOf(execution));
+        // A client that was given the interceptor twice goes through the loop once.
+        Endpoint endpoint = request.getAttributes().containsKey(LIMITED)
+                ? null
+                : engine.find(request.getURI(), new SpringHeaders(request.getHeaders()));
+        Object factory = endpoint == null ? null : factoryOf(execution);
+        if (endpoint == null || ClientPools.isMock(factory)) {
+            SpringHeaders.removeControl(request.getHeaders());
+            return execution.execute(request, body);
+        }
+        request.getAttributes().put(LIMITED, true);
+        try {
+            return call(
+                            endpoint,
+                            request,
+                            ByteBuffer.wrap(body),
+                            true,
+                            true,
+                            factory,
+                            (sent, other, attempt) -> execution.execute(sent, requireNonNullElse(other, body)))
+                    .run();
+        } finally {
+            request.getAttributes().remove(LIMITED);
+        }
     }
 
     /** Spring does not tell an interceptor its client's request factory. The end of the chain holds it. */
@@ -44,36 +72,26 @@ public final class RateLimitInterceptor implements ClientHttpRequestInterceptor 
         return Fields.read(Fields.last(execution, ClientHttpRequestExecution.class), "requestFactory");
     }
 
-    ClientHttpResponse intercept(
-            HttpRequest request, byte[] body, ClientHttpRequestExecution execution, Supplier<@Nullable Object> factory)
-            throws IOException {
-        // A client that was given the interceptor twice goes through the loop once.
-        Endpoint endpoint = request.getAttributes().containsKey(LIMITED)
-                ? null
-                : engine.find(request.getURI(), new SpringHeaders(request.getHeaders()));
-        Object sender = endpoint == null ? null : factory.get();
-        if (endpoint == null || ClientPools.isMock(sender)) {
-            SpringHeaders.removeControl(request.getHeaders());
-            return execution.execute(request, body);
-        }
+    RestClientCall call(
+            Endpoint endpoint,
+            HttpRequest request,
+            ByteBuffer body,
+            boolean whole,
+            boolean replayable,
+            @Nullable Object factory,
+            RestClientCall.Sender sender) {
         Call call = engine.call(
                 endpoint,
                 new CallRequest(
                         request.getMethod().name(),
                         request.getURI(),
                         new SpringHeaders(request.getHeaders()),
-                        ByteBuffer.wrap(body),
-                        () -> true,
+                        body,
+                        whole,
+                        () -> replayable,
                         null,
                         true,
-                        ClientPools.of(sender, request.getURI())));
-        request.getAttributes().put(LIMITED, true);
-        try {
-            return new RestClientCall(
-                            call, request, body, execution, engine.ticker().clock())
-                    .run();
-        } finally {
-            request.getAttributes().remove(LIMITED);
-        }
+                        ClientPools.of(factory, request.getURI())));
+        return new RestClientCall(call, request, sender, engine.ticker().clock());
     }
 }

@@ -4,11 +4,14 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.RateLimitException;
+import dev.ratelimit.call.Attempt;
 import dev.ratelimit.call.BlockingCall;
 import dev.ratelimit.call.Call;
 import dev.ratelimit.call.Reroute;
 import dev.ratelimit.call.SyntheticRefusal;
 import dev.ratelimit.provider.HeaderView;
+import dev.ratelimit.retry.Delivery;
+import dev.ratelimit.spring.Redirects;
 import dev.ratelimit.spring.SpringHeaders;
 import java.io.IOException;
 import java.io.InputStream;
@@ -21,12 +24,12 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpRequest;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.HttpStatusCode;
-import org.springframework.http.client.ClientHttpRequestExecution;
 import org.springframework.http.client.ClientHttpResponse;
 import org.springframework.http.client.support.HttpRequestWrapper;
 import org.springframework.util.MultiValueMapAdapter;
@@ -35,24 +38,40 @@ import org.springframework.web.client.HttpClientErrorException;
 /** One RestClient request in the attempt loop. */
 final class RestClientCall extends BlockingCall<ClientHttpResponse> {
 
+    /** Spring AI's and LangChain4j's retry loops, which call their clients on the same thread. */
+    private static final Pattern RETRY_LOOP = Pattern.compile(
+            "org\\.springframework\\.core\\.retry\\.RetryTemplate|dev\\.langchain4j\\.internal\\.RetryUtils");
+
+    /** The way down to the client. */
+    interface Sender {
+        /** Without {@code otherBody}, it sends the caller's. */
+        ClientHttpResponse send(HttpRequest request, byte @Nullable [] otherBody, Attempt attempt) throws IOException;
+    }
+
     private final HttpRequest request;
-    private final byte[] body;
-    private final ClientHttpRequestExecution execution;
+    private final Sender sender;
     private final Clock clock;
 
-    RestClientCall(Call call, HttpRequest request, byte[] body, ClientHttpRequestExecution execution, Clock clock) {
+    RestClientCall(Call call, HttpRequest request, Sender sender, Clock clock) {
         super(call);
         this.request = request;
-        this.body = body;
-        this.execution = execution;
+        this.sender = sender;
         this.clock = clock;
+    }
+
+    @Override
+    public boolean retriesByItself() {
+        return StackWalker.getInstance()
+                .walk(frames -> frames.anyMatch(
+                        frame -> RETRY_LOOP.matcher(frame.getClassName()).matches()));
     }
 
     /** Each attempt gets its own headers, since later interceptors add to them on every pass. */
     @Override
-    protected ClientHttpResponse exchange(@Nullable Reroute reroute) throws IOException {
+    protected ClientHttpResponse exchange(Attempt attempt) throws IOException {
+        Reroute reroute = attempt.reroute();
         HttpHeaders headers = reroute == null ? SpringHeaders.copy(request.getHeaders()) : sealed(reroute);
-        HttpRequest attempt = new HttpRequestWrapper(request) {
+        HttpRequest sent = new HttpRequestWrapper(request) {
             @Override
             public URI getURI() {
                 return reroute == null ? request.getURI() : reroute.uri();
@@ -63,7 +82,12 @@ final class RestClientCall extends BlockingCall<ClientHttpResponse> {
                 return headers;
             }
         };
-        return execution.execute(attempt, reroute == null ? body : reroute.body());
+        ClientHttpResponse response = sender.send(sent, reroute == null ? null : reroute.body(), attempt);
+        if (response.getStatusCode().isError()
+                && Redirects.answersLaterGet(request.getMethod(), null, response, response.getHeaders())) {
+            attempt.reached(Delivery.CARRIED_OUT);
+        }
+        return response;
     }
 
     /** Headers that ignore what a later interceptor adds, which may be the original's credentials. */

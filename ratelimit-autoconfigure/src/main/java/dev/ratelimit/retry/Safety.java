@@ -1,14 +1,13 @@
 package dev.ratelimit.retry;
 
 import dev.ratelimit.Diagnosis;
+import java.util.List;
 
-/** How much harm it can do to carry a request out twice. This table stands above every retry policy. */
+/** How much harm it can do to carry a request out twice. This table stands above every retry policy, pool and fallback. */
 public enum Safety {
     /** Its provider is only observed, so everything is left to the client. */
     OBSERVED,
-    /** The body cannot be produced again. */
-    ONE_SHOT,
-    /** A generation that acts at the provider or beyond: only a refusal proves that it did not run. */
+    /** A generation that acts at the provider or beyond. It is sent again only if it provably did not run. */
     EFFECTS,
     /** A route that we do not know. We repeat refusals, and leave other failures to the client's own policy. */
     UNKNOWN,
@@ -17,32 +16,43 @@ public enum Safety {
     /** Idempotent, or opted in by the user. */
     REPEATABLE;
 
-    /** Whether an attempt that ended like this may be made again. */
-    public boolean allowsRetry(Diagnosis answer, boolean refillsSoon) {
-        if (this == OBSERVED || (this == EFFECTS && answer.status() != null && answer.status() / 100 != 4)) {
+    /** Whether the starter may send the request again, to any destination. */
+    boolean allowsAnother(Setback last, List<Setback> earlier) {
+        if (!last.client().replayable() || (last.delivery() == Delivery.CARRIED_OUT && this != REPEATABLE)) {
             return false;
         }
-        return switch (answer.kind()) {
-            case SUCCESS, PERMANENT, TOO_LARGE, BILLING -> false;
-            case UNREACHABLE, REQUEST_RATE, TOKEN_RATE, RATE, CONCURRENCY, CAPACITY -> this != ONE_SHOT;
-            case LONG_QUOTA -> this != ONE_SHOT && refillsSoon;
-            case TRANSIENT -> this == GENERATION || this == REPEATABLE;
-            case UNKNOWN_OUTCOME -> this == REPEATABLE;
+        Diagnosis.Kind kind = last.kind();
+        return switch (this) {
+            case OBSERVED -> false;
+            case EFFECTS -> last.didNotRun();
+            // An overload is a refusal, whatever its status.
+            case UNKNOWN ->
+                last.didNotRun()
+                        || kind == Diagnosis.Kind.CAPACITY
+                        || !(kind.isOutage() || kind == Diagnosis.Kind.PERMANENT);
+            case GENERATION -> kind != Diagnosis.Kind.UNKNOWN_OUTCOME || mayRunAgain(last, earlier);
+            case REPEATABLE -> true;
         };
     }
 
-    /** Whether the client's own retries stay in force after this answer, as they would without the starter. */
-    public boolean leavesToClient(Diagnosis answer) {
-        return this == OBSERVED
-                || switch (answer.kind()) {
-                    case PERMANENT -> this != EFFECTS || answer.status() == null || answer.status() < 500;
-                    case TRANSIENT, UNKNOWN_OUTCOME -> this == UNKNOWN;
-                    default -> false;
-                };
+    /** Each run may be billed. One after a broken connection is allowed, since most often the first never ran. */
+    private static boolean mayRunAgain(Setback last, List<Setback> earlier) {
+        long repeats = earlier.stream()
+                .filter(each -> each.kind() == Diagnosis.Kind.UNKNOWN_OUTCOME)
+                .count();
+        return repeats < Math.max(last.broke() ? 1 : 0, last.client().replacedRetries());
     }
 
-    /** Whether the client may repeat the request after a broken connection, as it sees fit. */
-    public boolean leavesRecoveryToClient() {
-        return this == UNKNOWN || this == OBSERVED;
+    /** Whether the client's own retries stay in force once the starter has stopped, as they would without it. */
+    public boolean leavesToClient(Setback last) {
+        if (this == OBSERVED || this == EFFECTS) {
+            return this == OBSERVED || (last.kind() == Diagnosis.Kind.PERMANENT && last.didNotRun());
+        }
+        return last.delivery() == Delivery.CARRIED_OUT
+                || switch (last.kind()) {
+                    case PERMANENT, UNKNOWN_OUTCOME -> true;
+                    case TRANSIENT, UNREACHABLE -> this == UNKNOWN && !last.didNotRun();
+                    default -> false;
+                };
     }
 }

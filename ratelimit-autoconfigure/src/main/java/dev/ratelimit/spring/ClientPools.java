@@ -60,7 +60,11 @@ public final class ClientPools {
         if (client != null && type.startsWith("org.apache.hc.")) {
             return Apache.pool(client, uri);
         }
-        return client != null && Fields.read(client, "maxConnectionsPerDestination") instanceof Integer jetty
+        // Jetty's other transports may speak HTTP/2, where a connection carries many calls.
+        return client != null
+                        && Fields.read(client, "transport") instanceof Object transport
+                        && transport.getClass().getSimpleName().equals("HttpClientTransportOverHTTP")
+                        && Fields.read(client, "maxConnectionsPerDestination") instanceof Integer jetty
                 ? new ConnectionPool(client, jetty)
                 : null;
     }

@@ -2,6 +2,7 @@ package dev.ratelimit.spring;
 
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.call.CallContext;
+import dev.ratelimit.call.Transactions;
 import dev.ratelimit.call.Watches;
 import dev.ratelimit.call.WebRequest;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -31,7 +32,9 @@ public final class ReactorContexts {
                         ? chain.get(CallOptions.class).over(thread.options())
                         : thread.options(),
                 chain.getOrDefault(WebRequest.class, thread.request()),
-                chain.getOrDefault(Watches.ID, null));
+                chain.getOrDefault(Watches.ID, null),
+                thread.transaction() || Transactions.inReactor(chain::hasKey),
+                chain.getOrDefault(CallContext.SENDING, thread.within()));
     }
 
     public static Context write(Context chain, CallContext context) {

@@ -63,7 +63,8 @@ public final class StreamHooks implements BeanPostProcessor {
                         "org.springframework.ai.mistralai.MistralAiChatModel" -> {
                     return signalling(bean, false);
                 }
-                case "org.springframework.ai.google.genai.GoogleGenAiChatModel" -> {
+                case "org.springframework.ai.google.genai.GoogleGenAiChatModel",
+                        "org.springframework.ai.bedrock.converse.BedrockProxyChatModel" -> {
                     return signalling(bean, true);
                 }
                 default -> {}

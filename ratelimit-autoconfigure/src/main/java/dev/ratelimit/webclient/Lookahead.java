@@ -167,6 +167,10 @@ abstract class Lookahead implements CoreSubscriber<DataBuffer> {
         return cancelled;
     }
 
+    final synchronized boolean hasEnded() {
+        return done;
+    }
+
     final synchronized boolean isSubscribed() {
         return subscribed;
     }

@@ -19,6 +19,9 @@ import reactor.core.publisher.Mono;
 /** Paces and retries a {@code WebClient}'s calls. Boot's builder has it; add this bean first to one built by hand. */
 public final class RateLimitFilter implements ExchangeFilterFunction {
 
+    /** A request attribute, for a library that repeats a call after a timeout or a broken connection by itself. */
+    public static final String RETRIES_BY_ITSELF = RateLimitFilter.class.getName() + ".retries";
+
     private final Engine engine;
 
     public RateLimitFilter(Engine engine) {
@@ -47,7 +50,8 @@ public final class RateLimitFilter implements ExchangeFilterFunction {
                 request,
                 writers(end),
                 ClientPools.of(Fields.read(end, "connector"), request.url()),
-                next);
+                next,
+                end.equals(next));
     }
 
     private static @Nullable List<HttpMessageWriter<?>> writers(Object end) {

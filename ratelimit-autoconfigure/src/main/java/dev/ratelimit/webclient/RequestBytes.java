@@ -2,9 +2,11 @@ package dev.ratelimit.webclient;
 
 import static java.util.Objects.requireNonNullElse;
 
-import dev.ratelimit.call.CallRequest;
+import dev.ratelimit.call.Attempt;
+import dev.ratelimit.call.BodyCopy;
 import dev.ratelimit.call.Reroute;
 import dev.ratelimit.provider.HeaderView;
+import dev.ratelimit.retry.Delivery;
 import dev.ratelimit.spring.SpringHeaders;
 import java.io.ByteArrayOutputStream;
 import java.net.URI;
@@ -53,7 +55,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
 
     /** A publisher's body would stream without the starter, so only so much of one is kept. */
     private static final int MOST_JSON =
-            (int) Math.min(CallRequest.MOST_JSON_BYTES, Runtime.getRuntime().maxMemory() / 64);
+            (int) Math.min(BodyCopy.MOST_BYTES, Runtime.getRuntime().maxMemory() / 64);
 
     private static final int MOST_OTHER = 1024 * 1024;
 
@@ -71,6 +73,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
             SingletonSupplier.of(() -> ExchangeStrategies.withDefaults().messageWriters());
 
     private final ClientRequest original;
+    private final boolean observed;
 
     /** Null if the client's are unknown: then {@link #bytes} only size the call, until the first attempt brings the writers. */
     private volatile @Nullable List<HttpMessageWriter<?>> writers;
@@ -90,10 +93,17 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
     private @Nullable Function<ClientHttpRequest, Mono<Void>> stream;
     private @Nullable Runnable abandon;
     private volatile boolean streamed;
+    private volatile @Nullable ClientHttpRequest sent;
 
-    RequestBytes(ClientRequest original, @Nullable List<HttpMessageWriter<?>> writers) {
+    /** With {@code observed}, no more is kept of a publisher than tells its model. */
+    RequestBytes(ClientRequest original, @Nullable List<HttpMessageWriter<?>> writers, boolean observed) {
+        this.observed = observed;
         this.original = original;
         this.writers = writers;
+    }
+
+    boolean hasRetryPolicy() {
+        return original.attributes().containsKey(RateLimitFilter.RETRIES_BY_ITSELF);
     }
 
     /** Whether the body is a plain value, which can be written twice. */
@@ -153,6 +163,12 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
         return new SpringHeaders(original.headers());
     }
 
+    /** The connector's own request for the latest attempt. */
+    @Nullable
+    ClientHttpRequest sent() {
+        return sent;
+    }
+
     boolean replayable() {
         return !streamed;
     }
@@ -168,9 +184,19 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
     void answered() {
         discard();
         bytes = null;
+        sent = null;
     }
 
-    ClientRequest request(@Nullable Reroute reroute) {
+    /** With {@code direct}, no later filter can replace the body, so the attempt hears whether the client has asked for it. */
+    ClientRequest request(Attempt attempt, boolean direct) {
+        Reroute reroute = attempt.reroute();
+        boolean watched = direct
+                && isExact()
+                && bytes != null
+                && bytes.hasRemaining()
+                && getMethod().equals(HttpMethod.POST);
+        attempt.reached(watched ? Delivery.UNSENT : Delivery.UNKNOWN);
+        Runnable taken = () -> attempt.reached(watched ? Delivery.SENT : Delivery.UNKNOWN);
         ClientRequest.Builder builder = ClientRequest.from(original).attribute(LIMITED, true);
         if (reroute != null) {
             return builder.url(reroute.uri())
@@ -181,13 +207,12 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
                         replace(message.getHeaders(), reroute);
                         message.getCookies().clear();
                         message.getHeaders().setContentLength(reroute.body().length);
-                        return message.writeWith(
-                                Mono.fromSupplier(() -> message.bufferFactory().wrap(reroute.body())));
+                        return message.writeWith(buffer(message, ByteBuffer.wrap(reroute.body()), taken));
                     })
                     .build();
         }
         return (SpringHeaders.hasControl(original.headers()) ? builder.headers(SpringHeaders::removeControl) : builder)
-                .body(this::insert)
+                .body((message, context) -> insert(message, context, taken))
                 .build();
     }
 
@@ -202,7 +227,8 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
         }
     }
 
-    private Mono<Void> insert(ClientHttpRequest message, BodyInserter.Context context) {
+    private Mono<Void> insert(ClientHttpRequest message, BodyInserter.Context context, Runnable taken) {
+        sent = message;
         HttpHeaders target = message.getHeaders();
         SpringHeaders.removeControl(target);
         if (writers == null) {
@@ -212,7 +238,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
             commitActions = null;
             return Mono.<Void>create(
                             done -> done.onCancel(write(Context.of(done.contextView()), done::success, done::error)))
-                    .then(Mono.defer(() -> insert(message, context)));
+                    .then(Mono.defer(() -> insert(message, context, taken)));
         }
         // What the writers set, such as the type and length, is set at the same point as it would have been.
         written.forEach((name, values) -> {
@@ -240,9 +266,15 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
             target.setContentLength(body.remaining());
         }
         // A connector sends a Mono with its length and a Flux in chunks.
-        Mono<DataBuffer> buffer =
-                Mono.fromSupplier(() -> message.bufferFactory().wrap(body.duplicate()));
+        Mono<DataBuffer> buffer = buffer(message, body, taken);
         return message.writeWith(single ? buffer : Flux.from(buffer).hide());
+    }
+
+    private static Mono<DataBuffer> buffer(ClientHttpRequest message, ByteBuffer body, Runnable taken) {
+        return Mono.fromSupplier(() -> {
+            taken.run();
+            return message.bufferFactory().wrap(body.duplicate());
+        });
     }
 
     @Override
@@ -256,8 +288,11 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
         }
         String type = requireNonNullElse(getHeaders().getFirst(HttpHeaders.CONTENT_TYPE), "");
         return Mono.create(done -> {
-            Collector collector =
-                    new Collector(done, type.contains("json") && !type.contains("nd") ? MOST_JSON : MOST_OTHER);
+            Collector collector = new Collector(
+                    done,
+                    observed
+                            ? BodyCopy.START_BYTES
+                            : type.contains("json") && !type.contains("nd") ? MOST_JSON : MOST_OTHER);
             done.onCancel(collector::cancel);
             Flux.from(body).subscribe(collector);
         });

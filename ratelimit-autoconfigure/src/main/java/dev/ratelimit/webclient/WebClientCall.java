@@ -5,13 +5,16 @@ import dev.ratelimit.RateLimitException;
 import dev.ratelimit.admission.ConnectionPool;
 import dev.ratelimit.call.Attempt;
 import dev.ratelimit.call.Call;
+import dev.ratelimit.call.CallContext;
 import dev.ratelimit.call.CallRequest;
 import dev.ratelimit.call.ControlHeaders;
 import dev.ratelimit.call.Endpoint;
 import dev.ratelimit.call.Engine;
 import dev.ratelimit.call.Watches;
 import dev.ratelimit.provider.HeaderView;
+import dev.ratelimit.retry.Delivery;
 import dev.ratelimit.spring.ReactorContexts;
+import dev.ratelimit.spring.Redirects;
 import dev.ratelimit.spring.SpringHeaders;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -40,6 +43,7 @@ final class WebClientCall implements Call.Transport {
     private final Engine engine;
     private final RequestBytes request;
     private final ExchangeFunction next;
+    private final boolean direct;
     private final MonoSink<ClientResponse> sink;
     private final Context context;
 
@@ -54,7 +58,9 @@ final class WebClientCall implements Call.Transport {
     /** Hands over the last answer, in case waiting for a retry comes to nothing. */
     private @Nullable Consumer<CallOutcome> kept;
 
-    private WebClientCall(Engine engine, RequestBytes request, ExchangeFunction next, MonoSink<ClientResponse> sink) {
+    private WebClientCall(
+            Engine engine, RequestBytes request, ExchangeFunction next, boolean direct, MonoSink<ClientResponse> sink) {
+        this.direct = direct;
         this.engine = engine;
         this.request = request;
         this.next = next;
@@ -62,18 +68,24 @@ final class WebClientCall implements Call.Transport {
         this.context = Context.of(sink.contextView());
     }
 
-    /** {@code writers} are the client's own, or null if they are unknown. */
+    /** {@code writers} are the client's own, or null if they are unknown. With {@code direct}, no filter comes after ours. */
     static Mono<ClientResponse> of(
             Engine engine,
             Endpoint endpoint,
             ClientRequest request,
             @Nullable List<HttpMessageWriter<?>> writers,
             @Nullable ConnectionPool pool,
-            ExchangeFunction next) {
+            ExchangeFunction next,
+            boolean direct) {
         return Mono.defer(() -> {
             AtomicReference<@Nullable WebClientCall> started = new AtomicReference<>();
             return Mono.<ClientResponse>create(sink -> {
-                        WebClientCall run = new WebClientCall(engine, new RequestBytes(request, writers), next, sink);
+                        WebClientCall run = new WebClientCall(
+                                engine,
+                                new RequestBytes(request, writers, engine.observes(endpoint)),
+                                next,
+                                direct && writers != null,
+                                sink);
                         started.set(run);
                         run.begin(endpoint, pool);
                     })
@@ -121,6 +133,7 @@ final class WebClientCall implements Call.Transport {
                 request.getURI(),
                 headers,
                 request.bytes(),
+                request.bytes() != null,
                 request::replayable,
                 context.getOrDefault(OBSERVATION, null),
                 request.isExact(),
@@ -173,7 +186,7 @@ final class WebClientCall implements Call.Transport {
             exchange = head;
             if (!cancelled) {
                 try {
-                    Mono.defer(() -> next.exchange(request.request(attempt.reroute())))
+                    Mono.defer(() -> next.exchange(request.request(attempt, direct)))
                             .subscribe(head);
                 } catch (Error fatal) {
                     // Reactor throws these instead of signalling them, and on this thread nobody would hear of it.
@@ -181,6 +194,11 @@ final class WebClientCall implements Call.Transport {
                 }
             }
         });
+    }
+
+    @Override
+    public boolean retriesByItself() {
+        return request.hasRetryPolicy();
     }
 
     @Override
@@ -210,21 +228,34 @@ final class WebClientCall implements Call.Transport {
 
     private final class Head extends BaseSubscriber<ClientResponse> {
         private final Attempt attempt;
+
+        /** A later filter may make a call of its own, which must not wait for this one. */
+        private final Context sending;
+
         private boolean answered;
 
         Head(Attempt attempt) {
             this.attempt = attempt;
+            this.sending = direct ? context : context.put(CallContext.SENDING, attempt.scope());
         }
 
         @Override
         public Context currentContext() {
-            return context;
+            return sending;
         }
 
         @Override
         protected void hookOnNext(ClientResponse response) {
             // From here the body's subscription is the one to cancel.
             exchange = null;
+            if (response.statusCode().isError()
+                    && Redirects.answersLaterGet(
+                            request.getMethod(),
+                            request.sent(),
+                            response,
+                            response.headers().asHttpHeaders())) {
+                attempt.reached(Delivery.CARRIED_OUT);
+            }
             Reader body = new Reader(
                     attempt,
                     response,
@@ -251,7 +282,7 @@ final class WebClientCall implements Call.Transport {
                 return;
             }
 
-            CallOutcome outcome = answered ? attempt.close(true) : attempt.failed(error);
+            CallOutcome outcome = answered ? attempt.close(Attempt.Body.CUT) : attempt.failed(error);
             if (outcome == null && !answered) {
                 kept = last -> sink.error(last.attachTo(error));
                 attempt.retry();
@@ -336,7 +367,8 @@ final class WebClientCall implements Call.Transport {
         private void closeWhenBoth() {
             if (steps.incrementAndGet() >= 2) {
                 Throwable error = cut;
-                CallOutcome outcome = attempt.close(error != null);
+                CallOutcome outcome = attempt.close(
+                        error != null ? Attempt.Body.CUT : hasEnded() ? Attempt.Body.ENDED : Attempt.Body.OPEN);
                 if (outcome != null && error != null) {
                     outcome.attachTo(error);
                 }

@@ -95,7 +95,6 @@ function beliefs(scope, limits) {
   return element('details', {},
     element('summary', {}, 'What is believed, and why'),
     rows.length ? table(['Belief', 'Source', 'Evidence', 'Next test'], rows) : element('p', {}, 'No limit has been stated or met.'),
-    scope.sharesQuotaWith.length > 0 && element('p', {}, `It shares its quota with ${scope.sharesQuotaWith.join(', ')}.`),
     attempts.length > 0 && table(['Recent attempt', 'Status', 'Meaning', 'Try', 'Waited'], attempts));
 }
 

@@ -224,14 +224,13 @@ class SmallHeapRun {
         for (int round = 0; round < LOAD; round++) {
             mayAnswer = new CompletableFuture<>();
             List<CompletableFuture<String>> answers = new ArrayList<>();
-            // Spring holds a body twice while it buffers it for an interceptor, so they start one after another.
+            int before = requests.get();
             for (int i = 0; i < 3; i++) {
-                int before = requests.get();
                 answers.add(Mono.fromCallable(send)
                         .subscribeOn(Schedulers.boundedElastic())
                         .toFuture());
-                await().atMost(Duration.ofMinutes(1)).until(() -> requests.get() > before);
             }
+            await().atMost(Duration.ofMinutes(1)).until(() -> requests.get() == before + 3);
             mayAnswer.complete(null);
             assertThat(answers).extracting(CompletableFuture::join).containsOnly("ok");
         }

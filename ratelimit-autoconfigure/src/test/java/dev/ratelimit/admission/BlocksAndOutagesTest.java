@@ -19,11 +19,11 @@ class BlocksAndOutagesTest {
     private final Sim sim = new Sim();
 
     @Test
-    void anEmptyAccountFailsFastOnceATestHasConfirmedItAndATestFindsTheTopUp() {
+    void anEmptyAccountFailsFastOnceAProbeHasConfirmedItAndAProbeFindsTheTopUp() {
         sim.oneWay = () -> 0.005;
         List<SimCall> first = sim.always(Fault.noCredit()).batch(50, call -> {});
         assertThat(sim.finish().end()).isLessThan(2);
-        assertThat(first).filteredOn(call -> !call.sentAt.isEmpty()).hasSize(3);
+        assertThat(first).filteredOn(call -> !call.sentAt.isEmpty()).hasSize(Sim.COLD_BURST + 1);
         assertThat(sim.one().outcome.refusal()).isEqualTo(Refusal.of(Refusal.Reason.BILLING));
         assertThat(sim.limiter.controls.blocked()).isOne();
         sim.time.advance(10);
@@ -112,7 +112,7 @@ class BlocksAndOutagesTest {
                 .singleElement()
                 .satisfies(breaker -> assertThat(breaker.getState()).isEqualTo(CircuitBreaker.State.OPEN));
         sim.finish();
-        assertThat(duringOutage).hasValueLessThan(35);
+        assertThat(duringOutage).hasValueLessThan(Sim.COLD_BURST + 15);
         assertThat(sim.calls.stream().filter(call -> !call.succeeded())).isEmpty();
         assertThat(sim.end()).isLessThan(80);
     }

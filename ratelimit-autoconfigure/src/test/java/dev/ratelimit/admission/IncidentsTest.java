@@ -41,7 +41,7 @@ class IncidentsTest {
     @Test
     void aStormStaysBounded(CapturedOutput output) {
         Sim sim = new Sim().always(Fault.noCredit());
-        sim.batch(2000, call -> call.key("key-" + sim.calls.size() % 200));
+        sim.batch(8000, call -> call.key("key-" + sim.calls.size() % 200));
         sim.finish();
         assertThat(output.getOut().lines().filter(line -> line.contains("are blocked")))
                 .hasSize(20);

@@ -235,8 +235,18 @@ class ModelCheckTest {
     private static Request request(long call) {
         return new Request(
                 call,
-                new Request.Terms(Priority.NORMAL, Priority.NORMAL, "", null, Demand.NONE, 0, new Moment(10), null),
+                new Request.Terms(
+                        Priority.NORMAL,
+                        Priority.NORMAL,
+                        "",
+                        null,
+                        null,
+                        Demand.NONE,
+                        0,
+                        new Moment(10),
+                        null,
+                        Request.Exemption.NONE),
                 0,
-                List.of(new Request.Target(SPEC, Moment.LONG_AGO, Moment.LONG_AGO, false, false)));
+                List.of(new Request.Target(SPEC, Moment.LONG_AGO, Moment.LONG_AGO, false, Request.OnOutage.WAIT)));
     }
 }

@@ -59,7 +59,7 @@ class RaceTest {
                         .headers());
                 Call call = limiter.engine.call(
                         limiter.engine.endpoints().find(uri),
-                        new CallRequest("GET", uri, headers, null, () -> true, null, false, null));
+                        new CallRequest("GET", uri, headers, null, false, () -> true, null, false, null));
                 call.start(new Call.Transport() {
                     @Override
                     public void send(Attempt attempt) {
@@ -68,8 +68,8 @@ class RaceTest {
                                     limiter.scopes().get(0).slots().get(0).running(), Math::max);
                             attempt.head(200, HeaderView.of(Map.of()), 1);
                             attempt.decide(Attempt.Body.OPEN, () -> false);
-                            attempt.close(false);
-                            attempt.close(false);
+                            attempt.close(Attempt.Body.OPEN);
+                            attempt.close(Attempt.Body.OPEN);
                         });
                     }
 

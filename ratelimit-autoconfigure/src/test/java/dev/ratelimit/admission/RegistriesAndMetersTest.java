@@ -11,7 +11,6 @@ import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.RateLimits;
 import dev.ratelimit.Reply;
 import dev.ratelimit.WaitCause;
-import dev.ratelimit.budget.KnownLimit;
 import dev.ratelimit.observation.RateLimitsEndpoint;
 import dev.ratelimit.support.Apps;
 import dev.ratelimit.support.Sim;
@@ -179,7 +178,7 @@ class RegistriesAndMetersTest {
         ScopeView scope = endpoint.scopes("p", null, "m").scopes().get(0);
         assertThat(scope.limits())
                 .extracting(ScopeView.LimitView::source)
-                .containsExactly(KnownLimit.Source.RAMP, KnownLimit.Source.HEADER);
+                .containsExactly(ScopeView.Source.RAMP, ScopeView.Source.HEADER);
         assertThat(scope.recentAttempts().get(1))
                 .extracting(
                         ScopeView.AttemptView::status, ScopeView.AttemptView::code, ScopeView.AttemptView::requestId)

@@ -264,9 +264,10 @@ class SchedulerTest {
     void aBatchOf100000FitsTheDefaultsAndNeedsOneTimer() {
         Sim sim = new Sim("providers.p.per-model.requests=1000");
         sim.batch(100_000, call -> {});
-        assertThat(sim.limiter.controls.queueDepth(Priority.NORMAL)).isEqualTo(99_999);
-        // Admission's, and the one request on its way.
-        assertThat(sim.time.timers()).isEqualTo(2);
+        int secondsShare = 1000 / 60;
+        assertThat(sim.limiter.controls.queueDepth(Priority.NORMAL)).isEqualTo(100_000 - secondsShare);
+        // Admission's, and one for each request on its way.
+        assertThat(sim.time.timers()).isEqualTo(1 + secondsShare);
     }
 
     @Test

@@ -119,11 +119,14 @@ class BesideOtherLayersTest {
     }
 
     @Test
-    void aRetryTemplateOfAnyNameRepeatsNoTimeout() {
+    void aRetryTemplateOfAnyNameKeepsItsPolicyForATimeoutAndAddsNothingToOurRetries() {
+        OllamaChatModel model = context.getBean(OllamaChatModel.class);
         provider.failAlways(Fault.of(504, ""));
-        assertThatThrownBy(() -> context.getBean(OllamaChatModel.class).call("hi"))
-                .isNotNull();
-        assertThat(provider.requests()).isOne();
+        assertThatThrownBy(() -> model.call("hi")).isNotNull();
+        assertThat(provider.requests()).isEqualTo(4);
+        provider.reset().failAlways(Fault.rateLimited(Duration.ofMillis(5)));
+        assertThatThrownBy(() -> model.call("hi")).isNotNull();
+        assertThat(provider.requests()).isEqualTo(5);
     }
 
     @Test

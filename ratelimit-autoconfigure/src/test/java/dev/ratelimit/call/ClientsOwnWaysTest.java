@@ -164,7 +164,11 @@ class ClientsOwnWaysTest {
                         .build()))
                 .addInterceptor(ours)
                 .build();
-        try (Response response = post(client, path + "?" + script, "{}").execute()) {
+        try (Response response = post(
+                        client,
+                        path + "?" + script,
+                        path.contains("images") ? "{}" : "{\"model\":\"m\",\"input\":\"hi\"}")
+                .execute()) {
             assertThat(response.isSuccessful()).isEqualTo(repeated);
             assertThat(response.header(SdkRetries.SHOULD_RETRY)).isEqualTo(repeated ? "false" : null);
         }
@@ -181,7 +185,7 @@ class ClientsOwnWaysTest {
     }
 
     @Test
-    void aWaitingCallLeavesASharedDispatcherAlone() throws IOException {
+    void aWaitingCallGivesItsPlaceInASharedDispatcherBack() throws IOException {
         OkHttpClient client = new OkHttpClient.Builder().addInterceptor(ours).build();
         post(client, "/v1/responses", "{}").execute().close();
         controls.pause(scope -> true, Duration.ofMinutes(1));
@@ -191,8 +195,9 @@ class ClientsOwnWaysTest {
         assertThat(List.of(
                         client.dispatcher().getMaxRequests(),
                         client.dispatcher().getMaxRequestsPerHost()))
-                .containsExactly(64, 5);
+                .containsExactly(65, 5);
         waiting.cancel();
+        await().until(() -> client.dispatcher().getMaxRequests() == 64);
     }
 
     @Test

@@ -68,7 +68,8 @@ class PoolTest {
         assertThat(sim.finish().lost()).isZero();
         assertThat(sim.end()).isLessThan(1.03 * (0.98 * 60 + 0.54));
         QUOTAS.forEach((key, quota) -> assertThat(served.get(key)).isCloseTo(quota, within(quota / 20)));
-        assertThat(sim.refused).isLessThan(12);
+        assertThat(sim.refusedLater).isLessThan(12);
+        assertThat(sim.refused - sim.refusedLater).isLessThan(QUOTAS.size() * Sim.COLD_BURST);
     }
 
     @ParameterizedTest
@@ -88,7 +89,7 @@ class PoolTest {
         assertThat(sim.finish().lost()).isZero();
         assertThat(sim.calls).allMatch(call -> call.accepted == 1);
         assertThat(sim.end()).isLessThan(80);
-        assertThat(sim.calls.stream().mapToInt(call -> call.sentAt.size()).sum())
+        assertThat(sim.calls.stream().mapToInt(call -> call.sentAt.size()).sum() - (sim.refused - sim.refusedLater))
                 .isLessThan(trouble.equals("forbidden") ? 2400 : 1660);
     }
 
@@ -134,9 +135,9 @@ class PoolTest {
                 "providers.z.pool[1].base-url=http://west.test",
                 "providers.z.pool[1].model=chat-west");
         List<SimCall> chat =
-                azure.batch(9, call -> call.url = "http://east.test/openai/deployments/chat-east/chat/completions");
+                azure.batch(50, call -> call.url = "http://east.test/openai/deployments/chat-east/chat/completions");
         List<SimCall> other =
-                azure.batch(9, call -> call.url = "http://east.test/openai/deployments/vectors/embeddings");
+                azure.batch(50, call -> call.url = "http://east.test/openai/deployments/vectors/embeddings");
         azure.finish();
         assertThat(chat)
                 .extracting(SimCall::reroute)

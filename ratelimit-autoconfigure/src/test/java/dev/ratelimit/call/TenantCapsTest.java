@@ -163,6 +163,7 @@ class TenantCapsTest {
                                 HeaderView.ofSingle(
                                         CallOptions.defaults().tenant("ann").headers()),
                                 null,
+                                false,
                                 () -> true,
                                 null,
                                 false,

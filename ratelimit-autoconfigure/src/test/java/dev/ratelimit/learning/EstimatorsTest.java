@@ -20,10 +20,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
-import java.util.Set;
-import java.util.function.DoubleFunction;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -36,7 +33,7 @@ class EstimatorsTest {
     private static final Cost ONE = Cost.only(Unit.REQUESTS, 1);
 
     private final AttemptLog log = new AttemptLog();
-    private final Spending spending = new Spending(COSTS, log, List.of());
+    private final Spending spending = new Spending(COSTS, log);
 
     private static Moment at(double seconds) {
         return new Moment(seconds);
@@ -186,19 +183,8 @@ class EstimatorsTest {
     }
 
     @Test
-    void onlyThoseWhoseCallsAccountForWhatIsMissingShareAQuota() {
-        Map<String, Double> sent = Map.of("a", 40.0, "b", 100.0);
-        DoubleFunction<HeaderEstimator.Shortfall> missing =
-                amount -> new HeaderEstimator.Shortfall(amount, 2, 30, at(0));
-        assertThat(SharedQuota.find(missing.apply(138), 1, sent, Set.of())).containsOnly("a", "b");
-        assertThat(SharedQuota.find(missing.apply(41), 1, sent, Set.of())).containsOnly("a");
-        assertThat(SharedQuota.find(missing.apply(300), 1, sent, Set.of())).isEmpty();
-        assertThat(SharedQuota.find(missing.apply(0), 1, sent, Set.of("a"))).isEmpty();
-    }
-
-    @Test
     void refusedTestsComeEverMoreSeldomAndPassedOnesEverFaster() {
-        TestSchedule schedule = TestSchedule.FRESH;
+        ProbeSchedule schedule = ProbeSchedule.FRESH;
         List<Double> pauses = new ArrayList<>();
         for (int i = 0; i < 4; i++) {
             schedule = schedule.sent(0.3, at(0)).refused(0.01, at(0));
@@ -209,16 +195,6 @@ class EstimatorsTest {
             schedule = schedule.sent(0.3, at(0));
         }
         assertThat(schedule.dueAt().seconds()).isCloseTo(0.03, within(1e-9));
-    }
-
-    @Test
-    void thePaceIsBoundedUntilSomethingAnswers() {
-        Pace pace = Stream.iterate(Pace.COLD, each -> each.raised(ONE))
-                .skip(1000)
-                .findFirst()
-                .orElseThrow();
-        assertThat(pace.perSecond()).isEqualTo(150);
-        assertThat(pace.answered(500).raised(ONE).perSecond()).isGreaterThan(500);
     }
 
     @Test

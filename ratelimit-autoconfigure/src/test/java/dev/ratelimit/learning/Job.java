@@ -33,8 +33,10 @@ final class Job {
     /** A batch that keeps so many calls open, or, with a width of 0, calls that come at their own times. */
     private record Load(List<SimCall> calls, int width, double[] at) {}
 
-    /** {@code refusedShare} leaves out refusals that no client could have avoided. */
+    /** {@code refusedShare} leaves out refusals that no client could have avoided, and those of the cold burst. */
     record Result(long lost, double overIdeal, double refusedShare, double waitP95) {}
+
+    private static final double COLD_SECONDS = 3;
 
     final Random random;
     private final long seed;
@@ -171,6 +173,7 @@ final class Job {
                 .limit(instances)
                 .toList();
         int[] refused = {0};
+        int[] coldRefused = {0};
         sim.oneWay = () -> roundTrip / 2 + 0.005 * sim.random.nextDouble();
         sim.time.advance(start);
         sim.enforcers.put("main", enforcer());
@@ -180,7 +183,10 @@ final class Job {
             SimCall.Answer answer = fault == null
                     ? sim.answer(call, dialect, quota)
                     : new SimCall.Answer(fault, fault.status() == 200 ? call.latency : 0, null);
-            refused[0] += fault == null && answer.response().status() == 429 ? 1 : 0;
+            if (fault == null && answer.response().status() == 429) {
+                boolean cold = sim.time.now() - start < COLD_SECONDS && ++coldRefused[0] <= Sim.COLD_BURST;
+                refused[0] += cold ? 0 : 1;
+            }
             return answer;
         };
         for (int i = 0; i < loads.size(); i++) {

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.within;
 
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
-import dev.ratelimit.budget.KnownLimit;
+import dev.ratelimit.admission.ScopeView;
 import dev.ratelimit.support.Sim;
 import dev.ratelimit.support.SimCall;
 import dev.ratelimit.testkit.Dialect;
@@ -63,7 +63,7 @@ class LearningTest {
         Sim sim = new Sim().enforce(Dialect.ANTHROPIC, Quota.unlimited().withConcurrent(5));
         sim.batch(10_000, call -> call.latency = 1);
         sim.time.advance(30);
-        assertThat(sim.limiter.scopes().get(0).slots().get(0).source()).isEqualTo(KnownLimit.Source.LEARNED);
+        assertThat(sim.limiter.scopes().get(0).slots().get(0).source()).isEqualTo(ScopeView.Source.LEARNED);
         change(sim, Quota.unlimited().withConcurrent(30));
         sim.time.advance(90);
         assertThat(acceptedPerSecond(sim, 20)).isGreaterThan(26);

@@ -186,7 +186,8 @@ class PacingTest {
             double ideal = sim.ideal(job.quota);
             assertThat(sim.lost()).isZero();
             assertThat((double) sim.refusedLater).isLessThanOrEqualTo(job.refusedShare * job.calls);
-            assertThat(sim.refused - sim.refusedLater).isLessThanOrEqualTo(COLD_REFUSALS);
+            assertThat(sim.refused - sim.refusedLater)
+                    .isLessThanOrEqualTo(Math.max(COLD_REFUSALS, job.instances * Sim.COLD_BURST));
             assertThat(sim.end())
                     .as("%s", instances.get(0).scopes().get(0).limits())
                     .isLessThanOrEqualTo(job.overIdeal * ideal + COLD_SECONDS);

@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.ratelimit.CallOutcome;
+import dev.ratelimit.admission.ScopeView;
 import dev.ratelimit.budget.ChargingRule;
-import dev.ratelimit.budget.KnownLimit;
 import dev.ratelimit.call.Endpoints;
 import dev.ratelimit.call.Engine;
 import dev.ratelimit.support.Sim;
@@ -42,7 +42,7 @@ class MeteringTest {
     private static List<String> limits(Sim sim) {
         return sim.limiter.scopes().stream()
                 .flatMap(scope -> scope.limits().stream())
-                .filter(limit -> limit.source() != KnownLimit.Source.RAMP)
+                .filter(limit -> limit.source() != ScopeView.Source.RAMP)
                 .map(limit -> limit.name() + " " + limit.kind() + " " + (long) limit.remaining())
                 .toList();
     }
@@ -77,7 +77,7 @@ class MeteringTest {
         Sim sim = new Sim("providers.p.type=anthropic");
         Fault none = Fault.of(429, "{\"error\":{\"message\":\"Over your limit of 0 input tokens per minute\"}}");
         sim.provider = call -> call.body != null ? SimCall.Answer.of(none) : SimCall.Answer.ok(0.1);
-        IntStream.range(0, 5).forEach(i -> post(sim, "/v1/messages", "{'model':'m'," + tier + "}"));
+        IntStream.range(0, 40).forEach(i -> post(sim, "/v1/messages", "{'model':'m','messages':[]," + tier + "}"));
         sim.finish();
         assertThat(sim.limiter.controls.blocked()).isOne();
         assertThat(sim.one().succeeded()).isTrue();
@@ -87,7 +87,7 @@ class MeteringTest {
     void aFastCallReadsTheFastLimits() {
         Sim sim = new Sim()
                 .always(ok("anthropic-fast-input-tokens-limit: 9000 | anthropic-fast-input-tokens-remaining: 5000"));
-        post(sim, "/v1/messages", "{'model':'m','speed':'fast'}");
+        post(sim, "/v1/messages", "{'model':'m','messages':[],'speed':'fast'}");
         assertThat(limits(sim.finish())).singleElement().asString().startsWith("fast-input-tokens bucket");
     }
 

@@ -10,7 +10,6 @@ import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.admission.ScopeView;
-import dev.ratelimit.budget.Hold;
 import dev.ratelimit.observation.RateLimitsHealth;
 import dev.ratelimit.support.Client;
 import dev.ratelimit.support.RedisServer;
@@ -200,7 +199,7 @@ class RedisStoreTest extends StoreContract {
         Instance instance = instance();
         assertThat(instance.refusal().retryAt()).isAfter(Instant.parse("2099-12-31T23:59:00Z"));
         ScopeView scope = instance.limiter.scopes().get(0);
-        assertThat(scope.pause().reason()).isEqualTo(Hold.Why.HINT);
+        assertThat(scope.pause().reason()).isEqualTo(ScopeView.Reason.HINT);
         assertThat(scope.limits())
                 .extracting(limit -> limit.name() + " " + limit.limit())
                 .containsExactlyInAnyOrder("ramp 85.0", "requests 500.0", "learned-requests 294.0");

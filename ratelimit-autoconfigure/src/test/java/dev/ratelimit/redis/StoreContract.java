@@ -8,7 +8,7 @@ import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.TimeSource;
-import dev.ratelimit.budget.Hold;
+import dev.ratelimit.admission.ScopeView;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.FakeProvider;
 import dev.ratelimit.testkit.Fault;
@@ -53,7 +53,7 @@ abstract class StoreContract {
     }
 
     /** Waits for a pause to reach the store, which no call does. */
-    private void awaitPause(String budget, Hold.Why why) {
+    private void awaitPause(String budget, ScopeView.Reason why) {
         await().until(() -> redis() == null
                 || new ReactiveStringRedisTemplate(redis())
                         .opsForValue()
@@ -115,7 +115,7 @@ abstract class StoreContract {
                 .forEach(i -> assertThat(
                                 first.send(CallOptions.of(Priority.INTERACTIVE)).join())
                         .isEqualTo(429));
-        awaitPause("p/team/m", Hold.Why.HINT);
+        awaitPause("p/team/m", ScopeView.Reason.HINT);
         Instance second = instance();
         assertThat(second.refusal().retryAt())
                 .isCloseTo(Instant.now().plusSeconds(100), within(10, ChronoUnit.SECONDS));
@@ -130,7 +130,7 @@ abstract class StoreContract {
         provider.failAlways(Fault.noCredit());
         Instance first = instance();
         IntStream.range(0, 3).forEach(i -> first.send(PLAIN).join());
-        awaitPause("p/team/m", Hold.Why.BILLING);
+        awaitPause("p/team/m", ScopeView.Reason.BILLING);
         assertThat(instance().refusal().reason()).isEqualTo(Refusal.Reason.BILLING);
     }
 

@@ -18,6 +18,7 @@ import dev.ratelimit.testkit.Quota;
 import java.io.IOException;
 import java.net.ConnectException;
 import java.net.SocketTimeoutException;
+import java.net.URI;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
@@ -166,7 +167,10 @@ class RetryTest {
                 : status > 0
                         ? SimCall.Answer.of(Fault.of(status, ""))
                         : SimCall.Answer.failing(
-                                status == 0 ? new SocketTimeoutException("Read timed out") : new ConnectException());
+                                status == 0
+                                        ? new SocketTimeoutException("Read timed out")
+                                        : new ConnectException("Connection refused: "
+                                                + URI.create(Sim.BASE).getHost() + ":80"));
         SimCall call = optedIn.call()
                 .set(each -> {
                     each.method = method;

@@ -34,8 +34,11 @@ import org.springframework.ai.openai.OpenAiChatOptions;
 import org.springframework.context.ApplicationContext;
 import org.springframework.http.MediaType;
 import org.springframework.http.client.JdkClientHttpRequestFactory;
+import org.springframework.http.client.JettyClientHttpRequestFactory;
 import org.springframework.http.client.ReactorClientHttpRequestFactory;
 import org.springframework.http.client.reactive.JdkClientHttpConnector;
+import org.springframework.http.client.reactive.JettyClientHttpConnector;
+import org.springframework.http.client.reactive.ReactorClientHttpConnector;
 import org.springframework.web.client.RestClient;
 import org.springframework.web.client.support.RestClientAdapter;
 import org.springframework.web.reactive.function.client.WebClient;
@@ -43,6 +46,8 @@ import org.springframework.web.reactive.function.client.support.WebClientAdapter
 import org.springframework.web.service.annotation.PostExchange;
 import org.springframework.web.service.invoker.HttpExchangeAdapter;
 import org.springframework.web.service.invoker.HttpServiceProxyFactory;
+import reactor.netty.http.HttpProtocol;
+import reactor.netty.http.client.HttpClient;
 import software.amazon.awssdk.services.bedrockruntime.BedrockRuntimeAsyncClient;
 import software.amazon.awssdk.services.bedrockruntime.BedrockRuntimeClient;
 
@@ -139,6 +144,27 @@ public record Client(String name, UnaryOperator<String> call, UnaryOperator<Stri
                 openAi(openAi.build()),
                 anthropic(anthropic.build()),
                 langChain4j(context.getBeanProvider(LangChain4jClients.class).getIfAvailable(), url));
+    }
+
+    /** Further clients for a server with TLS. */
+    static List<Client> forTls(ApplicationContext context, String url) {
+        WebClient.Builder web = context.getBean(WebClient.Builder.class).baseUrl(url);
+        RestClient.Builder rest = context.getBean(RestClient.Builder.class).baseUrl(url);
+        return List.of(
+                web(
+                        "WebClient on Reactor Netty with HTTP/2",
+                        web.clone()
+                                .clientConnector(new ReactorClientHttpConnector(
+                                        HttpClient.create().protocol(HttpProtocol.H2)))
+                                .build()),
+                web(
+                        "WebClient on Jetty",
+                        web.clone()
+                                .clientConnector(new JettyClientHttpConnector())
+                                .build()),
+                rest(
+                        "RestClient on Jetty",
+                        rest.requestFactory(new JettyClientHttpRequestFactory()).build()));
     }
 
     private static Client web(String name, WebClient client) {

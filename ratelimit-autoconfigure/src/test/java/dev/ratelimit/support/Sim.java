@@ -33,6 +33,9 @@ public final class Sim {
     /** The share of each prompt that the provider really charges. */
     public double charged = 1;
 
+    /** The calls that a cold scope sends at once. */
+    public static final int COLD_BURST = 32;
+
     public int refused;
     /** Refusals after the first five seconds, which are the cold start. */
     public int refusedLater;

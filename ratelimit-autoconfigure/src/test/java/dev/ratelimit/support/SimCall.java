@@ -118,6 +118,7 @@ public final class SimCall implements Call.Transport {
                         uri,
                         HeaderView.ofSingle(headers),
                         ByteBuffer.wrap(json.getBytes(UTF_8)),
+                        true,
                         () -> true,
                         null,
                         true,
@@ -178,7 +179,7 @@ public final class SimCall implements Call.Transport {
         attempt.decide(Attempt.Body.OPEN, () -> false);
         sim.time.schedule(rest, () -> {
             attempt.pass(last, 0, last.length);
-            end(attempt.close(false));
+            end(attempt.close(Attempt.Body.ENDED));
         });
     }
 

@@ -74,6 +74,7 @@ import tools.jackson.databind.json.JsonMapper;
 @Timeout(60)
 class RateLimitFilterTest {
 
+    private static final String GENERATION = "{\"model\":\"m\",\"messages\":[]}";
     private static final String OPENING = "data: {\"choices\":[{\"delta\":{\"role\":\"assistant\"}}]}\n\n";
     private static final String OUTPUT = "data: {\"choices\":[{\"delta\":{\"content\":\"a\"}}]}\n\n";
 
@@ -143,7 +144,7 @@ class RateLimitFilterTest {
     private Flux<String> stream(WebClient stub) {
         return stub.post()
                 .uri(chat)
-                .bodyValue("{}")
+                .bodyValue(GENERATION)
                 .retrieve()
                 .bodyToFlux(DataBuffer.class)
                 .map(data -> data.toString(UTF_8));
@@ -278,7 +279,7 @@ class RateLimitFilterTest {
         try (MDC.MDCCloseable _ = MDC.putCloseable("trace", "t1")) {
             ResponseEntity<byte[]> last = watching.post()
                     .uri(chat)
-                    .bodyValue("{}")
+                    .bodyValue(GENERATION)
                     .exchangeToMono(response -> response.toEntity(byte[].class))
                     .contextWrite(Context.of("user", "ann"))
                     .block();

@@ -9,7 +9,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The queues that wait for one budget, in the order in which they get to it. Only the first looks at the budget. */
-final class Turns {
+final class QueueOrder {
 
     /** {@code number} tells apart two queues whose turns are at the same moment. */
     record Turn(Moment at, long number, QueueKey queue, boolean chat) {}
@@ -39,7 +39,10 @@ final class Turns {
 
     /** Chat takes what is there, unless chat itself has to wait: then the others would starve. */
     boolean isBefore(Turn turn) {
-        return !waiting.isEmpty() && ORDER.compare(turn, waiting.first()) > 0 && (!turn.chat || chats > 0);
+        return !waiting.isEmpty()
+                && !turn.queue.equals(first())
+                && ORDER.compare(turn, waiting.first()) > 0
+                && (!turn.chat || chats > 0);
     }
 
     boolean hasChat() {

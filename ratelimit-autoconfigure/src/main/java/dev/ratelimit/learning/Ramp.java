@@ -1,0 +1,87 @@
+package dev.ratelimit.learning;
+
+import dev.ratelimit.budget.Bucket;
+import dev.ratelimit.budget.Cost;
+import dev.ratelimit.budget.Level;
+import dev.ratelimit.budget.Moment;
+
+/**
+ * How fast a scope may raise its load.
+ *
+ * <p>Running into a limit costs one round trip's worth of calls, so the pace starts low and doubles only while it is
+ * what holds calls back. Pace that goes unused is saved up, so a warm scope takes a burst at once.
+ */
+public final class Ramp {
+
+    /** The calls that a scope which knows nothing sends at once. */
+    private static final int COLD_BURST = 32;
+
+    /** Calls a second, about what the smallest paid tiers hold. */
+    private static final double START = 20;
+
+    private static final double DOUBLING_SECONDS = 0.75;
+
+    /** Before the first answer, which may be many seconds away, the wait itself costs time too. */
+    private static final double FIRST_DOUBLING_SECONDS = 0.4;
+
+    /** Before any answer nothing bounds the overshoot but this: fifteen calls in a round trip of 100 ms. */
+    private static final double MOST_UNANSWERED = 150;
+
+    private static final double SAVED_SECONDS = 10;
+
+    /** Enough slack that a late timer costs no throughput. */
+    private static final double TIMER_SECONDS = 0.01;
+
+    private Bucket bucket;
+    private boolean answered;
+    private boolean wary;
+
+    Ramp(Moment now) {
+        bucket = new Bucket(START * SAVED_SECONDS, START, new Level(COLD_BURST, now));
+    }
+
+    public Moment readyAt(double calls, Moment now) {
+        return bucket.reaches(calls, now);
+    }
+
+    /** Calls that do not wait for the ramp leave it no debt. */
+    public void take(int calls, Moment now) {
+        bucket.take(Math.min(calls, Math.max(0, bucket.left(now))), now);
+    }
+
+    /** For reading only. */
+    public Bucket bucket() {
+        return bucket;
+    }
+
+    /** A call that the ramp had held back has gone. Such calls come at the pace itself, so equal steps make it double. */
+    void raise(Cost cost, Moment now) {
+        double raised = bucket.perSecond()
+                + Math.log(2)
+                        / (answered ? DOUBLING_SECONDS : FIRST_DOUBLING_SECONDS * Math.clamp(cost.input() / 500, 1, 3));
+        set(answered ? raised : Math.max(bucket.perSecond(), Math.min(MOST_UNANSWERED, raised)), bucket.left(now), now);
+    }
+
+    /** A call has succeeded. The pace is at least {@code statedRate}, and at least {@code room} calls may go at once. */
+    void answered(double statedRate, double room, Moment now) {
+        answered = true;
+        set(Math.max(bucket.perSecond(), statedRate), Math.max(bucket.left(now), room), now);
+    }
+
+    /** Where a limit is near or only guessed, nothing is saved up. */
+    void wary(boolean value, Moment now) {
+        if (value != wary) {
+            wary = value;
+            set(bucket.perSecond(), bucket.left(now), now);
+        }
+    }
+
+    /** After trouble, work resumes at a rate that is known to be safe. */
+    void restart(double safeRate, double room, Moment now) {
+        set(Math.max(START, safeRate), room, now);
+    }
+
+    private void set(double perSecond, double left, Moment now) {
+        bucket = new Bucket(1 + perSecond * (wary ? TIMER_SECONDS : SAVED_SECONDS), perSecond, new Level(left, now));
+    }
+}
