@@ -15,6 +15,7 @@ public final class Bench {
             case "gateways" -> Gateways.run(List.of(args).subList(1, args.length));
             case "clouds" -> Clouds.run();
             case "soak" -> Soak.run(Duration.ofMinutes(args.length > 1 ? Long.parseLong(args[1]) : 30));
+            case "nginx" -> ThroughNginx.run();
             case "scale" -> Scale.run();
             case "redis" -> RedisLoad.run();
             case "instant" -> InstantCalls.run();
@@ -29,7 +30,7 @@ public final class Bench {
                         .toArray(String[]::new));
             default ->
                 throw new IllegalArgumentException(
-                        "Give -Dbench=jobs, cost, cloud-cost, clouds, gateways, soak, scale, instant, redis or upgrade");
+                        "Give -Dbench=jobs, cost, cloud-cost, clouds, gateways, nginx, soak, scale, instant, redis or upgrade");
         }
         System.exit(0);
     }
