@@ -427,6 +427,26 @@
 
   <profiles>
     <profile>
+      <!-- The model check at its full depth, which is too slow for every build. -->
+      <id>model-check</id>
+      <properties>
+        <test>ModelCheckTest</test>
+        <abuse.skip>true</abuse.skip>
+      </properties>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-surefire-plugin</artifactId>
+            <configuration>
+              <systemPropertyVariables>
+                <interleavings>300</interleavings>
+              </systemPropertyVariables>
+            </configuration>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+    <profile>
       <id>one-test</id>
       <activation>
         <property>

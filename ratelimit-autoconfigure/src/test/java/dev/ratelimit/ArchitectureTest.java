@@ -37,7 +37,7 @@ class ArchitectureTest {
         admission   | budget learning resilience               | io.github.resilience4j org.slf4j
         retry       | ''                                       | org.springframework.retry
         call        | budget provider learning admission retry | org.slf4j io.micrometer.context org.springframework.transaction org.springframework.util org.springframework.context.i18n org.springframework.web.context.request
-        spring      | provider admission call retry            | org.springframework.http org.springframework.web org.springframework.core org.springframework.util jakarta.servlet reactor org.reactivestreams org.apache.hc org.aopalliance org.springframework.aop org.springframework.beans org.springframework.scheduling
+        spring      | provider admission call retry            | org.springframework.http org.springframework.web org.springframework.core org.springframework.util jakarta.servlet io.netty reactor org.reactivestreams org.apache.hc org.aopalliance org.springframework.aop org.springframework.beans org.springframework.scheduling
         webclient   | provider admission call retry spring     | org.springframework.http org.springframework.web org.springframework.core org.springframework.util reactor org.reactivestreams
         restclient  | provider admission call retry spring     | org.springframework.http org.springframework.web org.springframework.util org.springframework.beans org.springframework.aop org.apache.hc
         okhttp      | provider admission call retry spring     | okhttp3 okio
@@ -52,21 +52,39 @@ class ArchitectureTest {
         """)
     void importsOnlyWhatItMay(String name, String own, String libraries) {
         String base = "dev.ratelimit";
-        String self = name.isEmpty() ? base : base + "." + name;
+        String[] self = name.isEmpty() ? new String[] {base} : packages(name).toArray(String[]::new);
         String[] allowed = Stream.of(
-                        Stream.of(base, self, "java..", "javax..", "org.jspecify..", ""),
-                        Stream.of(own.split(" ")).map(each -> base + "." + each),
+                        Stream.of(self),
+                        Stream.of(base, "java..", "javax..", "org.jspecify..", ""),
+                        Stream.of(own.split(" ")).flatMap(ArchitectureTest::packages),
                         Stream.of(libraries.split(" ")).map(each -> each + ".."))
                 .flatMap(Function.identity())
-                .filter(each -> !each.equals("..") && !each.equals(base + "."))
+                .filter(each -> !each.equals("..") && !each.matches(".*[^.]\\."))
                 .toArray(String[]::new);
         classes()
                 .that()
-                .resideInAPackage(self)
+                .resideInAnyPackage(self)
                 .should()
                 .onlyDependOnClassesThat()
                 .resideInAnyPackage(allowed)
                 .check(MAIN);
+    }
+
+    /** A part of the starter has its API in one package, and the rest in one of the same name under {@code internal}. */
+    private static Stream<String> packages(String name) {
+        return Stream.of("dev.ratelimit." + name, "dev.ratelimit.internal." + name);
+    }
+
+    @Test
+    void everyPublicTypeOutsideInternalIsInTheDocs() throws IOException {
+        String api = Files.readString(Path.of("../docs/architecture.md"));
+        assertThat(MAIN.stream()
+                        .filter(type ->
+                                type.isTopLevelClass() && type.getModifiers().contains(JavaModifier.PUBLIC))
+                        .filter(type -> !type.getPackageName().matches("dev.ratelimit(.internal.*|.autoconfigure)?"))
+                        .map(JavaClass::getSimpleName))
+                .isNotEmpty()
+                .allMatch(name -> api.contains("`" + name + "`") || api.contains("`" + name + "."));
     }
 
     @Test
@@ -87,7 +105,11 @@ class ArchitectureTest {
 
     @Test
     void packagesFormNoCycleAndEachStatesItsJob() {
-        slices().matching("dev.ratelimit.(*)..").should().beFreeOfCycles().check(MAIN);
+        slices().matching("dev.ratelimit.internal.(*)..")
+                .should()
+                .beFreeOfCycles()
+                .check(MAIN);
+        slices().matching("dev.ratelimit.(*)").should().beFreeOfCycles().check(MAIN);
         assertThat(MAIN.stream().map(JavaClass::getPackage).distinct())
                 .allMatch(each -> each.isAnnotatedWith(NullMarked.class));
     }
@@ -95,7 +117,7 @@ class ArchitectureTest {
     @ParameterizedTest
     @ValueSource(strings = {"admission", "learning", "resilience", "redis"})
     void theClassesOfTheCoreDependOneWayAndKeepTheirStatePrivate(String name) {
-        String own = "dev.ratelimit." + name;
+        String own = "dev.ratelimit.internal." + name;
         slices().assignedFrom(new SliceAssignment() {
                     @Override
                     public SliceIdentifier getIdentifierOf(JavaClass type) {

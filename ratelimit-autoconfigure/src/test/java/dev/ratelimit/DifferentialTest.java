@@ -9,9 +9,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.awaitility.Awaitility.await;
 
-import dev.ratelimit.admission.Admission;
-import dev.ratelimit.admission.Controls;
-import dev.ratelimit.call.BlockingCall;
+import dev.ratelimit.internal.admission.Admission;
+import dev.ratelimit.internal.admission.Controls;
+import dev.ratelimit.internal.call.BlockingCall;
 import dev.ratelimit.support.Apps;
 import dev.ratelimit.support.Client;
 import dev.ratelimit.support.PlainClient;

@@ -1,5 +1,7 @@
 package dev.ratelimit;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.ratelimit.support.Client;
 import dev.ratelimit.support.Network;
 import dev.ratelimit.support.Network.Result;
@@ -10,6 +12,7 @@ import java.util.List;
 import java.util.Objects;
 import org.assertj.core.api.SoftAssertions;
 import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -59,6 +62,16 @@ class NginxRun {
             }
         }
         softly.assertAll();
+    }
+
+    @Test
+    void everyClientStreams() throws Exception {
+        network.make(Trouble.COLD_BURST);
+        assertThat(network.with)
+                .filteredOn(client -> !client.name().equals("Bedrock"))
+                .allSatisfy(client -> assertThat(client.stream().apply(network.slowStream()))
+                        .as(client.name())
+                        .contains("Hello"));
     }
 
     private static List<Throwable> failures(List<Result> results) {

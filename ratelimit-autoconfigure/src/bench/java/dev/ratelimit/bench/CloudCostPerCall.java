@@ -1,13 +1,13 @@
 package dev.ratelimit.bench;
 
 import com.google.genai.types.HttpOptions;
-import dev.ratelimit.admission.SystemTicker;
 import dev.ratelimit.autoconfigure.Limiter;
 import dev.ratelimit.bedrock.BedrockClients;
-import dev.ratelimit.budget.BudgetStore;
-import dev.ratelimit.call.Engine;
 import dev.ratelimit.google.GoogleGenAiClients;
-import dev.ratelimit.spring.Fields;
+import dev.ratelimit.internal.admission.SystemTicker;
+import dev.ratelimit.internal.budget.BudgetStore;
+import dev.ratelimit.internal.call.Engine;
+import dev.ratelimit.internal.spring.Fields;
 import dev.ratelimit.support.CloudClients;
 import dev.ratelimit.testkit.Answers;
 import java.io.ByteArrayInputStream;

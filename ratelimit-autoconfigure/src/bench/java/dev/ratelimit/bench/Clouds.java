@@ -2,14 +2,14 @@ package dev.ratelimit.bench;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.ratelimit.admission.SystemTicker;
-import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.autoconfigure.Limiter;
 import dev.ratelimit.bedrock.BedrockClients;
-import dev.ratelimit.budget.BudgetStore;
-import dev.ratelimit.call.BlockingCall;
-import dev.ratelimit.call.Engine;
 import dev.ratelimit.google.GoogleGenAiClients;
+import dev.ratelimit.internal.admission.SystemTicker;
+import dev.ratelimit.internal.admission.Ticker;
+import dev.ratelimit.internal.budget.BudgetStore;
+import dev.ratelimit.internal.call.BlockingCall;
+import dev.ratelimit.internal.call.Engine;
 import dev.ratelimit.support.CloudClients;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.FakeProvider;

@@ -1,9 +1,9 @@
 package dev.ratelimit.bench;
 
-import dev.ratelimit.admission.SystemTicker;
 import dev.ratelimit.autoconfigure.Limiter;
-import dev.ratelimit.budget.BudgetStore;
-import dev.ratelimit.call.Engine;
+import dev.ratelimit.internal.admission.SystemTicker;
+import dev.ratelimit.internal.budget.BudgetStore;
+import dev.ratelimit.internal.call.Engine;
 import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
 import dev.ratelimit.restclient.RateLimitInterceptor;
 import dev.ratelimit.webclient.RateLimitFilter;

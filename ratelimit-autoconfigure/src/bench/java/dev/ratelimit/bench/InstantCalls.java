@@ -1,8 +1,8 @@
 package dev.ratelimit.bench;
 
-import dev.ratelimit.admission.SystemTicker;
 import dev.ratelimit.autoconfigure.Limiter;
-import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.internal.admission.SystemTicker;
+import dev.ratelimit.internal.budget.BudgetStore;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.FakeProvider;
 import dev.ratelimit.testkit.Quota;

@@ -2,10 +2,10 @@ package dev.ratelimit.bench;
 
 import static org.assertj.core.api.Assertions.catchThrowable;
 
-import dev.ratelimit.admission.SystemTicker;
-import dev.ratelimit.admission.Ticker;
 import dev.ratelimit.autoconfigure.Limiter;
-import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.internal.admission.SystemTicker;
+import dev.ratelimit.internal.admission.Ticker;
+import dev.ratelimit.internal.budget.BudgetStore;
 import dev.ratelimit.testkit.BareEnforcer;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.FakeProvider;

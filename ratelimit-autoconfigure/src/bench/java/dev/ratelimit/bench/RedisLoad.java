@@ -1,9 +1,9 @@
 package dev.ratelimit.bench;
 
-import dev.ratelimit.admission.SystemTicker;
 import dev.ratelimit.autoconfigure.Limiter;
-import dev.ratelimit.redis.RedisSettings;
-import dev.ratelimit.redis.RedisStore;
+import dev.ratelimit.internal.admission.SystemTicker;
+import dev.ratelimit.internal.redis.RedisSettings;
+import dev.ratelimit.internal.redis.RedisStore;
 import dev.ratelimit.support.RedisServer;
 import dev.ratelimit.webclient.RateLimitFilter;
 import java.time.Duration;

@@ -1,8 +1,8 @@
 package dev.ratelimit.bench;
 
-import dev.ratelimit.admission.SystemTicker;
 import dev.ratelimit.autoconfigure.Limiter;
-import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.internal.admission.SystemTicker;
+import dev.ratelimit.internal.budget.BudgetStore;
 import dev.ratelimit.support.Sim;
 import dev.ratelimit.webclient.RateLimitFilter;
 import java.lang.management.ManagementFactory;

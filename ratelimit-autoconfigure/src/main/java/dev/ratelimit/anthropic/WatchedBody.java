@@ -1,10 +1,10 @@
 package dev.ratelimit.anthropic;
 
 import com.anthropic.core.http.HttpRequestBody;
-import dev.ratelimit.call.Attempt;
-import dev.ratelimit.call.HeadFirst;
-import dev.ratelimit.retry.Delivery;
-import dev.ratelimit.retry.Safety;
+import dev.ratelimit.internal.call.Attempt;
+import dev.ratelimit.internal.call.HeadFirst;
+import dev.ratelimit.internal.retry.Delivery;
+import dev.ratelimit.internal.retry.Safety;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;

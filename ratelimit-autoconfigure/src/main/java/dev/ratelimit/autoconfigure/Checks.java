@@ -1,7 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.admission.Ticker;
-import dev.ratelimit.call.Names;
+import dev.ratelimit.internal.admission.Ticker;
+import dev.ratelimit.internal.call.Names;
 import java.time.Duration;
 import java.util.List;
 import java.util.function.BiFunction;

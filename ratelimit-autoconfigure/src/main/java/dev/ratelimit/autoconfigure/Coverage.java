@@ -1,7 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.call.Engine;
-import dev.ratelimit.call.Mode;
+import dev.ratelimit.internal.call.Engine;
+import dev.ratelimit.internal.call.Mode;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;

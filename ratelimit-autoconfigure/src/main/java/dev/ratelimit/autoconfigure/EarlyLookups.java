@@ -3,7 +3,7 @@ package dev.ratelimit.autoconfigure;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
-import dev.ratelimit.resilience.Registries;
+import dev.ratelimit.internal.resilience.Registries;
 import io.github.resilience4j.bulkhead.BulkheadRegistry;
 import io.github.resilience4j.circuitbreaker.CircuitBreakerRegistry;
 import io.github.resilience4j.ratelimiter.RateLimiterRegistry;

@@ -5,9 +5,9 @@ import static dev.ratelimit.autoconfigure.Checks.invalid;
 import static dev.ratelimit.autoconfigure.Checks.require;
 import static dev.ratelimit.autoconfigure.Checks.text;
 
-import dev.ratelimit.call.Endpoint;
-import dev.ratelimit.call.FallbackRule;
-import dev.ratelimit.call.ProviderSettings;
+import dev.ratelimit.internal.call.Endpoint;
+import dev.ratelimit.internal.call.FallbackRule;
+import dev.ratelimit.internal.call.ProviderSettings;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;

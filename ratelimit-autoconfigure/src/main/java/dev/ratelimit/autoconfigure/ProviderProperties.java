@@ -6,7 +6,7 @@ import dev.ratelimit.Diagnosis;
 import dev.ratelimit.budget.ChargingRule;
 import dev.ratelimit.budget.Reading;
 import dev.ratelimit.budget.Unit;
-import dev.ratelimit.call.Mode;
+import dev.ratelimit.internal.call.Mode;
 import dev.ratelimit.provider.ResetFormat;
 import java.time.Duration;
 import java.util.List;

@@ -1,12 +1,12 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.admission.Admission;
-import dev.ratelimit.budget.BudgetStore;
-import dev.ratelimit.call.Engine;
-import dev.ratelimit.observation.CallMetrics;
-import dev.ratelimit.observation.LivePage;
-import dev.ratelimit.observation.RateLimitsEndpoint;
-import dev.ratelimit.observation.RateLimitsHealth;
+import dev.ratelimit.internal.admission.Admission;
+import dev.ratelimit.internal.budget.BudgetStore;
+import dev.ratelimit.internal.call.Engine;
+import dev.ratelimit.internal.observation.CallMetrics;
+import dev.ratelimit.internal.observation.LivePage;
+import dev.ratelimit.internal.observation.RateLimitsEndpoint;
+import dev.ratelimit.internal.observation.RateLimitsHealth;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.actuate.autoconfigure.endpoint.condition.ConditionalOnAvailableEndpoint;
 import org.springframework.boot.actuate.autoconfigure.endpoint.expose.EndpointExposure;

@@ -2,18 +2,18 @@ package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.anthropic.RateLimitAnthropicInterceptor;
 import dev.ratelimit.bedrock.BedrockClients;
-import dev.ratelimit.call.Engine;
 import dev.ratelimit.google.GoogleGenAiClients;
+import dev.ratelimit.internal.call.Engine;
+import dev.ratelimit.internal.langchain4j.NoRepeatErrorHandler;
+import dev.ratelimit.internal.restclient.ApacheRetries;
+import dev.ratelimit.internal.restclient.OtherHosts;
+import dev.ratelimit.internal.spring.SdkClientHooks;
+import dev.ratelimit.internal.springai.CallerAdvisor;
+import dev.ratelimit.internal.springai.RetryHooks;
+import dev.ratelimit.internal.springai.StreamHooks;
 import dev.ratelimit.langchain4j.LangChain4jClients;
-import dev.ratelimit.langchain4j.LastWord;
 import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
-import dev.ratelimit.restclient.ApacheRetries;
-import dev.ratelimit.restclient.OtherHosts;
 import dev.ratelimit.restclient.RateLimitInterceptor;
-import dev.ratelimit.spring.SdkClientHooks;
-import dev.ratelimit.springai.CallerAdvisor;
-import dev.ratelimit.springai.RetryHooks;
-import dev.ratelimit.springai.StreamHooks;
 import dev.ratelimit.webclient.RateLimitFilter;
 import java.util.List;
 import org.springframework.ai.anthropic.http.okhttp.AnthropicHttpClientBuilderCustomizer;
@@ -263,14 +263,16 @@ public final class RateLimitClientsAutoConfiguration {
         @Bean
         Coverage.Check rateLimitLangChain4jCheck() {
             return new Coverage.Check(
-                    LastWord.findsRetryLoop(), "LangChain4j", "it repeats calls that have spent their attempts");
+                    NoRepeatErrorHandler.findsRetryLoop(),
+                    "LangChain4j",
+                    "it repeats calls that have spent their attempts");
         }
 
         @Bean
         @ConditionalOnMissingBean(name = "rateLimitLangChain4jCustomizer")
         @SuppressWarnings("removal")
         RestClientCustomizer rateLimitLangChain4jCustomizer() {
-            return builder -> builder.defaultStatusHandler(new LastWord());
+            return builder -> builder.defaultStatusHandler(new NoRepeatErrorHandler());
         }
     }
 

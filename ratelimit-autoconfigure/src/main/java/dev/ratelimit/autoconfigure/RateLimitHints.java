@@ -89,9 +89,9 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
     @Override
     public void registerHints(RuntimeHints hints, @Nullable ClassLoader classLoader) {
         BindableRuntimeHintsRegistrar.forTypes(RateLimitProperties.class).registerHints(hints);
-        hints.resources().registerPattern("dev/ratelimit/redis/*.lua");
+        hints.resources().registerPattern("dev/ratelimit/internal/redis/*.lua");
         hints.resources()
-                .registerPattern("dev/ratelimit/observation/p*")
+                .registerPattern("dev/ratelimit/internal/observation/p*")
                 .registerPattern("META-INF/resources/webjars/uplot/*/dist/uPlot*.min.*")
                 .registerPattern("META-INF/ratelimit/*");
         present(PROXIED, classLoader).forEach(hints.proxies()::registerJdkProxy);

@@ -2,7 +2,7 @@ package dev.ratelimit.autoconfigure;
 
 import static java.time.temporal.ChronoUnit.SECONDS;
 
-import dev.ratelimit.call.Mode;
+import dev.ratelimit.internal.call.Mode;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;

@@ -1,6 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.admission.Admission;
+import dev.ratelimit.internal.admission.Admission;
 import org.springframework.test.context.TestContext;
 import org.springframework.test.context.TestExecutionListener;
 

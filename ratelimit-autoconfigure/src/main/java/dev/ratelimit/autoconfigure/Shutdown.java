@@ -1,6 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.admission.Admission;
+import dev.ratelimit.internal.admission.Admission;
 import org.springframework.context.SmartLifecycle;
 
 /** From its phase of a shutdown on, calls may wait only for so long. One that can go at once still does. */

@@ -1,6 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
-import dev.ratelimit.call.ProgrammaticCalls;
+import dev.ratelimit.internal.call.ProgrammaticCalls;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;

@@ -1,6 +1,6 @@
 package dev.ratelimit.bedrock;
 
-import dev.ratelimit.call.Engine;
+import dev.ratelimit.internal.call.Engine;
 import java.lang.reflect.Proxy;
 import software.amazon.awssdk.core.SdkClient;
 import software.amazon.awssdk.services.bedrockruntime.BedrockRuntimeAsyncClient;

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.ratelimit.RateLimitException;
 import dev.ratelimit.Reply;
-import dev.ratelimit.call.SyntheticRefusal;
+import dev.ratelimit.internal.call.SyntheticRefusal;
 import java.util.HashMap;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;

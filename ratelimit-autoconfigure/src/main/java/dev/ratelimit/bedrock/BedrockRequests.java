@@ -1,10 +1,10 @@
 package dev.ratelimit.bedrock;
 
-import dev.ratelimit.budget.Demand;
-import dev.ratelimit.call.ControlHeaders;
-import dev.ratelimit.provider.HeaderView;
-import dev.ratelimit.provider.Inspection;
-import dev.ratelimit.retry.Safety;
+import dev.ratelimit.internal.budget.Demand;
+import dev.ratelimit.internal.call.ControlHeaders;
+import dev.ratelimit.internal.provider.HeaderView;
+import dev.ratelimit.internal.provider.Inspection;
+import dev.ratelimit.internal.retry.Safety;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.List;

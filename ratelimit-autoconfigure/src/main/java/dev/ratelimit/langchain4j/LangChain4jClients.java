@@ -9,6 +9,7 @@ import dev.langchain4j.http.client.jdk.JdkHttpClient;
 import dev.langchain4j.http.client.jdk.JdkHttpClientBuilder;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.Refusal;
+import dev.ratelimit.internal.langchain4j.NoRepeatErrorHandler;
 import dev.ratelimit.webclient.RateLimitFilter;
 import java.lang.reflect.Proxy;
 import java.util.concurrent.CompletableFuture;
@@ -65,7 +66,7 @@ public final class LangChain4jClients {
         private static Throwable last(Throwable failure) {
             CallOutcome outcome = CallOutcome.from(failure).orElse(null);
             int status = failure instanceof HttpException http ? http.statusCode() : 0;
-            boolean finalAnyway = !LastWord.isRepeated(status);
+            boolean finalAnyway = !NoRepeatErrorHandler.isRepeated(status);
             // A call that was refused at once may be asked again, and so keeps LangChain4j's own rate-limit error.
             boolean askAgain = outcome != null
                     && outcome.attempts() == 0
@@ -77,7 +78,9 @@ public final class LangChain4jClients {
                 return failure;
             }
             return outcome.attachTo(
-                    failure instanceof HttpException http ? LastWord.of(http) : new NonRetriableException(failure));
+                    failure instanceof HttpException http
+                            ? NoRepeatErrorHandler.of(http)
+                            : new NonRetriableException(failure));
         }
     }
 }

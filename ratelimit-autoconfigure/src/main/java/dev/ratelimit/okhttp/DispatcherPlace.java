@@ -1,7 +1,7 @@
 package dev.ratelimit.okhttp;
 
 import dev.ratelimit.Priority;
-import dev.ratelimit.admission.ConnectionPool;
+import dev.ratelimit.internal.admission.ConnectionPool;
 import java.util.concurrent.atomic.AtomicInteger;
 import okhttp3.Dispatcher;
 import org.jspecify.annotations.Nullable;

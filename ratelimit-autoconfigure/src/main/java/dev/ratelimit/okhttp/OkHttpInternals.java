@@ -2,8 +2,8 @@ package dev.ratelimit.okhttp;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.ratelimit.retry.Safety;
-import dev.ratelimit.spring.Fields;
+import dev.ratelimit.internal.retry.Safety;
+import dev.ratelimit.internal.spring.Fields;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Deque;

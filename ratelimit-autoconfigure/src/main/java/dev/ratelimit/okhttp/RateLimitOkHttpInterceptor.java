@@ -1,13 +1,13 @@
 package dev.ratelimit.okhttp;
 
-import dev.ratelimit.call.BodyCopy;
-import dev.ratelimit.call.CallContext;
-import dev.ratelimit.call.CallRequest;
-import dev.ratelimit.call.Endpoint;
-import dev.ratelimit.call.Engine;
-import dev.ratelimit.call.SdkRetries;
-import dev.ratelimit.call.Watches;
-import dev.ratelimit.provider.HeaderView;
+import dev.ratelimit.internal.call.BodyCopy;
+import dev.ratelimit.internal.call.CallContext;
+import dev.ratelimit.internal.call.CallRequest;
+import dev.ratelimit.internal.call.Endpoint;
+import dev.ratelimit.internal.call.Engine;
+import dev.ratelimit.internal.call.SdkRetries;
+import dev.ratelimit.internal.call.Watches;
+import dev.ratelimit.internal.provider.HeaderView;
 import dev.ratelimit.provider.ProviderType;
 import java.io.IOException;
 import java.net.URI;
@@ -82,7 +82,8 @@ public final class RateLimitOkHttpInterceptor implements Interceptor {
                     endpoint,
                     uri,
                     body.isOneShot()
-                            ? RequestBody.create(bytes.array(), body.contentType(), bytes.arrayOffset(), bytes.remaining())
+                            ? RequestBody.create(
+                                    bytes.array(), body.contentType(), bytes.arrayOffset(), bytes.remaining())
                             : body,
                     copy);
         } finally {

@@ -2,11 +2,11 @@ package dev.ratelimit.okhttp;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.ratelimit.call.Attempt;
-import dev.ratelimit.call.HeadFirst;
-import dev.ratelimit.call.WireFailure;
-import dev.ratelimit.retry.Delivery;
-import dev.ratelimit.retry.Safety;
+import dev.ratelimit.internal.call.Attempt;
+import dev.ratelimit.internal.call.HeadFirst;
+import dev.ratelimit.internal.call.WireFailure;
+import dev.ratelimit.internal.retry.Delivery;
+import dev.ratelimit.internal.retry.Safety;
 import java.io.IOException;
 import java.net.ProtocolException;
 import okhttp3.Interceptor;

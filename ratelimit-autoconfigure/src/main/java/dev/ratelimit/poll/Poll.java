@@ -2,7 +2,7 @@ package dev.ratelimit.poll;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.ratelimit.admission.Ticker;
+import dev.ratelimit.internal.admission.Ticker;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.concurrent.CompletableFuture;

@@ -1,9 +1,9 @@
 package dev.ratelimit.poll;
 
 import dev.ratelimit.CallOutcome;
-import dev.ratelimit.admission.Ticker;
-import dev.ratelimit.provider.ResponseHead;
-import dev.ratelimit.spring.SpringHeaders;
+import dev.ratelimit.internal.admission.Ticker;
+import dev.ratelimit.internal.provider.ResponseHead;
+import dev.ratelimit.internal.spring.SpringHeaders;
 import java.time.Clock;
 import java.time.Duration;
 import java.time.Instant;

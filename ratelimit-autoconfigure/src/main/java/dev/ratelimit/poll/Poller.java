@@ -1,6 +1,6 @@
 package dev.ratelimit.poll;
 
-import dev.ratelimit.admission.Ticker;
+import dev.ratelimit.internal.admission.Ticker;
 import java.util.concurrent.Callable;
 import java.util.function.DoubleSupplier;
 import java.util.function.Predicate;

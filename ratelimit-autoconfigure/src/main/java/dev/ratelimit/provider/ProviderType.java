@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 public final class ProviderType {
 
     /** How a limit that comes without a reset time refills. */
-    enum Undated {
+    public enum Undated {
         CONTINUOUS,
         SLIDING,
         CLOCK_MINUTE
@@ -29,9 +29,8 @@ public final class ProviderType {
     private Map<Pattern, ChargingRule> modelCharging = Map.of();
     private List<LimitHeaders> limits = List.of();
     private Map<String, Diagnosis.Kind> codes = Map.of();
-    Undated undated = Undated.SLIDING;
-    /** The windows, in seconds, that its continuous buckets are known to have; empty if that is unknown. */
-    List<Double> windows = List.of();
+    private Undated undated = Undated.SLIDING;
+    private List<Double> windows = List.of();
 
     private ProviderType(String name) {
         this.name = name;
@@ -66,7 +65,7 @@ public final class ProviderType {
     }
 
     /** For the models whose names hold this pattern. The first that is declared wins. */
-    ProviderType charging(String models, ChargingRule rule) {
+    public ProviderType charging(String models, ChargingRule rule) {
         Map<Pattern, ChargingRule> more = new LinkedHashMap<>(modelCharging);
         more.put(Pattern.compile(models, Pattern.CASE_INSENSITIVE), rule);
         return copy(type -> type.modelCharging = more);
@@ -85,7 +84,8 @@ public final class ProviderType {
         return copy(type -> type.codes = Map.copyOf(more));
     }
 
-    ProviderType buckets(Undated refill, Double... seconds) {
+    /** Says how a limit with no reset time refills, and which windows its buckets may have. */
+    public ProviderType buckets(Undated refill, Double... seconds) {
         return copy(type -> {
             type.undated = refill;
             type.windows = List.of(seconds);
@@ -130,11 +130,20 @@ public final class ProviderType {
         return hosts;
     }
 
-    List<LimitHeaders> limits() {
+    public Undated undated() {
+        return undated;
+    }
+
+    /** The windows, in seconds, that its continuous buckets are known to have; empty if that is unknown. */
+    public List<Double> windows() {
+        return windows;
+    }
+
+    public List<LimitHeaders> limits() {
         return limits;
     }
 
-    Diagnosis.@Nullable Kind kindOf(String code) {
+    public Diagnosis.@Nullable Kind kindOf(String code) {
         return codes.get(code);
     }
 }

@@ -1,97 +1,12 @@
 package dev.ratelimit.restclient;
 
-import static java.util.Objects.requireNonNullElse;
-
-import dev.ratelimit.call.Call;
-import dev.ratelimit.call.CallRequest;
-import dev.ratelimit.call.Endpoint;
-import dev.ratelimit.call.Engine;
-import dev.ratelimit.provider.HeaderView;
-import dev.ratelimit.spring.ClientPools;
-import dev.ratelimit.spring.Fields;
-import dev.ratelimit.spring.SpringHeaders;
-import java.io.IOException;
-import java.net.URI;
-import java.nio.ByteBuffer;
-import org.jspecify.annotations.Nullable;
-import org.springframework.http.HttpRequest;
-import org.springframework.http.client.ClientHttpRequestExecution;
-import org.springframework.http.client.ClientHttpRequestInterceptor;
-import org.springframework.http.client.ClientHttpResponse;
+import dev.ratelimit.internal.call.Engine;
+import dev.ratelimit.internal.restclient.PacingInterceptor;
 
 /** Paces and retries a {@code RestClient}'s calls. Boot's builder has it; add this bean first to one built by hand. */
-public final class RateLimitInterceptor implements ClientHttpRequestInterceptor {
-
-    private static final String LIMITED = RateLimitInterceptor.class.getName();
-
-    private final Engine engine;
+public final class RateLimitInterceptor extends PacingInterceptor {
 
     public RateLimitInterceptor(Engine engine) {
-        this.engine = engine;
-    }
-
-    @Nullable
-    Endpoint endpoint(URI uri) {
-        return engine.find(uri, HeaderView.NONE);
-    }
-
-    boolean observes(Endpoint endpoint) {
-        return engine.observes(endpoint);
-    }
-
-    @Override
-    public ClientHttpResponse intercept(HttpRequest request, byte[] body, ClientHttpRequestExecution execution)
-            throws IOException {
-        // A client that was given the interceptor twice goes through the loop once.
-        Endpoint endpoint = request.getAttributes().containsKey(LIMITED)
-                ? null
-                : engine.find(request.getURI(), new SpringHeaders(request.getHeaders()));
-        Object factory = endpoint == null ? null : factoryOf(execution);
-        if (endpoint == null || ClientPools.isMock(factory)) {
-            SpringHeaders.removeControl(request.getHeaders());
-            return execution.execute(request, body);
-        }
-        request.getAttributes().put(LIMITED, true);
-        try {
-            return call(
-                            endpoint,
-                            request,
-                            ByteBuffer.wrap(body),
-                            true,
-                            true,
-                            factory,
-                            (sent, other, attempt) -> execution.execute(sent, requireNonNullElse(other, body)))
-                    .run();
-        } finally {
-            request.getAttributes().remove(LIMITED);
-        }
-    }
-
-    /** Spring does not tell an interceptor its client's request factory. The end of the chain holds it. */
-    private static @Nullable Object factoryOf(ClientHttpRequestExecution execution) {
-        return Fields.read(Fields.last(execution, ClientHttpRequestExecution.class), "requestFactory");
-    }
-
-    RestClientCall call(
-            Endpoint endpoint,
-            HttpRequest request,
-            ByteBuffer body,
-            boolean whole,
-            boolean replayable,
-            @Nullable Object factory,
-            RestClientCall.Sender sender) {
-        Call call = engine.call(
-                endpoint,
-                new CallRequest(
-                        request.getMethod().name(),
-                        request.getURI(),
-                        new SpringHeaders(request.getHeaders()),
-                        body,
-                        whole,
-                        () -> replayable,
-                        null,
-                        true,
-                        ClientPools.of(factory, request.getURI())));
-        return new RestClientCall(call, request, sender, engine.ticker().clock());
+        super(engine);
     }
 }

@@ -1,6 +1,7 @@
 package dev.ratelimit.springai;
 
 import dev.ratelimit.CallOptions;
+import dev.ratelimit.internal.springai.AdvisorChains;
 import java.util.function.UnaryOperator;
 import org.springframework.ai.chat.client.ChatClientRequest;
 import org.springframework.ai.chat.client.ChatClientResponse;

@@ -1,10 +1,10 @@
 package dev.ratelimit.webclient;
 
-import dev.ratelimit.call.Endpoint;
-import dev.ratelimit.call.Engine;
-import dev.ratelimit.spring.ClientPools;
-import dev.ratelimit.spring.Fields;
-import dev.ratelimit.spring.SpringHeaders;
+import dev.ratelimit.internal.call.Endpoint;
+import dev.ratelimit.internal.call.Engine;
+import dev.ratelimit.internal.spring.ClientPools;
+import dev.ratelimit.internal.spring.Fields;
+import dev.ratelimit.internal.spring.SpringHeaders;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.codec.HttpMessageWriter;

@@ -2,12 +2,12 @@ package dev.ratelimit.webclient;
 
 import static java.util.Objects.requireNonNullElse;
 
-import dev.ratelimit.call.Attempt;
-import dev.ratelimit.call.BodyCopy;
-import dev.ratelimit.call.Reroute;
-import dev.ratelimit.provider.HeaderView;
-import dev.ratelimit.retry.Delivery;
-import dev.ratelimit.spring.SpringHeaders;
+import dev.ratelimit.internal.call.Attempt;
+import dev.ratelimit.internal.call.BodyCopy;
+import dev.ratelimit.internal.call.Reroute;
+import dev.ratelimit.internal.provider.HeaderView;
+import dev.ratelimit.internal.retry.Delivery;
+import dev.ratelimit.internal.spring.SpringHeaders;
 import java.io.ByteArrayOutputStream;
 import java.net.URI;
 import java.nio.ByteBuffer;

@@ -5,8 +5,8 @@ import static org.awaitility.Awaitility.await;
 
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
-import dev.ratelimit.admission.Admission;
-import dev.ratelimit.admission.Controls;
+import dev.ratelimit.internal.admission.Admission;
+import dev.ratelimit.internal.admission.Controls;
 import dev.ratelimit.support.Apps;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.FakeProvider;

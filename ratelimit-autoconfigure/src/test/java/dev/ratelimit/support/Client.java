@@ -20,6 +20,8 @@ import java.util.function.BiFunction;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
+import org.eclipse.jetty.http2.client.HTTP2Client;
+import org.eclipse.jetty.http2.client.transport.HttpClientTransportOverHTTP2;
 import org.springframework.ai.anthropic.AnthropicChatModel;
 import org.springframework.ai.anthropic.AnthropicChatOptions;
 import org.springframework.ai.chat.model.ChatModel;
@@ -161,6 +163,13 @@ public record Client(String name, UnaryOperator<String> call, UnaryOperator<Stri
                         "WebClient on Jetty",
                         web.clone()
                                 .clientConnector(new JettyClientHttpConnector())
+                                .build()),
+                rest(
+                        "RestClient on Jetty with HTTP/2",
+                        rest.clone()
+                                .requestFactory(
+                                        new JettyClientHttpRequestFactory(new org.eclipse.jetty.client.HttpClient(
+                                                new HttpClientTransportOverHTTP2(new HTTP2Client()))))
                                 .build()),
                 rest(
                         "RestClient on Jetty",

@@ -4,8 +4,8 @@ import static dev.ratelimit.support.ScriptedServer.ANSWER;
 import static dev.ratelimit.support.ScriptedServer.REDIRECT;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
-import dev.ratelimit.admission.Admission;
-import dev.ratelimit.call.BlockingCall;
+import dev.ratelimit.internal.admission.Admission;
+import dev.ratelimit.internal.call.BlockingCall;
 import dev.ratelimit.support.ScriptedServer.Step;
 import dev.ratelimit.testkit.Fault;
 import java.io.IOException;
@@ -82,6 +82,12 @@ public final class Network implements AutoCloseable {
         nginx.start(next.directives);
         // Clients get the time to notice that their connections are gone.
         Thread.sleep(200);
+    }
+
+    /** The name of a model whose answer comes line by line. */
+    public String slowStream() {
+        return server.script(List.of(ScriptedServer.events(
+                10, request -> Stream.of(request.answer().body().split("(?<=\n)")))));
     }
 
     /** Starts so many calls at once, on a starter that has learned nothing. */

@@ -2,7 +2,7 @@ package dev.ratelimit.support;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import dev.ratelimit.call.BlockingCall;
+import dev.ratelimit.internal.call.BlockingCall;
 import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
 import java.io.IOException;
 import java.util.List;

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
-import dev.ratelimit.call.BlockingCall;
+import dev.ratelimit.internal.call.BlockingCall;
 import dev.ratelimit.testkit.Answers;
 import dev.ratelimit.testkit.Fault;
 import java.io.BufferedInputStream;

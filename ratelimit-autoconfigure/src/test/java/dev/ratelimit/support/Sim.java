@@ -1,7 +1,7 @@
 package dev.ratelimit.support;
 
 import dev.ratelimit.autoconfigure.Limiter;
-import dev.ratelimit.budget.BudgetStore;
+import dev.ratelimit.internal.budget.BudgetStore;
 import dev.ratelimit.testkit.BareEnforcer;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.Fault;

@@ -2,7 +2,7 @@ package dev.ratelimit.support;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
-import dev.ratelimit.call.BlockingCall;
+import dev.ratelimit.internal.call.BlockingCall;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;

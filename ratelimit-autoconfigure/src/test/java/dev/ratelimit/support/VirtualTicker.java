@@ -1,6 +1,6 @@
 package dev.ratelimit.support;
 
-import dev.ratelimit.admission.Ticker;
+import dev.ratelimit.internal.admission.Ticker;
 import java.time.Clock;
 import java.time.Instant;
 import java.time.ZoneId;

@@ -1,4 +1,0 @@
-package dev.ratelimit.budget;
-
-/** Tokens as the provider reported them; {@code input} excludes {@code cached}. */
-public record Usage(long input, long cached, long output) {}

@@ -1,8 +1,0 @@
-package dev.ratelimit.call;
-
-/** Whether the starter acts on what it learns. */
-public enum Mode {
-    ENFORCE,
-    /** It learns and meters, and leaves every call as it is. */
-    OBSERVE
-}

@@ -1,5 +1,0 @@
-/** The one attempt loop that all transports share, blocking or not. */
-@NullMarked
-package dev.ratelimit.call;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,315 @@
+package dev.ratelimit.internal.admission;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.ratelimit.Allowance;
+import dev.ratelimit.Refusal;
+import dev.ratelimit.Scope;
+import dev.ratelimit.TimeSource;
+import dev.ratelimit.WaitEstimate;
+import dev.ratelimit.internal.budget.Budget;
+import dev.ratelimit.internal.budget.BudgetStore;
+import dev.ratelimit.internal.budget.Cost;
+import dev.ratelimit.internal.budget.Demand;
+import dev.ratelimit.internal.budget.KnownLimit;
+import dev.ratelimit.internal.budget.Limit;
+import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.resilience.Budgets;
+import dev.ratelimit.internal.resilience.Registries;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.BiConsumer;
+import java.util.function.BiFunction;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** The one way in for every attempt. It decides when the attempt may go, and tells why it could not go sooner. */
+public final class Admission {
+
+    private final AdmissionSettings settings;
+    private final AdmissionLock core;
+    private final Registries registries;
+    private final ScopeObserver observer;
+
+    public Admission(
+            AdmissionSettings settings,
+            Ticker ticker,
+            BudgetStore store,
+            Registries.Sources sources,
+            ScopeObserver observer) {
+        this.settings = settings;
+        this.observer = observer;
+        this.core = new AdmissionLock(
+                settings,
+                ticker,
+                (scope, path) -> store.open(scope, path, new Local(scope)),
+                (name, budget) -> store.open(name, List.of(budget), new TenantsLocal(name.account())),
+                this::closed,
+                this::takePermits);
+        this.registries = new Registries(
+                sources,
+                ticker.clock(),
+                new ByName(),
+                (subject, open) ->
+                        core.change(now -> core.scheduler().incidents().breaker(subject, open, now)));
+    }
+
+    /** The listener hears of the decision on any thread, which may be this one before the ticket is returned. It must not block. */
+    public Ticket acquire(Request request, Consumer<Decision> listener) {
+        Waiter waiter = new Waiter(request, listener, core.ticker().moment());
+        Claim claim = core.update(now -> core.scheduler().enter(waiter, now));
+        if (claim != null) {
+            takePermits(claim);
+        }
+        return new Ticket() {
+            @Override
+            public @Nullable Waits cancel() {
+                return core.update(now -> core.scheduler().cancel(waiter, now));
+            }
+
+            @Override
+            public void sendOrRefuse(Refusal.Reason reason) {
+                core.change(now -> {
+                    if (!waiter.isDecided()) {
+                        core.scheduler().sendOrRefuse(waiter, Refusal.of(reason), now);
+                    }
+                });
+            }
+
+            @Override
+            public @Nullable WaitEstimate expected() {
+                return core.read(now -> waiter.isDecided()
+                        ? null
+                        : together(waiter.places().stream()
+                                .map(place -> core.scheduler()
+                                        .forecast()
+                                        .estimate(
+                                                core.scopes().get(place.queue().scope()), place, now))
+                                .toList()));
+            }
+        };
+    }
+
+    /** The wait of a call that stands behind the same calls at several places, each of which serves some of them. */
+    public static WaitEstimate together(List<WaitEstimate> each) {
+        // One with no known end, such as a member that is down, serves none.
+        List<WaitEstimate> known = each.stream()
+                .filter(wait -> wait.source() != TimeSource.UNKNOWN)
+                .toList();
+        WaitEstimate shortest =
+                Collections.min(known.isEmpty() ? each : known, Comparator.comparing(WaitEstimate::duration));
+        return known.size() < 2
+                ? shortest
+                : new WaitEstimate(
+                        Ticker.duration(1
+                                / known.stream()
+                                        .mapToDouble(wait -> 1 / Ticker.seconds(wait.duration()))
+                                        .sum()),
+                        shortest.cause(),
+                        shortest.source());
+    }
+
+    /** For observe mode: the request goes at once to its first target. */
+    public Permit observe(Request request) {
+        return core.update(now ->
+                new ObservedAttempt(core, observer, core.scheduler().claims().observe(request, now), now));
+    }
+
+    /** What is left of a tenant's caps, with what the store knows of other instances. */
+    public CompletableFuture<List<Allowance>> allowances(Tenant tenant) {
+        TenantAccount account = core.update(now -> core.tenants().use(tenant, now));
+        if (account == null) {
+            return CompletableFuture.failedFuture(
+                    new IllegalStateException("The number of tenants is at its bound; give the application more heap"));
+        }
+        CompletableFuture<List<Allowance>> result = new CompletableFuture<>();
+        Runnable answer = () -> result.complete(core.update(now -> {
+            core.tenants().leave(account);
+            return account.tier().budget().limits().stream()
+                    .map(known -> new Allowance(
+                            KnownLimit.label(known.unit()),
+                            Math.round(known.perWindow()),
+                            Ticker.duration(known.windowSeconds()),
+                            (long) Math.max(0, known.limit().left(now) + Limit.ROUNDING),
+                            core.scheduler()
+                                    .forecast()
+                                    .instant(known.limit().reaches(known.limit().capacity(), now), now)))
+                    .toList();
+        }));
+        BudgetStore.Ledger ledger = account.shared();
+        if (ledger == null) {
+            answer.run();
+        } else {
+            ledger.refresh(() -> core.ticker().dispatch(answer));
+        }
+        return result;
+    }
+
+    /** Ends the waiting call with this key; false if there is none. */
+    public boolean cancel(String tenant, String key) {
+        return core.update(now -> {
+            Waiter waiter = core.scheduler().backlog().find(tenant, key);
+            if (waiter != null) {
+                core.scheduler().refuse(waiter, Refusal.of(Refusal.Reason.CANCELLED), now);
+            }
+            return waiter != null;
+        });
+    }
+
+    public WaitEstimate estimate(Scope scope, Request.Terms terms) {
+        return core.read(now -> {
+            ScopeState state = core.scopes().find(scope);
+            return state == null
+                    ? new WaitEstimate(Duration.ZERO, null, TimeSource.UNKNOWN)
+                    : core.scheduler().forecast().estimate(state, terms, now);
+        });
+    }
+
+    /** The wait for a tenant's caps, behind those of its calls that they hold already. */
+    public WaitEstimate estimate(Tenant tenant, Demand demand) {
+        return core.update(now -> {
+            TenantAccount account = core.tenants().use(tenant, now);
+            Wait wait = account == null
+                    ? null
+                    : account.readyAt(
+                            account.cost(demand, TenantAccount.estimate(demand), 0, now),
+                            waiting(account.tier()),
+                            true,
+                            now);
+            core.tenants().leave(account);
+            return Forecast.estimate(wait, now);
+        });
+    }
+
+    /** The calls in the queues that wait for a tier. */
+    private int waiting(Tier tier) {
+        return tier.order()
+                .all()
+                .mapToInt(
+                        queue -> requireNonNull(core.scopes().get(queue.scope()).line(queue))
+                                .calls()
+                                .size())
+                .sum();
+    }
+
+    /** From now on a call is refused if it cannot start within so many seconds. Infinity opens admission again. */
+    public void closeIn(double seconds) {
+        core.change(now -> core.scheduler().closeAt(now.plus(seconds), now));
+    }
+
+    public Controls controls() {
+        return new Controls(core, registries, observer);
+    }
+
+    public Registries registries() {
+        return registries;
+    }
+
+    public AdmissionSettings settings() {
+        return settings;
+    }
+
+    private void takePermits(Claim claim) {
+        RunningAttempt.start(core, registries, observer, claim);
+    }
+
+    private void closed(ScopeState scope, List<String> unused) {
+        BudgetStore.Ledger ledger = scope.ledger();
+        if (ledger != null) {
+            ledger.close();
+        }
+        unused.forEach(registries::forget);
+        observer.evicted(scope.spec().scope());
+    }
+
+    private final class ByName implements Budgets {
+
+        @Override
+        public <T> T with(String name, BiFunction<Budget, Moment, T> step, T absent) {
+            return core.read(now -> {
+                Tier tier = core.scopes().tier(name);
+                return tier == null ? absent : step.apply(tier.budget(), now);
+            });
+        }
+
+        @Override
+        public int waiting(String name) {
+            return core.read(now -> {
+                Tier tier = core.scopes().tier(name);
+                return tier == null ? 0 : Admission.this.waiting(tier);
+            });
+        }
+
+        @Override
+        public void freed(String name) {
+            core.change(now -> {
+                Tier tier = core.scopes().tier(name);
+                core.scheduler()
+                        .queues()
+                        .wake(tier == null ? null : tier.order().first());
+            });
+        }
+    }
+
+    private final class Local implements BudgetStore.Local {
+
+        private final Scope scope;
+
+        Local(Scope scope) {
+            this.scope = scope;
+        }
+
+        @Override
+        public void update(BiConsumer<List<Budget>, Moment> step) {
+            change((state, now) -> {
+                int limits = state.budget().limits().size();
+                step.accept(state.shared(), now);
+                if (limits != state.budget().limits().size()) {
+                    core.afterwards(() -> observer.changed(scope));
+                }
+            });
+        }
+
+        @Override
+        public void sentElsewhere(Cost cost) {
+            change((state, now) -> state.learner().sentElsewhere(cost, now));
+        }
+
+        @Override
+        public void provenPace(double perSecond) {
+            change((state, now) -> state.learner().provenPace(perSecond, now));
+        }
+
+        private void change(BiConsumer<ScopeState, Moment> step) {
+            core.change(now -> {
+                ScopeState state = core.scopes().find(scope);
+                if (state != null) {
+                    step.accept(state, now);
+                    core.scheduler().queues().wake(state);
+                }
+            });
+        }
+    }
+
+    private final class TenantsLocal implements BudgetStore.Local {
+        private final String digest;
+
+        TenantsLocal(String digest) {
+            this.digest = digest;
+        }
+
+        @Override
+        public void update(BiConsumer<List<Budget>, Moment> step) {
+            core.change(now -> {
+                TenantAccount account = core.tenants().find(digest);
+                if (account != null) {
+                    step.accept(List.of(account.tier().budget()), now);
+                    core.scheduler().queues().wake(account.tier().order().first());
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,179 @@
+package dev.ratelimit.internal.admission;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.ratelimit.internal.budget.Budget;
+import dev.ratelimit.internal.budget.BudgetStore;
+import dev.ratelimit.internal.budget.KnownLimit;
+import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.learning.Answer;
+import dev.ratelimit.internal.learning.Learner;
+import dev.ratelimit.internal.learning.RefusalEstimator;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** Tells a scope's learner about one attempt, and passes what that changes on to the queues, the meters and the store. */
+final class AttemptReport {
+
+    /** Refusals come in bursts, so a fit waits for the rest of one. */
+    private static final double FIT_SECONDS = 0.05;
+
+    private final AdmissionLock core;
+    private final ScopeObserver observer;
+    private final Claim claim;
+    private final ScopeState scope;
+    private Learner.@Nullable Receipt receipt;
+    private double queueSeconds;
+    private boolean opened;
+    private volatile boolean probesLimit;
+    private boolean finished;
+
+    AttemptReport(AdmissionLock core, ScopeObserver observer, Claim claim) {
+        this.core = core;
+        this.observer = observer;
+        this.claim = claim;
+        this.scope = claim.scope();
+    }
+
+    /** Under the lock; the other methods take it themselves. */
+    void sent(Moment now) {
+        Request request = claim.request();
+        Learner learner = scope.learner();
+        queueSeconds = now.since(
+                claim.place().waiter().since().orLater(claim.place().target().notBefore()));
+        scope.progress(scope.progress().sent(now));
+        Learner.Receipt own =
+                learner.sent(request.call(), request.terms().demand(), claim.cost(), claim.probe(), claim.paced(), now);
+
+        receipt = own;
+        probesLimit = claim.probe() && scope.budget().hold(now) == null;
+        if (claim.probe()) {
+            core.scheduler().queues().wake(scope);
+            core.ticker()
+                    .schedule(
+                            learner.settleSeconds(),
+                            () -> learn(time -> {
+                                if (!finished) {
+                                    learner.accepted(own, time);
+                                }
+                            }));
+        }
+    }
+
+    boolean probesLimit() {
+        return probesLimit;
+    }
+
+    void opened(Answer answer) {
+        learn(now -> {
+            if (!finished) {
+                opened = true;
+                scope.learner().opened(requireNonNull(receipt), answer, now);
+                succeeded(now);
+            }
+        });
+    }
+
+    /** The scope's progress before the attempt's end; null if it has been finished already. */
+    @Nullable
+    Progress finish() {
+        return core.read(now -> {
+            Progress progress = finished ? null : scope.progress();
+            finished = true;
+            return progress;
+        });
+    }
+
+    void ended(@Nullable Answer answer, @Nullable Double backoffSeconds) {
+        learn(now -> ended(answer, backoffSeconds, now));
+    }
+
+    private void ended(@Nullable Answer answer, @Nullable Double backoffSeconds, Moment now) {
+        Learner.Receipt own = requireNonNull(receipt);
+        if (answer != null) {
+            double beyondEstimate =
+                    scope.learner().charged(own, answer).tokens() - claim.cost().tokens();
+            if (beyondEstimate != 0 && !claim.isObserved()) {
+                scope.shared().forEach(budget -> budget.settle(beyondEstimate, now));
+            }
+            scope.note(new ScopeState.Recent(
+                    now, claim.request().attempts() + 1, answer.diagnosis(), backoffSeconds, queueSeconds));
+            if (answer.diagnosis().kind().isOutage()) {
+                scope.progress(scope.progress()
+                        .failed(
+                                claim.request().call(),
+                                answer.receivedAt().since(own.sent().at()),
+                                now));
+            } else if (answer.isLimited() || answer.isSpent()) {
+                scope.progress(scope.progress().refused(now));
+            } else {
+                succeeded(now);
+            }
+        }
+        scope.learner().ended(own, answer, opened, scope.spec().identified(), now);
+    }
+
+    private void succeeded(Moment now) {
+        scope.progress(scope.progress().succeeded(now));
+        if (claim.place().target().afterFailure()) {
+            scope.retries(scope.retries().afterSuccess(now));
+        }
+    }
+
+    /** Runs a step that may change what is believed. */
+    private void learn(Consumer<Moment> step) {
+        core.change(now -> {
+            List<KnownLimit> before = List.copyOf(scope.budget().limits());
+            Budget.Pause pause = scope.budget().pause();
+            Budget.Slots slots = scope.budget().learnedSlots();
+            step.accept(now);
+            if (claim.probe()
+                    && scope.budget().hold(now) == null
+                    && !scope.progress().isFailing()
+                    && !scope.awaitsProbe()) {
+                // An account's block, which only a stored state can hold, ends with a probe that has passed too.
+                scope.shared().stream()
+                        .filter(budget -> budget.hold(now) != null)
+                        .forEach(budget -> budget.hold(null, now));
+            }
+            core.scheduler()
+                    .incidents()
+                    .held(
+                            scope.spec().scope(),
+                            pause.hold(),
+                            scope.budget().pause().hold(),
+                            now);
+            core.scheduler().queues().wake(scope);
+            List<KnownLimit> after = scope.budget().limits();
+            if (before.size() != after.size()
+                    || IntStream.range(0, after.size())
+                            .anyMatch(i ->
+                                    !before.get(i).key().equals(after.get(i).key()))) {
+                core.afterwards(() -> observer.changed(scope.spec().scope()));
+            }
+            BudgetStore.Ledger ledger = scope.ledger();
+            if (ledger != null
+                    && (!finished
+                            || !pause.equals(scope.budget().pause())
+                            || !slots.equals(scope.budget().learnedSlots())
+                            || before.size() != after.size())) {
+                core.afterwards(ledger::changed);
+            }
+            if (scope.startFit()) {
+                core.ticker().schedule(FIT_SECONDS, this::fit);
+            }
+        });
+    }
+
+    /** The fit takes milliseconds, so it works on a copy of the log, outside the lock. */
+    private void fit() {
+        RefusalEstimator.Findings findings =
+                core.read(scope.learner()::startFit).get();
+        learn(now -> {
+            scope.endFit();
+            scope.learner().apply(findings, now);
+        });
+    }
+}

@@ -1,0 +1,242 @@
+package dev.ratelimit.internal.admission;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.ratelimit.Priority;
+import dev.ratelimit.Scope;
+import dev.ratelimit.WaitCause;
+import dev.ratelimit.internal.budget.Budget;
+import dev.ratelimit.internal.budget.BudgetStore;
+import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.resilience.Registries;
+import io.github.resilience4j.circuitbreaker.CircuitBreaker;
+import java.time.Duration;
+import java.util.Comparator;
+import java.util.EnumSet;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.BiConsumer;
+import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** What an operator can see of admission, and do to it. A scan over scopes holds the lock for one scope at a time. */
+public final class Controls {
+
+    private final AdmissionLock core;
+    private final Registries registries;
+    private final ScopeObserver observer;
+
+    Controls(AdmissionLock core, Registries registries, ScopeObserver observer) {
+        this.core = core;
+        this.registries = registries;
+        this.observer = observer;
+    }
+
+    /** Those that are stopped first, then those with most waiting calls, and then those that were used last. */
+    public List<ScopeView> scopes(Predicate<Scope> filter, int most) {
+        record Ranked(ScopeState scope, boolean stopped, int waiting, Moment progress) {}
+        return states(filter)
+                .map(scope -> core.read(now -> new Ranked(
+                        scope,
+                        scope.isInOutage() || scope.budget().isStopped(now) || scope.blockedBy(now) != null,
+                        scope.asleep()
+                                + scope.allLines()
+                                        .mapToInt(line -> line.calls().size())
+                                        .sum(),
+                        scope.progress().at())))
+                .sorted(Comparator.comparing(Ranked::stopped)
+                        .thenComparingInt(Ranked::waiting)
+                        .thenComparing(Ranked::progress)
+                        .reversed())
+                .limit(most)
+                .map(ranked -> view(ranked.scope))
+                .toList();
+    }
+
+    /** The limits of the model itself; none if the scope has gone. */
+    public List<ScopeView.LimitView> limits(Scope scope) {
+        return core.read(now -> {
+            ScopeState state = core.scopes().find(scope);
+            return state == null
+                    ? List.of()
+                    : ScopeView.limits(state, state.budget(), core.scheduler().forecast(), now);
+        });
+    }
+
+    private ScopeView view(ScopeState scope) {
+        String breaker = breaker(scope).name();
+        return core.read(now -> ScopeView.of(scope, breaker, core.scheduler().forecast(), now));
+    }
+
+    private CircuitBreaker.State breaker(ScopeState scope) {
+        CircuitBreaker.State host = registries.state(scope.spec().baseUrl());
+        return host != CircuitBreaker.State.CLOSED
+                ? host
+                : registries.state(scope.spec().scope().toString());
+    }
+
+    public long count(Predicate<Scope> filter) {
+        return states(filter).count();
+    }
+
+    /** Scopes with no credit, a spent long quota or ceiling, or a provider that has refused everything for minutes. */
+    public long blocked() {
+        return states(scope -> true)
+                .filter(scope -> core.read(now -> scope.blockedBy(now) != null))
+                .count();
+    }
+
+    public long paused() {
+        return states(scope -> true)
+                .filter(scope -> core.read(
+                        now -> scope.budget().pause().byOperatorUntil().isAfter(now)))
+                .count();
+    }
+
+    /** The wanted scope if it exists. Else the one of the others that made progress last, if there is any. */
+    public Scope usedLast(Scope wanted, Predicate<Scope> others) {
+        return core.scopes().find(wanted) != null
+                ? wanted
+                : states(others)
+                        .map(scope -> Map.entry(
+                                scope.spec().scope(),
+                                core.read(now -> scope.progress().at())))
+                        .max(Map.Entry.comparingByValue())
+                        .map(Map.Entry::getKey)
+                        .orElse(wanted);
+    }
+
+    /** Null if the scope has gone. */
+    public @Nullable ScopeView view(Scope scope) {
+        ScopeState state = core.scopes().find(scope);
+        return state == null ? null : view(state);
+    }
+
+    /** A tenant with calls that wait, and how many of those its own caps hold. */
+    public record TenantView(String tenant, int waiting, int heldByCap) {}
+
+    /** Those with most waiting calls. {@code label} stands in for a name, which is not to be shown. */
+    public List<TenantView> tenants(int most, UnaryOperator<String> label) {
+        Map<String, Integer> capped = cappedByTenant();
+        return core.read(now -> core.scheduler().backlog().tenants()).entrySet().stream()
+                .sorted(Map.Entry.<String, Integer>comparingByValue().reversed())
+                .limit(most)
+                .map(tenant -> new TenantView(
+                        label.apply(tenant.getKey()),
+                        tenant.getValue(),
+                        Math.min(tenant.getValue(), capped.getOrDefault(tenant.getKey(), 0))))
+                .toList();
+    }
+
+    /** A call that stands in several queues counts in each. */
+    private Map<String, Integer> cappedByTenant() {
+        Map<String, Integer> capped = new HashMap<>();
+        states(scope -> true)
+                .forEach(scope -> core.change(now -> scope.allLines()
+                        .filter(line -> line.cause() == WaitCause.TENANT_LIMIT)
+                        .forEach(line -> capped.merge(
+                                requireNonNull(line.calls().head())
+                                        .waiter()
+                                        .terms()
+                                        .tenant(),
+                                line.calls().size(),
+                                Integer::sum))));
+        return capped;
+    }
+
+    /** By provider, for those that have been observed. */
+    public Map<String, ObservedRefusals> foresight() {
+        return core.read(now -> new TreeMap<>(core.foresight()));
+    }
+
+    /** As if nothing had been called yet, except where calls wait or run. */
+    public void clear() {
+        reset(scope -> true);
+        core.change(now -> {
+            core.scopes().clear();
+            core.tenants().clear();
+            core.foresight().clear();
+        });
+    }
+
+    /** Base URLs that have an open breaker, their own or a scope's. */
+    public List<String> outages() {
+        Set<CircuitBreaker.State> open =
+                EnumSet.of(CircuitBreaker.State.OPEN, CircuitBreaker.State.HALF_OPEN, CircuitBreaker.State.FORCED_OPEN);
+        return states(scope -> true)
+                .filter(scope -> open.contains(breaker(scope)))
+                .map(scope -> scope.spec().baseUrl())
+                .distinct()
+                .sorted()
+                .toList();
+    }
+
+    public int queueDepth(Priority priority) {
+        return core.read(now -> core.scheduler().backlog().depth(priority));
+    }
+
+    /** Seconds that the oldest call of this priority has been waiting. */
+    public double queueAge(Priority priority) {
+        return core.read(now -> core.scheduler().backlog().age(priority, now));
+    }
+
+    /** The fullest of the queue's bounds, from 0 to 1. */
+    public double queueUsage() {
+        return core.read(now -> Math.min(1, core.scheduler().backlog().usage()));
+    }
+
+    public int pause(Predicate<Scope> filter, Duration duration) {
+        return change(
+                filter,
+                (scope, now) -> scope.budget().pause(new Budget.Pause(null, now.plus(Ticker.seconds(duration)), now)));
+    }
+
+    public int resume(Predicate<Scope> filter) {
+        return change(filter, Controls::lift);
+    }
+
+    public int reset(Predicate<Scope> filter) {
+        states(filter)
+                .forEach(scope -> Stream.of(
+                                scope.spec().baseUrl(), scope.spec().scope().toString())
+                        .forEach(registries::resetBreaker));
+        return change(filter, (scope, now) -> {
+            lift(scope, now);
+            scope.learner().reset(now);
+            scope.inOutage(false);
+            scope.retries(RetryBudget.full(now));
+        });
+    }
+
+    private static void lift(ScopeState scope, Moment now) {
+        scope.shared().forEach(budget -> budget.pause(new Budget.Pause(null, Moment.LONG_AGO, now)));
+        scope.learner().restartRamp(now);
+        scope.progress(scope.progress().restarted(now));
+    }
+
+    private int change(Predicate<Scope> filter, BiConsumer<ScopeState, Moment> step) {
+        List<ScopeState> chosen = states(filter).toList();
+        for (ScopeState scope : chosen) {
+            core.change(now -> {
+                step.accept(scope, now);
+                core.scheduler().queues().wake(scope);
+            });
+            observer.changed(scope.spec().scope());
+            BudgetStore.Ledger ledger = scope.ledger();
+            if (ledger != null) {
+                ledger.changed();
+            }
+        }
+        return chosen.size();
+    }
+
+    private Stream<ScopeState> states(Predicate<Scope> filter) {
+        return core.scopes().all().stream()
+                .filter(scope -> filter.test(scope.spec().scope()));
+    }
+}

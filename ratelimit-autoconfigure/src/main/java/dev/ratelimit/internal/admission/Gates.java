@@ -1,0 +1,76 @@
+package dev.ratelimit.internal.admission;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.ratelimit.WaitCause;
+import dev.ratelimit.internal.budget.Moment;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Asks every gate about a call. Admission and the forecast both do so here, so they cannot disagree. */
+final class Gates {
+
+    private final List<Gate> all;
+
+    Gates(AdmissionSettings settings) {
+        all = List.of(
+                new PauseGate(),
+                new HoldGate(),
+                new RetryGate(),
+                new BackgroundShareGate(settings.backgroundShare()),
+                new SlotGate(),
+                new LimitGate(),
+                new RampGate());
+    }
+
+    /** What holds a call back longest, over all its tiers. */
+    @Nullable
+    Wait longest(Applicant call, Moment now) {
+        Wait longest = null;
+        for (Tier tier : call.scope().path()) {
+            Wait wait = at(tier, call, now);
+            longest = wait == null ? longest : wait.and(longest);
+        }
+        return longest;
+    }
+
+    /**
+     * For the head of a queue: the wait at the first tier that holds it back. A wait whose next look is due lets the call
+     * go as a probe.
+     */
+    @Nullable
+    Wait first(Applicant call, QueueOrder.Turn turn, @Nullable Tier pool, Moment now) {
+        Wait probed = null;
+        List<Tier> path = call.scope().path();
+        int tiers = path.size() + (pool != null && call.isCautious() ? 1 : 0);
+        for (int i = 0; i < tiers; i++) {
+            Tier tier = i < path.size() ? path.get(i) : requireNonNull(pool);
+            QueueOrder order = tier.order();
+            if (order.isBefore(turn)
+                    && call.terms().exemption() != Request.Exemption.SLOTS
+                    && (call.isCautious() || order.cause() != WaitCause.RAMP)) {
+                return Wait.withNoKnownEnd(order.cause()).in(order);
+            }
+            Wait wait = at(tier, call, now);
+            if (wait != null && wait.nextLook().isAfter(now)) {
+                return wait;
+            }
+            probed = wait == null ? probed : wait;
+        }
+        if (probed == null || call.mayProbe(now)) {
+            return probed;
+        }
+        // It gives up its turn, so that a call which may be the probe gets there.
+        return Wait.until(probed.cause(), probed.until(), probed.source())
+                .lookingAgainAt(now.plus(Wait.LOOK_AGAIN_SECONDS));
+    }
+
+    private @Nullable Wait at(Tier tier, Applicant call, Moment now) {
+        Wait longest = null;
+        for (Gate gate : all) {
+            Wait wait = gate.readyAt(call, tier, now);
+            longest = wait == null ? longest : longest == null ? wait : longest.and(wait);
+        }
+        return longest;
+    }
+}

@@ -1,0 +1,35 @@
+package dev.ratelimit.internal.admission;
+
+import dev.ratelimit.internal.budget.Cost;
+import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.learning.Answer;
+import org.jspecify.annotations.Nullable;
+
+/** Leave to send one attempt. It holds slots until it is finished, which counts only once. */
+public interface Permit {
+
+    Cost cost();
+
+    /** Whether the attempt goes beyond a limit that is only believed, so that a refusal is to be expected. */
+    boolean probesLimit();
+
+    /** When the latest attempt that the scope is known to have accepted was sent. */
+    Moment lastAccepted();
+
+    /** A successful response is the caller's, and its body is still open. */
+    void opened(Answer answer);
+
+    /** Nobody reads the open body, so the connection is the client's own concern from now on. */
+    void leaveConnection();
+
+    /** Frees the slots of a call that was not sent after all, and returns its cost to the configured limits. */
+    void giveBack();
+
+    /**
+     * Frees the slots.
+     *
+     * @param answer null if the caller left before one came
+     * @param backoffSeconds until the call's next attempt, if there is one
+     */
+    void finish(@Nullable Answer answer, @Nullable Double backoffSeconds);
+}

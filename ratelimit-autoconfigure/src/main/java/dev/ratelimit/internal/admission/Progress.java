@@ -1,0 +1,44 @@
+package dev.ratelimit.internal.admission;
+
+import dev.ratelimit.internal.budget.Hold;
+import dev.ratelimit.internal.budget.Moment;
+
+/**
+ * Whether a scope's calls are getting through.
+ *
+ * @param at when a call last succeeded, or was sent while none were failing
+ * @param failedAt when the latest refusal or failure came; not after {@code at} once one has succeeded
+ * @param failedCall the call that failed last, so that its further failures count once
+ * @param failureSeconds how long a failure takes to show
+ */
+record Progress(Moment at, Moment succeededAt, Moment failedAt, long failedCall, double failureSeconds) {
+
+    static Progress from(Moment now) {
+        return new Progress(now, Moment.LONG_AGO, Moment.LONG_AGO, 0, 0);
+    }
+
+    boolean isFailing() {
+        return failedAt.isAfter(at);
+    }
+
+    /** A failure from long ago is no reason to expect another. */
+    Progress sent(Moment now) {
+        return isFailing() && now.since(failedAt) < Hold.LONG_SECONDS ? this : restarted(now);
+    }
+
+    Progress restarted(Moment now) {
+        return new Progress(now, succeededAt, failedAt, failedCall, failureSeconds);
+    }
+
+    Progress succeeded(Moment now) {
+        return new Progress(now, now, failedAt, 0, failureSeconds);
+    }
+
+    Progress refused(Moment now) {
+        return new Progress(at, succeededAt, now, failedCall, failureSeconds);
+    }
+
+    Progress failed(long call, double seconds, Moment now) {
+        return new Progress(at, succeededAt, now, call, Math.max(seconds, failureSeconds / 2));
+    }
+}

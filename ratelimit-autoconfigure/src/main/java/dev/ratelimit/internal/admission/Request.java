@@ -1,0 +1,64 @@
+package dev.ratelimit.internal.admission;
+
+import dev.ratelimit.Priority;
+import dev.ratelimit.internal.budget.Demand;
+import dev.ratelimit.internal.budget.Moment;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One attempt's request to be sent.
+ *
+ * @param call is the same for all attempts of a call, and orders calls by arrival
+ * @param attempts those that the call has already made
+ * @param targets where it may go, in order of preference; the first that has room wins
+ */
+public record Request(long call, Terms terms, int attempts, List<Target> targets) {
+
+    /** What a call does not wait for. */
+    public enum Exemption {
+        NONE,
+        /** Our own caution: the ramp, the size of the client's pool, and reserves. */
+        CAUTION,
+        /** That and slots too, since the call that it is a part of holds one and waits for it. */
+        SLOTS
+    }
+
+    /** What a call does when it meets an open breaker. */
+    public enum OnOutage {
+        WAIT,
+        /** It leaves the queue, with a {@link Decision.Outage}. */
+        LEAVE,
+        /** It goes all the same, because its caller must hear soon and it has nowhere else to go. */
+        GO
+    }
+
+    /**
+     * What holds for every attempt of a call.
+     *
+     * @param priority its rank in the queue
+     * @param patience the priority whose patience it has with a scope that makes no progress
+     * @param capped its tenant, if that has caps
+     * @param key a newer call of the same tenant with this key replaces it
+     */
+    public record Terms(
+            Priority priority,
+            Priority patience,
+            String tenant,
+            @Nullable Tenant capped,
+            @Nullable String key,
+            Demand demand,
+            int bytes,
+            Moment deadline,
+            @Nullable ConnectionPool pool,
+            Exemption exemption) {}
+
+    /**
+     * One scope that may serve it.
+     *
+     * @param hintUntil the part of the time before {@code notBefore} that the provider asked for
+     * @param afterFailure whether it follows a 5xx or a network failure, and so needs retry budget
+     *
+     */
+    public record Target(ScopeSpec spec, Moment notBefore, Moment hintUntil, boolean afterFailure, OnOutage onOutage) {}
+}

@@ -1,0 +1,20 @@
+package dev.ratelimit.internal.admission;
+
+import dev.ratelimit.Scope;
+import dev.ratelimit.budget.ChargingRule;
+import dev.ratelimit.internal.budget.Ceilings;
+
+/**
+ * What admission needs to know to open a scope.
+ *
+ * @param identified whether the account is really one account, so that its billing errors may block it
+ */
+public record ScopeSpec(
+        Scope scope,
+        String baseUrl,
+        String host,
+        boolean identified,
+        ChargingRule rule,
+        Ceilings provider,
+        Ceilings account,
+        Ceilings model) {}

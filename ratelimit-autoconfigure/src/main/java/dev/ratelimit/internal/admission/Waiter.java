@@ -1,0 +1,189 @@
+package dev.ratelimit.internal.admission;
+
+import dev.ratelimit.Refusal;
+import dev.ratelimit.WaitCause;
+import dev.ratelimit.internal.budget.Cost;
+import dev.ratelimit.internal.budget.Demand;
+import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.learning.TokenCosts;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** A request inside admission, from its arrival to its decision. */
+final class Waiter {
+
+    /** Its place in the queue of one target. */
+    final class Place {
+
+        private final Request.Target target;
+        private QueueKey queue;
+        private @Nullable Wait denied;
+
+        private Place(Request.Target target, QueueKey queue) {
+            this.target = target;
+            this.queue = queue;
+        }
+
+        Waiter waiter() {
+            return Waiter.this;
+        }
+
+        Request.Target target() {
+            return target;
+        }
+
+        QueueKey queue() {
+            return queue;
+        }
+
+        /** The latest refusal by a breaker, a registry's entry or the store. It says when to ask again. */
+        @Nullable
+        Wait denied() {
+            return denied;
+        }
+
+        void denied(Wait wait) {
+            denied = wait;
+        }
+
+        /** Only while it stands in no queue. */
+        void moveTo(QueueKey other) {
+            queue = other;
+        }
+
+        /** A call that stands in several queues still waits only once. */
+        boolean counts() {
+            return places.get(0) == this;
+        }
+    }
+
+    private final Request request;
+    private final Consumer<Decision> listener;
+    private final Moment since;
+    private final List<Place> places = new ArrayList<>(1);
+    private Waits waits = Waits.NONE;
+    private Moment bookedUntil;
+    private @Nullable TenantAccount account;
+
+    private @Nullable Refusal outOfTime;
+    private boolean claiming;
+    private boolean announced;
+    private boolean decided;
+
+    Waiter(Request request, Consumer<Decision> listener, Moment now) {
+        this.request = request;
+        this.listener = listener;
+        this.since = now;
+        this.bookedUntil = now;
+    }
+
+    Place addPlace(Request.Target target, QueueKey queue) {
+        Place place = new Place(target, queue);
+        places.add(place);
+        return place;
+    }
+
+    List<Place> places() {
+        return Collections.unmodifiableList(places);
+    }
+
+    Request request() {
+        return request;
+    }
+
+    Request.Terms terms() {
+        return request.terms();
+    }
+
+    /** Null if its tenant has no caps. */
+    @Nullable
+    TenantAccount account() {
+        return account;
+    }
+
+    void account(@Nullable TenantAccount opened) {
+        account = opened;
+    }
+
+    Cost tenantCost(TokenCosts costs, Moment now) {
+        Demand demand = terms().demand();
+        return account == null ? Cost.NONE : account.cost(demand, costs.estimate(demand), request.attempts(), now);
+    }
+
+    /** Its wait for its tenant's caps, behind so many of the tenant's calls. */
+    @Nullable
+    Wait tenantWait(TokenCosts costs, double callsAhead, Moment now) {
+        return account == null
+                ? null
+                : account.readyAt(
+                        tenantCost(costs, now), callsAhead, terms().exemption() != Request.Exemption.SLOTS, now);
+    }
+
+    /** What it ends with if the claim that it has now comes to nothing; null if it may wait again. */
+    @Nullable
+    Refusal outOfTime() {
+        return outOfTime;
+    }
+
+    void outOfTime(Refusal refusal) {
+        outOfTime = refusal;
+    }
+
+    Moment since() {
+        return since;
+    }
+
+    Waits waits() {
+        return waits;
+    }
+
+    /** Books the time since the last booking to a backoff, of which the provider asked for the first part. */
+    void slept(Moment hintUntil, Moment now) {
+        waited(WaitCause.SERVER_HINT, hintUntil.orEarlier(now).orLater(bookedUntil));
+        waited(WaitCause.LOCAL_BACKOFF, now);
+    }
+
+    void waited(WaitCause cause, Moment now) {
+        waits = waits.plus(cause, now.since(bookedUntil));
+        bookedUntil = now;
+    }
+
+    /** Books the time since the last booking as its queue has spent it. */
+    void queued(CauseClock then, CauseClock current, Moment now) {
+        if (now.isAfter(bookedUntil)) {
+            waits = waits.plusBetween(then.read(bookedUntil), current.read(now));
+            bookedUntil = now;
+        }
+    }
+
+    /** While its permits are being taken it stands in no queue, and can still be refused or cancelled. */
+    boolean isClaiming() {
+        return claiming;
+    }
+
+    void claiming(boolean value) {
+        claiming = value;
+    }
+
+    /** True the first time. */
+    boolean announce() {
+        boolean first = !announced;
+        announced = true;
+        return first;
+    }
+
+    boolean isDecided() {
+        return decided;
+    }
+
+    void decide() {
+        decided = true;
+    }
+
+    Runnable telling(Decision decision) {
+        return () -> listener.accept(decision);
+    }
+}

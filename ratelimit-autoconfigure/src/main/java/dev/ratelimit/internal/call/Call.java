@@ -1,0 +1,438 @@
+package dev.ratelimit.internal.call;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.ratelimit.CallOutcome;
+import dev.ratelimit.CallOutcome.FallbackCause;
+import dev.ratelimit.CallOutcome.Result;
+import dev.ratelimit.Diagnosis;
+import dev.ratelimit.Priority;
+import dev.ratelimit.Refusal;
+import dev.ratelimit.TimeSource;
+import dev.ratelimit.WaitCause;
+import dev.ratelimit.WaitEstimate;
+import dev.ratelimit.internal.admission.Decision;
+import dev.ratelimit.internal.admission.Permit;
+import dev.ratelimit.internal.admission.Request;
+import dev.ratelimit.internal.admission.Ticker;
+import dev.ratelimit.internal.admission.Waits;
+import dev.ratelimit.internal.budget.Demand;
+import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.provider.Inspection;
+import dev.ratelimit.internal.provider.RequestTraits;
+import dev.ratelimit.internal.retry.Next;
+import dev.ratelimit.internal.retry.Retries;
+import dev.ratelimit.internal.retry.Safety;
+import dev.ratelimit.internal.retry.Setback;
+import java.net.URI;
+import java.util.ArrayList;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The attempt loop of one logical call: wait for admission, send, read the answer, then return or go round again.
+ * It never blocks; a transport does the sending, and reports to the {@link Attempt} it was given.
+ */
+public final class Call {
+
+    /** A client's side of the loop. */
+    public interface Transport {
+
+        void send(Attempt attempt);
+
+        /** Waiting has ended with no further attempt: hand over the last answer, or refuse if there is none. */
+        void giveUp(CallOutcome outcome);
+
+        /** Whether a retry policy of the client's own, or of a library above it, hears of an attempt that fails now. */
+        default boolean retriesByItself() {
+            return false;
+        }
+    }
+
+    /** Refusals that end the call, wherever else it might have gone. */
+    private static final Set<Refusal.Reason> FINAL = EnumSet.of(
+            Refusal.Reason.QUEUE_FULL,
+            Refusal.Reason.SUPERSEDED,
+            Refusal.Reason.CANCELLED,
+            Refusal.Reason.SHUTDOWN,
+            Refusal.Reason.TENANT_LIMIT);
+
+    /** For a caller who must hear of an outage soon, all our own waits after failures add up to less than this. */
+    private static final double HURRIED_SECONDS = 5;
+
+    final Engine engine;
+    private final boolean runsModel;
+    final CallEvents events;
+
+    private final long number;
+    private volatile CallRequest request;
+    private final Request.Terms terms;
+    private final Destinations destinations;
+    private final Safety safety;
+
+    /** Whether its caller holds a web request or a transaction. */
+    private final boolean attended;
+
+    private final CallerContext context;
+    private final RequestThreads.@Nullable Serving serving;
+
+    private @Nullable Transport transport;
+    private @Nullable Retries retries;
+
+    /** The caller's thread, while it is inside {@link #start}. */
+    private volatile @Nullable Thread starter;
+
+    private volatile @Nullable AdmissionWait wait;
+    private volatile @Nullable Attempt current;
+    private volatile boolean cancelled;
+    private boolean ended;
+    private final List<Setback> setbacks = new ArrayList<>(0);
+    private boolean clientMayRetry;
+    private int replacedRetries;
+    private double hurriedSecondsLeft = HURRIED_SECONDS;
+    private Destination last;
+    private @Nullable Diagnosis diagnosis;
+    private @Nullable Refusal refusal;
+    private int attempts;
+    private Moment firstSentAt = Moment.NEVER;
+    private double waited;
+
+    Call(
+            Engine engine,
+            CallRequest request,
+            ControlHeaders options,
+            Demand demand,
+            Destination own,
+            Safety safety,
+            boolean runsModel) {
+        this.engine = engine;
+        this.request = request;
+        this.destinations = new Destinations(own);
+        this.last = own;
+        this.safety = safety;
+        this.attended = options.inWebRequest || options.inTransaction;
+        this.runsModel = runsModel;
+        this.number = engine.nextCall();
+        this.serving = engine.requestThreads.current();
+
+        this.terms = engine.terms(
+                options,
+                own,
+                demand,
+                request.body() == null ? 0 : request.body().remaining(),
+                request.pool());
+        this.context = new CallerContext(engine.guard);
+        this.events = new CallEvents(engine, own.spec.scope(), options, request.parent());
+    }
+
+    public Priority priority() {
+        return terms.priority();
+    }
+
+    public Safety safety() {
+        return safety;
+    }
+
+    /** The client would have tried so many more times after an unknown outcome, had its retries not been switched off. */
+    public void replacesRetries(int retries) {
+        replacedRetries = retries;
+    }
+
+    public void start(Transport client) {
+        transport = client;
+        starter = Thread.currentThread();
+        try {
+            enqueue();
+        } finally {
+            starter = null;
+        }
+    }
+
+    /** The caller has left. A waiting call is never sent, and a running one frees its slot. */
+    public void cancel() {
+        cancelled = true;
+        AdmissionWait waiting = wait;
+        if (waiting != null) {
+            waiting.withdrawIfAsked();
+        }
+        Attempt attempt = current;
+        if (attempt != null) {
+            attempt.close(Attempt.Body.OPEN);
+        }
+        end(outcome(Result.CANCELLED));
+    }
+
+    void enqueue() {
+        List<Request.Target> targets = targets();
+        if (safety == Safety.OBSERVED) {
+            send(last, engine.admission.observe(new Request(number, terms, 0, targets)));
+            return;
+        }
+        if (targets.isEmpty()) {
+            CallOutcome outcome = outcome(attempts == 0 ? Result.REFUSED : Result.FAILED);
+            if (end(outcome)) {
+                requireNonNull(transport).giveUp(outcome);
+            }
+        } else if (!cancelled) {
+            AdmissionWait next = new AdmissionWait(new Waiting(), engine.ticker, serving, events);
+            wait = next;
+            next.begin(engine.admission.acquire(new Request(number, terms, attempts, targets), next));
+        }
+    }
+
+    private List<Request.Target> targets() {
+        return destinations.targets(
+                place -> Ticker.seconds(
+                        engine.admission.estimate(place.spec.scope(), terms).duration()),
+                isHurried(),
+                engine.ticker.moment());
+    }
+
+    /** Whether the caller must hear of an outage within seconds. Only a batch waits for a host that has never answered. */
+    private boolean isHurried() {
+        return terms.priority() != Priority.BACKGROUND && (attended || !destinations.own().endpoint.reached);
+    }
+
+    private final class Waiting implements AdmissionWait.Owner {
+
+        @Override
+        public boolean isCancelled() {
+            return cancelled;
+        }
+
+        @Override
+        public void decided(Decision decision) {
+            resume(() -> Call.this.decided(decision));
+        }
+
+        @Override
+        public void withdrawn(Waits waits) {
+            noteWait(last, waits);
+        }
+
+        @Override
+        public void expects(Decision.Waiting waiting, WaitEstimate expected, boolean first) {
+            WaitCause cause = first ? waiting.cause() : requireNonNullElse(expected.cause(), waiting.cause());
+            resume(() -> events.waiting(waiting.spec().scope(), cause, expected, first));
+        }
+    }
+
+    /** Goes on with the call on the caller's thread while that is still in {@link #start}, and else on a clean one. */
+    private void resume(Runnable step) {
+        if (starter == Thread.currentThread()) {
+            step.run();
+        } else {
+            engine.ticker.dispatch(() -> context.run(step));
+        }
+    }
+
+    private void decided(Decision decision) {
+
+        Destination place = destinations.find(decision.spec());
+        switch (decision) {
+            case Decision.Granted granted -> {
+                noteWait(place, granted.waits());
+                if (place.moves()) {
+                    granted.permit().giveBack();
+                    enqueue();
+                } else {
+                    send(place, granted.permit());
+                }
+            }
+            case Decision.Refused refused -> {
+                noteWait(place, refused.waits());
+                close(place, refused.refusal());
+                enqueue();
+            }
+            case Decision.Outage outage -> {
+                noteWait(place, outage.waits());
+                place.down = true;
+                place.troubled(FallbackCause.OPEN_BREAKER);
+                enqueue();
+            }
+            case Decision.Waiting _ -> {}
+        }
+    }
+
+    private void send(Destination place, Permit permit) {
+        Attempt attempt = new Attempt(this, place, permit);
+        current = attempt;
+        if (cancelled) {
+            attempt.close(Attempt.Body.OPEN);
+            return;
+        }
+        last = place;
+        refusal = null;
+        clientMayRetry = false;
+        attempts++;
+        firstSentAt = firstSentAt.orEarlier(engine.ticker.moment());
+        requireNonNull(transport).send(attempt);
+    }
+
+    private void close(Destination place, Refusal why) {
+        refusal = refusal == null || place == last ? why : refusal;
+        place.closed = true;
+        place.troubled(
+                why.reason() == Refusal.Reason.BILLING || why.reason() == Refusal.Reason.QUOTA
+                        ? FallbackCause.QUOTA
+                        : FallbackCause.WAIT);
+        if (FINAL.contains(why.reason()) || !terms.deadline().isAfter(engine.ticker.moment())) {
+            refusal = why;
+            destinations.closeAll();
+        }
+    }
+
+    private void noteWait(Destination place, Waits waits) {
+        if (waits.total() > 0) {
+            waited += waits.total();
+            events.trace(trace -> trace.waited(place.spec.scope(), waits));
+        }
+    }
+
+    RequestTraits asked(Destination place) {
+        return new RequestTraits(
+                runsModel, place.addressee.model(), Inspection.FAST.equals(place.addressee.variant()), request.body());
+    }
+
+    /** An answer has gone to the caller, who may read it for a long time. */
+    void forgetBody() {
+        request = request.withoutBody();
+    }
+
+    /** Notes an answer, and counts requests that the client repeated by itself. */
+    void answered(Diagnosis answer, int requests) {
+        diagnosis = answer;
+        attempts += requests - 1;
+    }
+
+    /** The client's side of a setback. A policy that hears of it only once the response is the caller's is none. */
+    Setback.Client client(boolean beforeResponse) {
+        return new Setback.Client(
+                request.replayable().getAsBoolean(),
+                beforeResponse && requireNonNull(transport).retriesByItself(),
+                replacedRetries);
+    }
+
+    Setback.Place place(Destination place, Diagnosis answer) {
+        return new Setback.Place(
+                place.spec.scope(),
+                place != destinations.own(),
+                destinations.hasMemberBesides(place),
+                place.isRejected(answer));
+    }
+
+    /** After a failed attempt: the seconds until this place is tried again (0 if only others are), or null to stop. */
+    @Nullable
+    Double plan(Destination place, Setback setback, int requests, Permit permit) {
+        Next next = Next.after(setback, setbacks, safety);
+        setbacks.add(setback);
+        clientMayRetry = safety.leavesToClient(setback);
+        // We sent a probe in the belief that it would be refused, so its refusal costs the call no attempt.
+        boolean free = next == Next.OTHER_MEMBER
+                || (permit.probesLimit() && !setback.kind().isOutage());
+        Double delay = next == Next.STOP
+                ? null
+                : free
+                        ? (Double) hintSeconds(setback.answer())
+                        : delay(setback.answer(), requests, permit.lastAccepted());
+        if (delay == null) {
+            return null;
+        }
+        destinations.learn(place, setback, next);
+        double seconds = place.closed ? 0 : backOff(place, setback.answer(), delay);
+        return targets().isEmpty() ? null : place.closed ? 0 : seconds;
+    }
+
+    private static double hintSeconds(Diagnosis answer) {
+        return answer.hint() == null ? 0 : Ticker.seconds(answer.hint());
+    }
+
+    /** Null if the policy allows no more attempts. It may be the application's, and one that throws says no. */
+    private @Nullable Double delay(Diagnosis answer, int requests, Moment lastAccepted) {
+        // A rate window that has let later calls through need not be sat out.
+        double shutFor = lastAccepted.isAfter(firstSentAt)
+                ? Double.POSITIVE_INFINITY
+                : engine.ticker.moment().since(firstSentAt);
+        Double delay = engine.guard.get(Retries.class, () -> {
+            Retries policy = retries != null ? retries : new Retries(engine.settings.retry(), engine.random);
+            retries = policy;
+            return policy.failed(answer, requests) ? (Double) policy.delay(answer, shutFor) : null;
+        });
+        if (delay == null
+                || answer.hint() != null
+                || !answer.kind().isOutage()
+                || Objects.equals(answer.status(), 429)
+                || !isHurried()) {
+            return delay;
+        }
+        double quick = Math.min(delay, hurriedSecondsLeft / 2);
+        hurriedSecondsLeft -= quick;
+        return quick;
+    }
+
+    private double backOff(Destination place, Diagnosis answer, double delay) {
+        Moment now = engine.ticker.moment();
+        double least = answer.hint() == null ? delay : Ticker.seconds(answer.hint());
+        double left = terms.deadline().since(now);
+        if (least >= left || least > engine.admission.settings().patience(terms.patience())) {
+            refusal = new Refusal(
+                    least >= left ? Refusal.Reason.DEADLINE : Refusal.Reason.NO_PROGRESS,
+                    engine.ticker.clock().instant().plus(Ticker.duration(least)),
+                    answer.hint() == null ? TimeSource.LOCAL_SCHEDULE : TimeSource.PROVIDER);
+            place.closed = true;
+            place.troubled(FallbackCause.WAIT);
+        }
+        // Jitter alone must not use up the deadline.
+        place.notBefore = now.plus(Math.min(delay, (least + left) / 2));
+        place.hintUntil = answer.hint() == null ? Moment.LONG_AGO : now.plus(least);
+        place.afterFailure = answer.kind().isOutage();
+        return place.notBefore.since(now);
+    }
+
+    URI uri() {
+        return request.uri();
+    }
+
+    @Nullable
+    Reroute reroute(Destination place) {
+        return place == destinations.own() ? null : Fallbacks.reroute(request, destinations.own(), place);
+    }
+
+    /** Runs a send with the caller's context and this call's observation. */
+    void inContext(Runnable send) {
+        context.run(() -> events.observing(send));
+    }
+
+    CallOutcome outcome(Result result) {
+        return new CallOutcome(
+                result,
+                last.spec.scope(),
+                last.spec.baseUrl(),
+                attempts,
+                Ticker.duration(waited),
+                diagnosis,
+                refusal,
+                last.cause,
+                safety == Safety.OBSERVED || (result == Result.FAILED && refusal == null && clientMayRetry));
+    }
+
+    /** Reports the outcome, unless one has been. */
+    boolean end(CallOutcome outcome) {
+        synchronized (this) {
+            if (ended) {
+                return false;
+            }
+            ended = true;
+        }
+
+        if (outcome.result() == Result.FAILED && attempts > 1 && !outcome.clientMayRetry()) {
+            engine.repeats.failed(request, engine.ticker.moment());
+        }
+        events.ended(outcome, terms.key());
+        return true;
+    }
+}

@@ -1,0 +1,82 @@
+package dev.ratelimit.internal.call;
+
+import dev.ratelimit.CallOutcome;
+import dev.ratelimit.RateLimitListener;
+import dev.ratelimit.Scope;
+import dev.ratelimit.TimeSource;
+import dev.ratelimit.WaitCause;
+import dev.ratelimit.WaitEstimate;
+import java.time.Clock;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** Tells meters, the observation and the listeners about one call. Whatever they throw, the call goes on. */
+final class CallEvents {
+
+    private final Guard guard;
+    private final ControlHeaders options;
+    private final Clock clock;
+    private final Supplier<List<RateLimitListener>> listeners;
+    private final CallObserver.@Nullable Trace trace;
+
+    CallEvents(Engine engine, Scope scope, ControlHeaders options, @Nullable Object parent) {
+        this.options = options;
+        this.clock = engine.ticker.clock();
+        this.guard = engine.guard;
+        this.listeners = engine.listeners;
+        this.trace = guard.get(CallObserver.class, () -> engine.observer.started(scope, options.rank(), parent));
+    }
+
+    boolean hearsOfWaits() {
+        return followsWaits() || !listeners.get().isEmpty();
+    }
+
+    /** Only a call's own callback hears again when the expected time moves. */
+    boolean followsWaits() {
+        return options.waitCallback != null;
+    }
+
+    void waiting(Scope scope, WaitCause cause, WaitEstimate expected, boolean first) {
+        RateLimitListener.Wait wait = new RateLimitListener.Wait(
+                scope,
+                options.rank(),
+                options.key,
+                cause,
+                expected.source() == TimeSource.PROVIDER ? clock.instant().plus(expected.duration()) : null,
+                options.tenantText,
+                expected);
+        Consumer<RateLimitListener.Wait> callback = options.waitCallback;
+        if (callback != null) {
+            guard.run(callback.getClass(), () -> callback.accept(wait));
+        }
+        if (first) {
+            tell(listener -> listener.onWait(wait));
+        }
+    }
+
+    void trace(Consumer<CallObserver.Trace> event) {
+        CallObserver.Trace started = trace;
+        if (started != null) {
+            guard.run(CallObserver.class, () -> event.accept(started));
+        }
+    }
+
+    void ended(CallOutcome outcome, @Nullable String key) {
+        trace(started -> started.ended(outcome));
+        tell(listener -> listener.onOutcome(outcome, key));
+    }
+
+    /** Runs a send with this call as the thread's current observation. */
+    void observing(Runnable send) {
+        CallObserver.Trace started = trace;
+        guard.within(CallObserver.class, () -> started == null ? null : started.openScope(), send);
+    }
+
+    private void tell(Consumer<RateLimitListener> event) {
+        for (RateLimitListener listener : listeners.get()) {
+            guard.run(listener.getClass(), () -> event.accept(listener));
+        }
+    }
+}

@@ -1,0 +1,34 @@
+package dev.ratelimit.internal.call;
+
+import java.net.URI;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+
+/** A request as an alternative gets it. These are all its headers; the original's must not be added. */
+public record Reroute(URI uri, Map<String, List<String>> headers, byte[] body) {
+
+    private static final Set<String> PORTABLE = Set.of(
+            "content-type",
+            "accept",
+            "accept-encoding",
+            "accept-language",
+            "user-agent",
+            "anthropic-version",
+            "anthropic-beta",
+            "openai-beta",
+            "traceparent",
+            "tracestate",
+            "b3");
+
+    /** Only these travel: a list of what to keep cannot miss a credential, as a list of what to drop could. */
+    public static boolean isPortable(String header) {
+        return PORTABLE.contains(header.toLowerCase(Locale.ROOT));
+    }
+
+    @Override
+    public String toString() {
+        return "Reroute[" + uri.getHost() + "]";
+    }
+}

@@ -1,0 +1,96 @@
+package dev.ratelimit.internal.learning;
+
+import dev.ratelimit.internal.budget.Limit;
+import java.util.Arrays;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A threshold on a measure of load, and how well it separates refusals from acceptances.
+ *
+ * <p>The score is the logarithm of how much likelier the log is with this limit than with refusals that come at random.
+ * Some refusals below the threshold and a few acceptances above it are allowed for, since a limit may come with
+ * shedding, neighbours and requests that overtake each other.
+ *
+ * @param threshold the highest load that is known to pass
+ * @param explained the refusals at or above the threshold, by their place in the log
+ * @param forbidden acceptances above the threshold since the last of those
+ */
+public record Explanation(Measure measure, double threshold, double score, List<Integer> explained, int forbidden) {
+
+    /** Shared capacity sheds a few calls in a hundred. More than this is taken for a limit, even if none fits well. */
+    private static final double MOST_RANDOM = 0.2;
+
+    /** Above a threshold at least half are refused, or it is no limit. */
+    private static final double MOST_LUCKY = 0.5;
+
+    /** Null if no threshold has any merit. Both arrays hold places in the log, in order. */
+    static @Nullable Explanation best(Measure measure, Timeline log, int[] accepted, int[] refused) {
+        double[] loads = measure.loads(log);
+        double[] steps = Arrays.stream(refused)
+                .mapToDouble(i -> loads[i] - Limit.ROUNDING)
+                .sorted()
+                .toArray();
+        int[] between = new int[steps.length + 1];
+        for (int i : accepted) {
+            int place = Arrays.binarySearch(steps, loads[i]);
+            between[place < 0 ? -place - 1 : place + 1]++;
+        }
+        double atRandom = likelihood(steps.length, accepted.length, MOST_RANDOM);
+        double bestScore = 0;
+        double edge = Double.NaN;
+        int below = 0;
+        for (int step = 0; step < steps.length; step++) {
+            below += between[step];
+            double score = likelihood(step, below, MOST_RANDOM)
+                    + likelihood(accepted.length - below, steps.length - step, MOST_LUCKY)
+                    - atRandom;
+            if (score > bestScore && below > 0 && (step == 0 || steps[step] > steps[step - 1] + Limit.ROUNDING)) {
+                bestScore = score;
+                edge = steps[step];
+            }
+        }
+        return Double.isNaN(edge) ? null : at(edge, bestScore, measure, log, loads, accepted, refused);
+    }
+
+    private static Explanation at(
+            double edge, double score, Measure measure, Timeline log, double[] loads, int[] accepted, int[] refused) {
+        List<Integer> explained =
+                Arrays.stream(refused).filter(i -> loads[i] >= edge).boxed().toList();
+        int last = explained.getLast();
+        double threshold = 0;
+        int forbidden = 0;
+        for (int i : accepted) {
+            threshold = loads[i] < edge ? Math.max(threshold, loads[i]) : threshold;
+            forbidden += i > last && loads[i] >= edge ? 1 : 0;
+        }
+        // Of two that fit equally, the one that leaves more room for the threshold is the likelier.
+        double room = Math.min(1, (edge - threshold) / measure.cost(log, last));
+        return new Explanation(measure, threshold, score + room / 4, explained, forbidden);
+    }
+
+    /** Whether both count the same thing, so that only one of them can be right. */
+    boolean isRivalOf(Explanation other) {
+        return measure.unit() == other.measure.unit()
+                && (measure.kind() == Measure.Kind.SLOTS) == (other.measure.kind() == Measure.Kind.SLOTS);
+    }
+
+    /** What it allows in a second, or at once if it is a cap on running calls. */
+    double allowance() {
+        return switch (measure.kind()) {
+            case SLOTS -> threshold;
+            case BUCKET -> measure.parameter();
+            case CLOCK_WINDOW, SLIDING_WINDOW -> threshold / measure.parameter();
+        };
+    }
+
+    Explanation plus(double bonus) {
+        return new Explanation(measure, threshold, score + bonus, explained, forbidden);
+    }
+
+    /** Of so many exceptions among so many usual cases, at the rate that suits them best up to a bound. */
+    private static double likelihood(int exceptions, int usual, double mostRate) {
+        double rate = Math.min(mostRate, (exceptions + 0.1) / (exceptions + usual + 1));
+        return exceptions * Math.log(rate) + usual * Math.log1p(-rate);
+    }
+}

@@ -1,0 +1,77 @@
+package dev.ratelimit.internal.learning;
+
+import dev.ratelimit.internal.budget.Bucket;
+import dev.ratelimit.internal.budget.Level;
+import dev.ratelimit.internal.budget.Moment;
+
+/**
+ * How fast a scope may raise its load.
+ *
+ * <p>Running into a limit costs one round trip's worth of calls, so the pace starts low and doubles only while it is
+ * what holds calls back. Pace that goes unused is saved up, so a warm scope takes a burst at once.
+ */
+public final class Ramp {
+
+    /** The calls that a scope which knows nothing sends at once. */
+    private static final int COLD_BURST = 32;
+
+    /** Calls a second, about what the smallest paid tiers hold. */
+    private static final double START = 20;
+
+    private static final double DOUBLING_SECONDS = 0.75;
+
+    private static final double SAVED_SECONDS = 10;
+
+    /** Enough slack that a late timer costs no throughput. */
+    private static final double TIMER_SECONDS = 0.01;
+
+    private Bucket bucket;
+
+    private boolean wary;
+
+    Ramp(Moment now) {
+        bucket = new Bucket(START * SAVED_SECONDS, START, new Level(COLD_BURST, now));
+    }
+
+    public Moment readyAt(double calls, Moment now) {
+        return bucket.reaches(calls, now);
+    }
+
+    /** Calls that do not wait for the ramp leave it no debt. */
+    public void take(int calls, Moment now) {
+        bucket.take(Math.min(calls, Math.max(0, bucket.left(now))), now);
+    }
+
+    /** For reading only. */
+    public Bucket bucket() {
+        return bucket;
+    }
+
+    /** A call that the ramp had held back has gone. Such calls come at the pace itself, so equal steps make it double. */
+    void raise(Moment now) {
+        set(bucket.perSecond() + Math.log(2) / DOUBLING_SECONDS, bucket.left(now), now);
+    }
+
+    /** A call has succeeded. The pace is at least {@code statedRate}, and at least {@code room} calls may go at once. */
+    void answered(double statedRate, double room, Moment now) {
+
+        set(Math.max(bucket.perSecond(), statedRate), Math.max(bucket.left(now), room), now);
+    }
+
+    /** Where a limit is near or only guessed, nothing is saved up. */
+    void wary(boolean value, Moment now) {
+        if (value != wary) {
+            wary = value;
+            set(bucket.perSecond(), bucket.left(now), now);
+        }
+    }
+
+    /** After trouble, work resumes at a rate that is known to be safe. */
+    void restart(double safeRate, double room, Moment now) {
+        set(Math.max(START, safeRate), room, now);
+    }
+
+    private void set(double perSecond, double left, Moment now) {
+        bucket = new Bucket(1 + perSecond * (wary ? TIMER_SECONDS : SAVED_SECONDS), perSecond, new Level(left, now));
+    }
+}

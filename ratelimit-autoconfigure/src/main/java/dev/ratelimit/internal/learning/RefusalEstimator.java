@@ -1,0 +1,248 @@
+package dev.ratelimit.internal.learning;
+
+import dev.ratelimit.Diagnosis;
+import dev.ratelimit.budget.Unit;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.DoubleSummaryStatistics;
+import java.util.List;
+import java.util.function.DoubleConsumer;
+import java.util.function.Function;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * From a log of attempts to the limits that no header reports.
+ *
+ * <p>Every {@link Measure} of load is scored by how well a threshold on it separates refusals from acceptances.
+ * "Refusals come at random" competes, and wins unless another fits far better; then nothing is throttled. What the
+ * provider says (a hint, the name of a quota, a rate) weighs in from the start. If the latest refusals do not fit what
+ * the older ones showed, the limit has changed and only the latest count.
+ */
+public final class RefusalEstimator {
+
+    /** The score that a limit needs. Among a few hundred measures, one reaches a lower score by chance. */
+    private static final double CONVINCING = 7;
+
+    /** Each refusal that a limit leaves to chance raises that score, up to this much: chance may explain the rest too. */
+    private static final double MOST_DOUBT = 7;
+
+    /** A limit that has fallen refuses at least this share of the calls, which shedding seldom does. */
+    private static final double FALLEN_SHARE = 0.25;
+
+    /** The refusals that are weighed, and how many of the latest may overrule the rest. */
+    private static final int MOST_REFUSALS = 48;
+
+    private static final int LATEST_REFUSALS = 6;
+
+    /** So many successes that a limit forbids are its end. */
+    private static final int DISPROOF = 4;
+
+    /** What one agreement with the provider's own words adds to a score, or one disagreement takes away. */
+    private static final double SAID = 2;
+
+    /** Hints are rounded to whole seconds, so a shorter one fits anything. */
+    private static final double TELLING_HINT_SECONDS = 2.5;
+
+    private static final double[] CLOCK_WINDOWS = {60, 10, 1, 5, 30, 300, 600};
+    private static final double LONGEST_WINDOW_SECONDS = AttemptLog.KEEP_SECONDS / 2;
+
+    /** Neighbouring candidates differ by this factor, before the best is narrowed down. */
+    private static final double STEP = 1.25;
+
+    /**
+     * What the log shows.
+     *
+     * @param randomShare the share of attempts that are refused for no limit
+     * @param disproved whether a limit that fitted has since been exceeded with success
+     */
+    public record Findings(List<Explanation> limits, double randomShare, boolean disproved, Timeline log) {}
+
+    private final Timeline log;
+
+    private RefusalEstimator(Timeline log) {
+        this.log = log;
+    }
+
+    static Findings fit(Timeline log) {
+        return new RefusalEstimator(log).findings();
+    }
+
+    private Findings findings() {
+        int[] all = IntStream.range(0, log.size).filter(log::isRefused).toArray();
+        int[] refused = Arrays.copyOfRange(all, Math.max(0, all.length - MOST_REFUSALS), all.length);
+        int from = refused.length < all.length ? refused[0] : 0;
+        List<Explanation> limits = new ArrayList<>();
+        // A provider may have two hidden limits, such as a rate and a cap on running calls.
+        for (Explanation next = best(from, refused); next != null && limits.size() < 2; next = best(from, refused)) {
+            Explanation found = next;
+            if (found.forbidden() >= DISPROOF) {
+                return new Findings(List.of(), 0, true, log);
+            }
+            if (limits.stream().anyMatch(found::isRivalOf)) {
+                break;
+            }
+            limits.add(found);
+            refused = Arrays.stream(refused)
+                    .filter(i -> !found.explained().contains(i))
+                    .toArray();
+        }
+        int start = all.length > LATEST_REFUSALS ? all[all.length - LATEST_REFUSALS] : log.size;
+        if (Arrays.stream(refused).filter(i -> i >= start).count() > LATEST_REFUSALS / 2
+                && LATEST_REFUSALS > FALLEN_SHARE * (log.size - start)) {
+            Explanation changed = best(start, Arrays.copyOfRange(all, all.length - LATEST_REFUSALS, all.length));
+            if (changed != null
+                    && changed.forbidden() < DISPROOF
+                    && changed.explained().size() >= LATEST_REFUSALS - 1) {
+                return new Findings(List.of(changed), 0, false, log);
+            }
+        }
+        // A run of refusals is trouble and not chance, and one refusal among few calls is no rate.
+        long scattered = Arrays.stream(refused)
+                .filter(i -> i + 1 < log.size && log.isAccepted(i + 1))
+                .count();
+        return new Findings(limits, (double) Math.max(0, scattered - 1) / (log.size - from), false, log);
+    }
+
+    private @Nullable Explanation best(int from, int[] refused) {
+        int[] accepted = IntStream.range(from, log.size).filter(log::isAccepted).toArray();
+        Explanation best = null;
+        for (Measure.Kind kind : Measure.Kind.values()) {
+            for (Measure family : List.of(
+                    new Measure(kind, Unit.REQUESTS, 0, false),
+                    new Measure(kind, Unit.REQUESTS, 0, true),
+                    new Measure(kind, Unit.TOKENS, 0, false))) {
+                boolean plain = family.unit() == Unit.REQUESTS && !family.countsRefused();
+                int[] own = Arrays.stream(refused)
+                        .filter(i -> family.admits(log.attempts.get(i).kind()) && family.cost(log, i) > 0)
+                        .toArray();
+                // Refusals of one call count once.
+                boolean several = Arrays.stream(own)
+                                .mapToLong(i -> log.attempts.get(i).call())
+                                .distinct()
+                                .count()
+                        > 1;
+                Explanation found =
+                        several && (plain || kind != Measure.Kind.SLOTS) ? narrowed(family, accepted, own) : null;
+                // The plainer and the commoner kind wins a tie.
+                found = found == null
+                        ? null
+                        : found.plus(-0.1 * kind.ordinal()
+                                - (plain ? 0 : 1)
+                                - Math.min(
+                                        MOST_DOUBT,
+                                        refused.length - found.explained().size()));
+                best = found != null && found.score() > (best == null ? CONVINCING : best.score()) ? found : best;
+            }
+        }
+        return best;
+    }
+
+    /** Tries a family's candidates, and then ever finer steps around the best. */
+    private @Nullable Explanation narrowed(Measure family, int[] accepted, int[] refused) {
+        List<Explanation> tried = new ArrayList<>();
+        DoubleConsumer attempt = parameter -> {
+            Explanation found = Explanation.best(family.with(parameter), log, accepted, refused);
+            if (found != null) {
+                tried.add(found.plus(said(found)));
+            }
+        };
+        candidates(family, refused).forEach(attempt);
+        boolean continuous = family.kind() == Measure.Kind.BUCKET || family.kind() == Measure.Kind.SLIDING_WINDOW;
+        for (double width = Math.log(STEP); continuous && !tried.isEmpty() && width > 0.01; width /= 4) {
+            double centre = choose(tried).measure().parameter();
+            for (int i = 1; i < 4; i++) {
+                attempt.accept(centre * Math.exp(width * i / 4));
+                attempt.accept(centre * Math.exp(-width * i / 4));
+            }
+        }
+        return tried.isEmpty() ? null : choose(tried);
+    }
+
+    /** Of those that fit equally well, one on the slow side of the middle: too slow costs a probe, and too fast a run of refusals. */
+    private static Explanation choose(List<Explanation> tried) {
+        double top = tried.stream().mapToDouble(Explanation::score).max().orElseThrow();
+        List<Explanation> equal =
+                tried.stream().filter(each -> each.score() > top - 0.01).toList();
+        Measure.Kind kind = equal.get(0).measure().kind();
+        if (kind == Measure.Kind.CLOCK_WINDOW || kind == Measure.Kind.SLOTS) {
+            return equal.get(0);
+        }
+        DoubleSummaryStatistics range =
+                equal.stream().mapToDouble(each -> each.measure().parameter()).summaryStatistics();
+        double wanted = kind == Measure.Kind.BUCKET
+                ? range.getMin() * Math.min(STEP, Math.cbrt(range.getMax() / range.getMin()))
+                : range.getMax() / Math.min(STEP, Math.cbrt(range.getMax() / range.getMin()));
+        return Collections.min(
+                equal,
+                Comparator.comparingDouble(each -> Math.abs(each.measure().parameter() - wanted)));
+    }
+
+    private DoubleStream candidates(Measure family, int[] refused) {
+        double span = Math.max(1, log.at[log.size - 1] - log.at[0]);
+        return switch (family.kind()) {
+            case SLOTS -> DoubleStream.of(0);
+            case CLOCK_WINDOW -> Arrays.stream(CLOCK_WINDOWS);
+            case SLIDING_WINDOW -> steps(1, Math.min(LONGEST_WINDOW_SECONDS, STEP * STEP * span));
+            case BUCKET -> {
+                double all = IntStream.range(0, log.size)
+                        .filter(i -> log.took[i])
+                        .mapToDouble(i -> family.cost(log, i))
+                        .sum();
+                double call = family.cost(log, refused[0]);
+                // Between two refusals a bucket went from empty to empty, so what it accepted is its rate.
+                int last = refused[refused.length - 1];
+                DoubleStream measured = Arrays.stream(refused)
+                        .filter(i -> log.at[last] - log.at[i] > 0.5)
+                        .mapToDouble(first -> rate(family, first, last));
+                double lately = rate(family, Math.max(0, last - MOST_REFUSALS), last);
+                yield Stream.of(
+                                steps(Math.max(call / span / 2, all / span / 100), 2 * Math.max(all / span, lately)),
+                                measured.distinct().limit(16),
+                                DoubleStream.of(log.statedRate(family.unit())))
+                        .flatMapToDouble(Function.identity())
+                        .filter(rate -> rate > 0);
+            }
+        };
+    }
+
+    private double rate(Measure family, int first, int last) {
+        double taken = IntStream.range(first, last)
+                .filter(i -> log.took[i] || family.countsRefused())
+                .mapToDouble(i -> family.unit() == Unit.TOKENS ? log.tokens[i] : log.requests[i])
+                .sum();
+        return taken / Math.max(StatedLimit.JITTER_SECONDS, log.at[last] - log.at[first]);
+    }
+
+    private static DoubleStream steps(double from, double to) {
+        return DoubleStream.iterate(from, value -> value > 0 && value <= to, value -> value * STEP);
+    }
+
+    /** How well the limit agrees with the provider's latest hint, and with a rate that it has named. */
+    private double said(Explanation found) {
+        Measure measure = found.measure();
+        int last = found.explained().getLast();
+        Sent refusal = log.attempts.get(last);
+        double hint = refusal.hintSeconds();
+        double byHint = hint < TELLING_HINT_SECONDS
+                ? 0
+                : switch (measure.kind()) {
+                    case CLOCK_WINDOW ->
+                        Math.abs(hint - log.toWindowEnd(last, measure.parameter())) < TELLING_HINT_SECONDS
+                                ? 2 * SAID
+                                : -SAID;
+                    case BUCKET ->
+                        hint > TELLING_HINT_SECONDS + measure.cost(log, last) / measure.parameter() ? -SAID : 0;
+                    case SLIDING_WINDOW -> hint > TELLING_HINT_SECONDS + measure.parameter() ? -SAID : 0;
+                    case SLOTS -> -SAID;
+                };
+
+        boolean named = refusal.kind() == Diagnosis.Kind.CONCURRENCY
+                || Math.abs(found.allowance() / log.statedRate(measure.unit()) - 1) < 0.03;
+        return byHint + (named ? SAID : 0);
+    }
+}

@@ -1,0 +1,117 @@
+package dev.ratelimit.internal.learning;
+
+import dev.ratelimit.budget.Unit;
+import dev.ratelimit.internal.budget.Moment;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.function.ToDoubleFunction;
+import java.util.stream.IntStream;
+
+/** A copy of a scope's log as columns, since every measure runs over all of it. Times are seconds on our clock. */
+final class Timeline {
+
+    /** Requests that leave within this share of a round trip may overtake each other. */
+    private static final double OVERTAKING = 0.25;
+    /** If fewer of those were refused, it may have been at random, and sorting them would only invent a limit. */
+    private static final double BEYOND_CHANCE = 1 / 3.0;
+
+    final int size;
+    final double[] at;
+
+    /** When the provider had finished with it, which is a round trip before we knew. */
+    final double[] endedAt;
+
+    final double[] requests;
+    final double[] tokens;
+
+    /** Tokens that were reserved at the start and given back at the end. */
+    final double[] refund;
+
+    final boolean[] took;
+    final int[] byEnd;
+    final List<Sent> attempts;
+    private final Circumstances known;
+
+    /**
+     * What else is known when the copy is made.
+     *
+     * @param clockOffset the provider's clock, in seconds since the epoch, less ours
+     * @param settled an attempt from before this time that has not been refused was accepted
+     * @param statedRates limits per second that errors or headers have named
+     */
+    record Circumstances(
+            TokenCosts costs,
+            double roundTripSeconds,
+            double clockOffset,
+            Moment settled,
+            Map<Unit, Double> statedRates) {}
+
+    Timeline(List<Sent> log, Circumstances known) {
+        this.attempts = inOrderOfArrival(log, known.roundTripSeconds * OVERTAKING);
+        this.known = known;
+        this.size = log.size();
+        this.at = log.stream().mapToDouble(sent -> sent.at().seconds()).toArray();
+        this.endedAt =
+                column(sent -> Math.max(sent.at().seconds(), sent.endedAt().seconds() - known.roundTripSeconds));
+        this.requests = column(sent -> sent.charged().requests());
+        this.tokens = column(sent -> sent.took()
+                ? known.costs.taken(sent, Unit.TOKENS)
+                : sent.booked().tokens());
+        this.refund = column(sent -> known.costs.reserves() && sent.took() && !sent.isRunning()
+                ? sent.booked().tokens() - sent.charged().tokens()
+                : 0);
+        this.took = new boolean[size];
+        IntStream.range(0, size).forEach(i -> took[i] = attempts.get(i).took());
+        this.byEnd = IntStream.range(0, size)
+                .boxed()
+                .sorted(Comparator.comparingDouble(i -> endedAt[i]))
+                .mapToInt(i -> i)
+                .toArray();
+    }
+
+    /** Of attempts that left together, those that were accepted must have arrived first. */
+    private static List<Sent> inOrderOfArrival(List<Sent> log, double togetherSeconds) {
+        List<Sent> ordered = new ArrayList<>(log);
+        int first = 0;
+        for (int i = 1; i <= log.size(); i++) {
+            if (i == log.size() || log.get(i).at().since(log.get(first).at()) > togetherSeconds) {
+                List<Sent> together = ordered.subList(first, i);
+                if (together.stream().filter(sent -> !sent.took()).count() > BEYOND_CHANCE * together.size()) {
+                    together.sort(Comparator.comparing(sent -> !sent.took()));
+                }
+                first = i;
+            }
+        }
+        return ordered;
+    }
+
+    private double[] column(ToDoubleFunction<Sent> value) {
+        return attempts.stream().mapToDouble(value).toArray();
+    }
+
+    boolean isAccepted(int i) {
+        Sent sent = attempts.get(i);
+        return sent.result() == Sent.Result.ACCEPTED
+                || (sent.result() == Sent.Result.PENDING && !sent.at().isAfter(known.settled));
+    }
+
+    boolean isRefused(int i) {
+        return attempts.get(i).result() == Sent.Result.REFUSED;
+    }
+
+    /** 0 if none was named. */
+    double statedRate(Unit unit) {
+        return known.statedRates.getOrDefault(unit, 0.0);
+    }
+
+    /** Which of the provider's clock windows of this length the attempt arrived in. */
+    long window(int i, double seconds) {
+        return (long) Math.floor((at[i] + known.roundTripSeconds + known.clockOffset) / seconds);
+    }
+
+    double toWindowEnd(int i, double seconds) {
+        return (window(i, seconds) + 1) * seconds - known.clockOffset - known.roundTripSeconds - at[i];
+    }
+}

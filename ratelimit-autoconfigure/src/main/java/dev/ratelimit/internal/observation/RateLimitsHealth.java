@@ -1,0 +1,29 @@
+package dev.ratelimit.internal.observation;
+
+import dev.ratelimit.internal.admission.Controls;
+import dev.ratelimit.internal.budget.BudgetStore;
+import org.springframework.boot.health.contributor.Health;
+import org.springframework.boot.health.contributor.HealthIndicator;
+
+/** Always up: restarting an application cures neither a spent quota nor someone else's outage. */
+public final class RateLimitsHealth implements HealthIndicator {
+
+    private final Controls controls;
+    private final BudgetStore store;
+
+    public RateLimitsHealth(Controls controls, BudgetStore store) {
+        this.controls = controls;
+        this.store = store;
+    }
+
+    @Override
+    public Health health() {
+        return Health.up()
+                .withDetail("outages", controls.outages())
+                .withDetail("blockedScopes", controls.blocked())
+                .withDetail("queueUsage", controls.queueUsage())
+                .withDetail(
+                        "store", store.equals(BudgetStore.MEMORY) ? "memory" : store.degraded() ? "degraded" : "shared")
+                .build();
+    }
+}

@@ -1,0 +1,98 @@
+package dev.ratelimit.internal.redis;
+
+import dev.ratelimit.Scope;
+import dev.ratelimit.internal.admission.Ticker;
+import dev.ratelimit.internal.budget.BudgetStore;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.DoubleSupplier;
+import org.springframework.context.SmartLifecycle;
+import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
+
+/**
+ * Shares budgets, pauses and slots through Redis.
+ *
+ * <p>Instances share facts: what each limit is, what is left of it, who is running, and whether calls are paused. How a
+ * limit was learned stays with the instance that learned it. One script decides a batch of bookings atomically.
+ */
+public final class RedisStore implements BudgetStore, SmartLifecycle {
+
+    private static final double FIRST_CONTACT_SECONDS = 3;
+    private static final double PROBE_SECONDS = 1;
+
+    private final DoubleSupplier random;
+    private final Link link;
+
+    private final Set<RedisLedger> ledgers = ConcurrentHashMap.newKeySet();
+    private final AtomicLong opened = new AtomicLong();
+    private volatile boolean running;
+    private volatile Runnable cancelBeat = () -> {};
+
+    public RedisStore(
+            ReactiveRedisConnectionFactory factory, RedisSettings settings, Ticker ticker, DoubleSupplier random) {
+        this.link = new Link(factory, settings, ticker);
+        this.random = random;
+    }
+
+    @Override
+    public Ledger open(Scope scope, List<String> path, Local local) {
+        RedisLedger ledger =
+                new RedisLedger(link, scope, path, local, random, opened.incrementAndGet(), ledgers::remove);
+        ledgers.add(ledger);
+        return ledger;
+    }
+
+    @Override
+    public boolean degraded() {
+        return !link.isUp();
+    }
+
+    /** Round trips for budgets so far. */
+    public long trips() {
+        return link.trips.sum();
+    }
+
+    /** Waits briefly for Redis, so that the first calls are shared too. Without it, the application still starts. */
+    @Override
+    public void start() {
+        running = true;
+        link.open();
+        CompletableFuture<Void> contact = link.rollCall(FIRST_CONTACT_SECONDS).toFuture();
+        contact.copy()
+                .completeOnTimeout(null, (long) FIRST_CONTACT_SECONDS, TimeUnit.SECONDS)
+                .join();
+        scheduleBeat();
+    }
+
+    private void scheduleBeat() {
+        if (running) {
+            cancelBeat = link.ticker.schedule(link.isUp() ? link.settings.lease() / 5 : PROBE_SECONDS, () -> {
+                link.rollCall(link.settings.timeout()).subscribe();
+                ledgers.forEach(RedisLedger::upkeep);
+                scheduleBeat();
+            });
+        }
+    }
+
+    @Override
+    public void stop() {
+        running = false;
+        cancelBeat.run();
+        link.close();
+    }
+
+    @Override
+    public boolean isRunning() {
+        return running;
+    }
+
+    /** Just after the connection factory, and so before anything that makes calls. */
+    @Override
+    public int getPhase() {
+        return 1;
+    }
+}

@@ -1,5 +1,0 @@
-/** Estimators: pure steps from what answers showed to limits. Only the learner and its log keep state. */
-@NullMarked
-package dev.ratelimit.learning;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,0 @@
-/** Meters, traces, health and the Actuator endpoint. */
-@NullMarked
-package dev.ratelimit.observation;
-
-import org.jspecify.annotations.NullMarked;

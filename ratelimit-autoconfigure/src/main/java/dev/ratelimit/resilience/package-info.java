@@ -1,5 +1,0 @@
-/** Takes every permit through the application's Resilience4j registries, and offers budgets there as rate limiters and bulkheads. */
-@NullMarked
-package dev.ratelimit.resilience;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,0 @@
-/** Whether and when to send again. Spring Retry's types stay inside this package. */
-@NullMarked
-package dev.ratelimit.retry;
-
-import org.jspecify.annotations.NullMarked;

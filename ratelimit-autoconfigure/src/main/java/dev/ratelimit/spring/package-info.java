@@ -1,5 +1,0 @@
-/** What the transports for Spring's two HTTP clients share. */
-@NullMarked
-package dev.ratelimit.spring;
-
-import org.jspecify.annotations.NullMarked;
