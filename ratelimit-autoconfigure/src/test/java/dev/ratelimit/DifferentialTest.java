@@ -269,7 +269,9 @@ class DifferentialTest {
             boolean excused = effects && script.get(Math.min(script.size(), with.requests.size()) - 1).mayHaveRun;
             if (without.succeeded() && with.succeeded()) {
                 sameBytes(name, with, without);
-            } else if (without.succeeded() && !(name.startsWith("OkHttp") && breaks(script) > 1)) {
+            } else if (without.succeeded()
+                    && !(name.startsWith("OkHttp") && breaks(script) > 1)
+                    && !(breaks(script) > 0 && hadEveryTry(with))) {
                 softly.assertThat(excused).as("%s fails with %s", name, with).isTrue();
             }
             // Whether OkHttp repeats a broken request by itself depends on which connection it drew.
@@ -295,6 +297,15 @@ class DifferentialTest {
         return IntStream.range(0, run.requests.size())
                 .filter(i -> i >= script.size() || script.get(i).mayHaveRun)
                 .count();
+    }
+
+    /** Whether an SDK made all three of its own tries. Only OkHttp's repeat on a reused connection could have added one. */
+    private static boolean hadEveryTry(Run run) {
+        return run.requests.stream()
+                        .map(seen -> seen.headers().get("X-Stainless-Retry-Count"))
+                        .distinct()
+                        .count()
+                == 3;
     }
 
     /** For each caller, its runs with the starter, without it, and in observe mode. */

@@ -42,7 +42,7 @@ final class BedrockReplies {
         // The SDK has corrected its clock by now, so another attempt will do. An error inside a stream has no status.
         int status = error.isClockSkewException()
                 ? 408
-                : error.statusCode() >= 400 ? error.statusCode() : error.isThrottlingException() ? 429 : 500;
+                : error.statusCode() >= 300 ? error.statusCode() : error.isThrottlingException() ? 429 : 500;
         String body = details.rawResponse() != null && details.errorMessage() == null
                 ? new String(details.rawResponse().asByteArrayUnsafe(), UTF_8)
                 : JSON.writeValueAsString(JSON.createObjectNode()

@@ -87,6 +87,9 @@ public final class Registries {
         this.breakerConfig = CircuitBreakerConfig.custom()
                 .clock(clock)
                 .slidingWindowSize(WINDOW)
+                // Answers are counted on event loops, which must not wait for a lock.
+                .slidingWindowSynchronizationStrategy(
+                        CircuitBreakerConfig.SlidingWindowSynchronizationStrategy.LOCK_FREE)
                 .minimumNumberOfCalls(WINDOW / 2)
                 .failureRateThreshold(50)
                 .permittedNumberOfCallsInHalfOpenState(1)
