@@ -20,6 +20,7 @@ import org.springframework.boot.convert.DurationUnit;
  * @param baseUrl Scheme, host, port and path prefix. Without it, the entry is for its type's public hosts.
  * @param type A built-in type or a ProviderType bean's name. If absent, that of a known host, else "auto".
  * @param mode Outranks ratelimit.mode.
+ * @param selfHosted Whether the server queues what it cannot run, so that the starter finds its slots and keeps the queue. The default is its type's.
  * @param pool Equal keys or deployments that serve as one.
  * @param limits Ceilings on all its calls together.
  * @param perAccount Ceilings on each account that has none of its own.
@@ -36,6 +37,7 @@ record ProviderProperties(
         @Nullable String baseUrl,
         @Nullable String type,
         @Nullable Mode mode,
+        @Nullable Boolean selfHosted,
         @DefaultValue List<Member> pool,
         @DefaultValue Limits limits,
         @DefaultValue Limits perAccount,

@@ -173,6 +173,10 @@ final class Providers {
         ProviderType type = provider.credentialHeader() == null
                 ? base
                 : base.credentialHeader(text(provider.credentialHeader(), at + ".credential-header"));
+        if (provider.selfHosted() != null) {
+            type = type.selfHosted(
+                    provider.selfHosted() ? Math.max(ProviderTypes.FEW_SLOTS, type.selfHostedSlots()) : 0);
+        }
         ProviderProperties.Charging charging = provider.charging();
         if (charging != null) {
             ChargingRule usual = type.charging();

@@ -27,6 +27,8 @@ public record Reading(
         /** All at once, when the window ends. */
         FIXED,
         /** A window after it was spent. */
-        SLIDING
+        SLIDING,
+        /** Evenly over the window after the one that it was spent in. */
+        WEIGHTED
     }
 }

@@ -19,6 +19,7 @@ public final class ProviderType {
     public enum Undated {
         CONTINUOUS,
         SLIDING,
+        /** Requests come back on the clock's minute, and tokens evenly over the minute after. */
         CLOCK_MINUTE
     }
 
@@ -31,6 +32,7 @@ public final class ProviderType {
     private Map<String, Diagnosis.Kind> codes = Map.of();
     private Undated undated = Undated.SLIDING;
     private List<Double> windows = List.of();
+    private int selfHostedSlots;
 
     private ProviderType(String name) {
         this.name = name;
@@ -92,6 +94,14 @@ public final class ProviderType {
         });
     }
 
+    /**
+     * Says that its servers queue what they cannot run, and never refuse. The starter then finds how many calls one runs at once,
+     * beginning with {@code firstGuess}, and keeps the others waiting. 0 switches that off.
+     */
+    public ProviderType selfHosted(int firstGuess) {
+        return copy(type -> type.selfHostedSlots = firstGuess);
+    }
+
     private ProviderType copy(Consumer<ProviderType> change) {
         ProviderType copy = new ProviderType(name);
         copy.hosts = hosts;
@@ -102,6 +112,7 @@ public final class ProviderType {
         copy.codes = codes;
         copy.undated = undated;
         copy.windows = windows;
+        copy.selfHostedSlots = selfHostedSlots;
         change.accept(copy);
         return copy;
     }
@@ -132,6 +143,10 @@ public final class ProviderType {
 
     public Undated undated() {
         return undated;
+    }
+
+    public int selfHostedSlots() {
+        return selfHostedSlots;
     }
 
     /** The windows, in seconds, that its continuous buckets are known to have; empty if that is unknown. */

@@ -16,6 +16,9 @@ final class Allowance {
     private double level;
     private double at;
 
+    /** What a weighted window's last turn carried over. */
+    private double carried;
+
     Allowance(Rule rule, double neighbour, double level, double now) {
         this.rule = rule;
         this.neighbour = neighbour;
@@ -47,12 +50,22 @@ final class Allowance {
     private void refill(double now) {
         double perSecond = rule.amount() / seconds;
         double turn = Math.floor(now / seconds) * seconds;
-        if (rule.refill() == Rule.Refill.BUCKET) {
-            level = Math.min(most(), level + perSecond * (1 - neighbour) * Math.max(0, now - at));
-        } else if (rule.refill() == Rule.Refill.CLOCK_WINDOW) {
-            level = (turn > at ? most() : level) - perSecond * neighbour * Math.max(0, now - Math.max(at, turn));
-        }
+        double theirs = perSecond * neighbour * Math.max(0, now - Math.max(at, turn));
+        level = switch (rule.refill()) {
+            case BUCKET -> Math.min(most(), level + perSecond * (1 - neighbour) * Math.max(0, now - at));
+            case CLOCK_WINDOW -> (turn > at ? most() : level) - theirs;
+            case SLIDING_WINDOW -> level;
+            case WEIGHTED_WINDOW -> faded(now, turn) - theirs;
+        };
         at = Math.max(at, now);
+    }
+
+    private double faded(double now, double turn) {
+        if (turn <= at) {
+            return level + carried * Math.max(0, now - at) / seconds;
+        }
+        carried = turn - at > seconds ? 0 : most() - level - carried * (turn - at) / seconds;
+        return most() - carried * (1 - (now - turn) / seconds);
     }
 
     /** Now or later. A negative amount comes back. */
@@ -80,6 +93,13 @@ final class Allowance {
             }
             return seconds;
         }
-        return rule.refill() == Rule.Refill.BUCKET ? missing * seconds / rule.amount() : seconds - at % seconds;
+        double toTurn = seconds - at % seconds;
+        if (rule.refill() == Rule.Refill.WEIGHTED_WINDOW) {
+            double fading = carried * toTurn / seconds;
+            return missing <= fading
+                    ? seconds * missing / carried
+                    : toTurn + seconds * Math.min(1, (missing - fading) / Math.max(1e-9, most() - level - fading));
+        }
+        return rule.refill() == Rule.Refill.BUCKET ? missing * seconds / rule.amount() : toTurn;
     }
 }

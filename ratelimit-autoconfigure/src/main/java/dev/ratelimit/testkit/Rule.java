@@ -28,7 +28,9 @@ public record Rule(Counts counts, Refill refill, double amount, Duration window,
         BUCKET,
         /** All at once, when the clock reaches a multiple of the window. */
         CLOCK_WINDOW,
-        SLIDING_WINDOW
+        SLIDING_WINDOW,
+        /** Evenly over the clock's next window. */
+        WEIGHTED_WINDOW
     }
 
     public static Rule of(Counts counts, Refill refill, double amount, Duration window) {

@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.Random;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.DoubleSupplier;
 import java.util.function.Function;
@@ -29,6 +30,9 @@ public final class Sim {
     public final List<SimCall> calls = new ArrayList<>();
     public final Map<String, BareEnforcer> enforcers = new HashMap<>();
     public Function<SimCall, SimCall.Answer> provider = call -> SimCall.Answer.ok(call.latency);
+    /** In place of {@code provider}, for a server that does not know in advance when it will answer. */
+    public BiConsumer<SimCall, SimCall.Reply> queueing;
+
     public DoubleSupplier oneWay = () -> 0.02;
     /** The share of each prompt that the provider really charges. */
     public double charged = 1;
@@ -78,6 +82,7 @@ public final class Sim {
                         name -> new BareEnforcer(dialect, quota, VirtualTicker.START.getEpochSecond() + call.startedAt))
                 .admit(ask(call), time.epochSeconds());
         Map<String, String> headers = new HashMap<>(ruling.headers());
+
         headers.put("content-type", "application/json");
         if (ruling.refusal() != null) {
             refused++;

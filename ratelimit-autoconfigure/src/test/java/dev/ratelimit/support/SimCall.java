@@ -144,6 +144,10 @@ public final class SimCall implements Call.Transport {
         sentAt.add(sim.time.now());
         reroutes.add(attempt.reroute());
         sim.time.schedule(sim.oneWay.getAsDouble(), () -> {
+            if (sim.queueing != null) {
+                sim.queueing.accept(this, new Reply(attempt));
+                return;
+            }
             Answer answer = sim.provider.apply(this);
             boolean success = answer.response != null && answer.response.status() == 200;
             acceptedAt = success ? sim.time.now() : acceptedAt;
@@ -155,6 +159,32 @@ public final class SimCall implements Call.Transport {
                 sim.time.schedule(answer.seconds + back, () -> receive(attempt, answer));
             }
         });
+    }
+
+    /** A success that the provider gives in its own time. */
+    public final class Reply {
+
+        private final Attempt attempt;
+
+        private Reply(Attempt attempt) {
+            this.attempt = attempt;
+        }
+
+        public void firstToken() {
+            if (stream) {
+                open(attempt, new HashMap<>());
+            }
+        }
+
+        public void end(String body) {
+            sim.time.schedule(sim.oneWay.getAsDouble(), () -> {
+                if (stream) {
+                    close(attempt, body);
+                } else {
+                    receive(attempt, Answer.of(new Fault(200, Map.of("content-type", "application/json"), body)));
+                }
+            });
+        }
     }
 
     /** The provider's clock stamps a response when it leaves, which may be long after its request was admitted. */
@@ -169,18 +199,23 @@ public final class SimCall implements Call.Transport {
     }
 
     private void open(Attempt attempt, Answer answer, double rest) {
-        Map<String, String> all = headersOf(answer);
+        open(attempt, headersOf(answer));
+        sim.time.schedule(rest, () -> close(attempt, answer.response.body()));
+    }
+
+    private void open(Attempt attempt, Map<String, String> all) {
         all.put("content-type", "text/event-stream");
         byte[] first = "data: {\"text\":\"a\"}\n\n".getBytes(UTF_8);
-        byte[] last = ("data: " + answer.response.body() + "\n\n").getBytes(UTF_8);
         status = 200;
         attempt.head(status, HeaderView.ofSingle(all), 1);
         attempt.hold(first, 0, first.length);
         attempt.decide(Attempt.Body.OPEN, () -> false);
-        sim.time.schedule(rest, () -> {
-            attempt.pass(last, 0, last.length);
-            end(attempt.close(Attempt.Body.ENDED));
-        });
+    }
+
+    private void close(Attempt attempt, String lastEvent) {
+        byte[] last = ("data: " + lastEvent + "\n\n").getBytes(UTF_8);
+        attempt.pass(last, 0, last.length);
+        end(attempt.close(Attempt.Body.ENDED));
     }
 
     private void receive(Attempt attempt, Answer answer) {

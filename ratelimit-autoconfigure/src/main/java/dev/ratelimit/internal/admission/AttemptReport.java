@@ -116,7 +116,7 @@ final class AttemptReport {
     }
 
     private void succeeded(Moment now) {
-        scope.progress(scope.progress().succeeded(now));
+        scope.progress(scope.progress().succeeded(claim.request().call(), now));
         if (claim.place().target().afterFailure()) {
             scope.retries(scope.retries().afterSuccess(now));
         }

@@ -19,6 +19,7 @@ final class Gates {
                 new RetryGate(),
                 new BackgroundShareGate(settings.backgroundShare()),
                 new SlotGate(),
+                new ServerQueueGate(),
                 new LimitGate(),
                 new RampGate());
     }
@@ -48,7 +49,7 @@ final class Gates {
             QueueOrder order = tier.order();
             if (order.isBefore(turn)
                     && call.terms().exemption() != Request.Exemption.SLOTS
-                    && (call.isCautious() || order.cause() != WaitCause.RAMP)) {
+                    && (call.isCautious() || !isCaution(order, call))) {
                 return Wait.withNoKnownEnd(order.cause()).in(order);
             }
             Wait wait = at(tier, call, now);
@@ -72,5 +73,10 @@ final class Gates {
             longest = wait == null ? longest : longest == null ? wait : longest.and(wait);
         }
         return longest;
+    }
+
+    private static boolean isCaution(QueueOrder order, Applicant call) {
+        return order.cause() == WaitCause.RAMP
+                || (order.cause() == WaitCause.CONCURRENCY && call.scope().fillsServer());
     }
 }

@@ -2,7 +2,7 @@ package dev.ratelimit.internal.admission;
 
 import dev.ratelimit.Priority;
 import dev.ratelimit.internal.budget.Budget;
-import dev.ratelimit.internal.budget.ChatDemand;
+import dev.ratelimit.internal.budget.Cost;
 import dev.ratelimit.internal.budget.Hold;
 import dev.ratelimit.internal.budget.KnownLimit;
 import dev.ratelimit.internal.budget.Limit;
@@ -39,12 +39,12 @@ final class Headroom {
         }
         // A call that has been refused twice waits for more room, since it has few attempts left.
         double retry = known.source() != KnownLimit.Source.CONFIGURED && call.attempts() >= Applicant.FEW_ATTEMPTS_LEFT
-                ? amount * (call.attempts() - 1)
+                ? amount * Math.pow(call.attempts() - 1, 2)
                 : 0;
-        return retry + forOthers(call, known, tier.budget().chat(), now);
+        return retry + forOthers(call, known, tier.budget(), now);
     }
 
-    private static double forOthers(Applicant call, KnownLimit known, ChatDemand chat, Moment now) {
+    private static double forOthers(Applicant call, KnownLimit known, Budget budget, Moment now) {
         Limit limit = known.limit();
         double drySeconds = Math.max(0, limit.drySeconds(now) - LAST_SECONDS);
         boolean expectsChat =
@@ -55,16 +55,17 @@ final class Headroom {
                         ? Math.min(limit.capacity() / 4, BACKGROUND_SECONDS * limit.perSecond())
                         : known.windowSeconds() > Hold.LONG_SECONDS
                                 ? 0
-                                : BACKGROUND_SHARE * limit.perSecond() * drySeconds;
+                                : BACKGROUND_SHARE * limit.capacity() * Math.sqrt(drySeconds / known.windowSeconds());
         double forChat = Math.min(
-                limit.capacity() / 2, chat.reserve(known.unit(), Math.min(Hold.LONG_SECONDS, drySeconds), now));
+                limit.capacity() / 2,
+                budget.chat().reserve(known.unit(), Math.min(Hold.LONG_SECONDS, drySeconds), now));
         // A bucket that chat finds short is soon back, so its room for chat is mostly just in case.
         double certain = limit.refillsSteadily() ? forChat / 4 : forChat;
+        // When a window opens, a batch's calls all run and none wait, so the running ones show that more will follow.
+        Cost toCome = call.behind().plus(call.cost().times(limit.refillsSteadily() ? 0 : budget.running()));
         return known.margin()
                 + certain
-                + Math.min(
-                        known.unseen() + Math.max(unseenChat, forChat) - certain,
-                        call.behind().in(known.unit()) / 2);
+                + Math.min(known.unseen() + Math.max(unseenChat, forChat) - certain, toCome.in(known.unit()) / 2);
     }
 
     static int slots(Applicant call, Tier tier, Moment now) {

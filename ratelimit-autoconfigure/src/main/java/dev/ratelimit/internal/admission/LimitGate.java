@@ -54,7 +54,8 @@ final class LimitGate implements Gate {
                 ? call.ahead().requests()
                         + Math.min(limit.capacity(), call.cost().requests())
                 : Math.min(limit.capacity(), call.cost().in(known.unit()) / 2);
-        Moment at = limit.reaches(amount, now);
+        // A provider's limit is in debt only by calls that it may yet refuse.
+        Moment at = limit.reaches(amount + (known.isProviders() ? Math.min(0, limit.left(now)) : 0), now);
         at = limit.refillsSteadily()
                 ? now.plus(at.since(now) * limit.perSecond() * known.windowSeconds() / known.perWindow())
                 : at;

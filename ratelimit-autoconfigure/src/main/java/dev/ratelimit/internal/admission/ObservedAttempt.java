@@ -60,6 +60,11 @@ final class ObservedAttempt implements Permit {
     }
 
     @Override
+    public boolean sheds() {
+        return false;
+    }
+
+    @Override
     public Moment lastAccepted() {
         return Moment.LONG_AGO;
     }

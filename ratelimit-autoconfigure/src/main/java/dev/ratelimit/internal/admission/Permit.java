@@ -32,4 +32,7 @@ public interface Permit {
      * @param backoffSeconds until the call's next attempt, if there is one
      */
     void finish(@Nullable Answer answer, @Nullable Double backoffSeconds);
+
+    /** Whether the scope's calls are refused at random, and not by a limit. */
+    boolean sheds();
 }

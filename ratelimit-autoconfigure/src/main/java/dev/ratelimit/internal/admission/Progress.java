@@ -9,12 +9,14 @@ import dev.ratelimit.internal.budget.Moment;
  * @param at when a call last succeeded, or was sent while none were failing
  * @param failedAt when the latest refusal or failure came; not after {@code at} once one has succeeded
  * @param failedCall the call that failed last, so that its further failures count once
+ * @param succeededCall the newest call that has succeeded
  * @param failureSeconds how long a failure takes to show
  */
-record Progress(Moment at, Moment succeededAt, Moment failedAt, long failedCall, double failureSeconds) {
+record Progress(
+        Moment at, Moment succeededAt, Moment failedAt, long failedCall, long succeededCall, double failureSeconds) {
 
     static Progress from(Moment now) {
-        return new Progress(now, Moment.LONG_AGO, Moment.LONG_AGO, 0, 0);
+        return new Progress(now, Moment.LONG_AGO, Moment.LONG_AGO, 0, 0, 0);
     }
 
     boolean isFailing() {
@@ -27,18 +29,23 @@ record Progress(Moment at, Moment succeededAt, Moment failedAt, long failedCall,
     }
 
     Progress restarted(Moment now) {
-        return new Progress(now, succeededAt, failedAt, failedCall, failureSeconds);
+        return new Progress(now, succeededAt, failedAt, failedCall, succeededCall, failureSeconds);
     }
 
-    Progress succeeded(Moment now) {
-        return new Progress(now, now, failedAt, 0, failureSeconds);
+    Progress succeeded(long call, Moment now) {
+        return new Progress(now, now, failedAt, 0, Math.max(call, succeededCall), failureSeconds);
     }
 
     Progress refused(Moment now) {
-        return new Progress(at, succeededAt, now, failedCall, failureSeconds);
+        return new Progress(at, succeededAt, now, failedCall, succeededCall, failureSeconds);
     }
 
     Progress failed(long call, double seconds, Moment now) {
-        return new Progress(at, succeededAt, now, call, Math.max(seconds, failureSeconds / 2));
+        return new Progress(at, succeededAt, now, call, succeededCall, Math.max(seconds, failureSeconds / 2));
+    }
+
+    /** Whether one more failure of a call tells nothing new: it was the last to fail, or a newer call has succeeded. */
+    boolean blamesInput(Request request, boolean failedBefore) {
+        return request.call() == failedCall || (failedBefore && succeededCall > request.call());
     }
 }

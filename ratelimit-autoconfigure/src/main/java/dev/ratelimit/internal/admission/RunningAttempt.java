@@ -156,7 +156,7 @@ final class RunningAttempt implements Permit {
         bookings.release(answer != null && (answer.isLimited() || answer.isSpent()));
     }
 
-    /** Only a failure to connect speaks for the host, and the failures of one call in a row count once. */
+    /** Only a failure to connect speaks for the host. A bad input counts once, and a probe that went too far not at all. */
     private void judge(@Nullable Answer answer, Progress before) {
         if (answer == null) {
             return;
@@ -164,7 +164,9 @@ final class RunningAttempt implements Permit {
         Diagnosis diagnosis = answer.diagnosis();
         if (!diagnosis.kind().isOutage()) {
             permits.healthy();
-        } else if (permits.isProbe() || before.failedCall() != claim.request().call()) {
+        } else if (permits.isProbe()
+                || !(before.blamesInput(claim.request(), claim.place().target().afterFailure())
+                        || (probesLimit() && answer.mayBeLimited()))) {
             String subject = diagnosis.kind() == Diagnosis.Kind.UNREACHABLE
                     ? scope.spec().baseUrl()
                     : scope.budget().name();
@@ -180,6 +182,11 @@ final class RunningAttempt implements Permit {
     @Override
     public boolean probesLimit() {
         return report.probesLimit();
+    }
+
+    @Override
+    public boolean sheds() {
+        return core.read(now -> scope.learner().sheds() && scope.budget().hold(now) == null);
     }
 
     @Override

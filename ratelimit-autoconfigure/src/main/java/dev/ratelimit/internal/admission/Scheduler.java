@@ -296,7 +296,9 @@ final class Scheduler {
             // Behind calls that wait for a real limit, it would only take their room.
             if (line != null
                     && line.calls().holds(place)
-                    && (line.calls().head() == place || line.waitsForCaution(scopes.pool(line.key())))) {
+                    && (line.calls().head() == place
+                            || line.waitsForCaution(scopes.pool(line.key()))
+                            || scope.fillsServer())) {
                 Applicant call = applicant(scope, line, place, false, now);
                 if (wait(call, place, line.turnFor(waiter.terms().priority()), now) == null) {
                     Claim claim = claims.take(place, call, false, false, now);

@@ -160,6 +160,11 @@ final class ScopeState {
         claimedProbes += change;
     }
 
+    /** Whether a self-hosted server has all the calls that it can work on. */
+    boolean fillsServer() {
+        return budget().running() >= learner.serverSlots().cap();
+    }
+
     /** Whether a breaker has turned a call back, and none has got past it since. */
     boolean isInOutage() {
         return inOutage;

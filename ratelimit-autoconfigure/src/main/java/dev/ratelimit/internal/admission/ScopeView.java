@@ -210,10 +210,7 @@ public record ScopeView(
                         case HEADER ->
                             (known.firm() ? "headers that agree" : "one response's headers") + ", the latest from "
                                     + Math.round(now.since(known.knownAt())) + " s ago";
-                        case LEARNED ->
-                            refusals(
-                                    scope,
-                                    measure -> measure.kind() != Measure.Kind.SLOTS && measure.unit() == known.unit());
+                        case LEARNED -> refusals(scope, measure -> measure.isRate() && measure.unit() == known.unit());
                     };
                     Moment probe = scope.learner().probeAt(known, 0, limit.reaches(1, now), now);
                     return new LimitView(
@@ -232,6 +229,10 @@ public record ScopeView(
     }
 
     private static SlotView slots(ScopeState scope, Budget budget, Forecast forecast, Moment now) {
+        int server = scope.learner().serverSlots().cap();
+        if (budget == scope.budget() && server < budget.slots()) {
+            return new SlotView(budget.name(), budget.running(), server, Source.LEARNED, null, null);
+        }
         if (budget.slots() == budget.fixedSlots()) {
             boolean capped = budget.slots() != Budget.UNCAPPED;
             return new SlotView(

@@ -137,7 +137,8 @@ final class Scopes {
             path.add(tier("host:" + spec.host(), Ceilings.slots(settings.maxPerHost()), now));
         }
         scopesByBaseUrl.merge(spec.baseUrl(), 1, Integer::sum);
-        Learner learner = new Learner(shared.get(0), spec.rule(), clock.millis() / 1000.0 - now.seconds(), now);
+        Learner learner = new Learner(
+                shared.get(0), spec.rule(), spec.serverSlots(), clock.millis() / 1000.0 - now.seconds(), now);
         ScopeState scope = new ScopeState(
                 spec,
                 List.copyOf(path),

@@ -34,4 +34,9 @@ public interface Limit {
     default Moment resetsAt(Moment now) {
         return Moment.NEVER;
     }
+
+    /** Whether what is left does not tell when more comes back. Only a log of the calls does. */
+    default boolean dependsOnWhenItWasSpent() {
+        return false;
+    }
 }

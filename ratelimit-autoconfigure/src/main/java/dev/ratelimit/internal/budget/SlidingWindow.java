@@ -92,4 +92,9 @@ public final class SlidingWindow implements Limit {
     public double drySeconds(Moment now) {
         return seconds / 2;
     }
+
+    @Override
+    public boolean dependsOnWhenItWasSpent() {
+        return true;
+    }
 }

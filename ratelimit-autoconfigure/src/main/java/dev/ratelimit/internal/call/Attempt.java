@@ -279,7 +279,7 @@ public final class Attempt {
         if (ended) {
             seen.end();
         }
-        Verdict verdict = seen.verdict();
+        Verdict verdict = seen.verdict().forPromptOf(permit.cost().input());
         Diagnosis found = verdict.diagnosis();
         if (cut && found.kind() == Diagnosis.Kind.SUCCESS) {
             return new Verdict(
@@ -314,7 +314,9 @@ public final class Attempt {
             return result == Result.SUCCEEDED ? verdict.withoutLimits().answer(receivedAt, usage) : null;
         }
         // A pool's member whose key is rejected has to be passed over, just as one with no credit.
-        return (destination.isRejected(verdict.diagnosis()) ? verdict.as(Diagnosis.Kind.BILLING) : verdict)
+        return (destination.isRejected(verdict.diagnosis())
+                        ? verdict.as(Diagnosis.Kind.BILLING, Diagnosis.Reach.ACCOUNT)
+                        : verdict)
                 .answer(receivedAt, usage);
     }
 

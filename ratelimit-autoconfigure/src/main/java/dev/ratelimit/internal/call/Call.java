@@ -331,14 +331,14 @@ public final class Call {
         Next next = Next.after(setback, setbacks, safety);
         setbacks.add(setback);
         clientMayRetry = safety.leavesToClient(setback);
-        // We sent a probe in the belief that it would be refused, so its refusal costs the call no attempt.
+        // We sent a probe in the belief that it would be refused, so its refusal does not end the call.
         boolean free = next == Next.OTHER_MEMBER
-                || (permit.probesLimit() && !setback.kind().isOutage());
+                || (permit.probesLimit()
+                        && attempts >= engine.settings.retry().maxAttempts()
+                        && (!setback.kind().isOutage() || setback.kind() == Diagnosis.Kind.CAPACITY));
         Double delay = next == Next.STOP
                 ? null
-                : free
-                        ? (Double) hintSeconds(setback.answer())
-                        : delay(setback.answer(), requests, permit.lastAccepted());
+                : free ? (Double) hintSeconds(setback.answer()) : delay(setback.answer(), requests, permit);
         if (delay == null) {
             return null;
         }
@@ -352,15 +352,16 @@ public final class Call {
     }
 
     /** Null if the policy allows no more attempts. It may be the application's, and one that throws says no. */
-    private @Nullable Double delay(Diagnosis answer, int requests, Moment lastAccepted) {
+    private @Nullable Double delay(Diagnosis answer, int requests, Permit permit) {
+        boolean othersPass = permit.lastAccepted().isAfter(firstSentAt);
+        boolean alone = answer.kind() == Diagnosis.Kind.TRANSIENT ? othersPass : permit.sheds();
         // A rate window that has let later calls through need not be sat out.
-        double shutFor = lastAccepted.isAfter(firstSentAt)
-                ? Double.POSITIVE_INFINITY
-                : engine.ticker.moment().since(firstSentAt);
+        double shutFor =
+                othersPass ? Double.POSITIVE_INFINITY : engine.ticker.moment().since(firstSentAt);
         Double delay = engine.guard.get(Retries.class, () -> {
             Retries policy = retries != null ? retries : new Retries(engine.settings.retry(), engine.random);
             retries = policy;
-            return policy.failed(answer, requests) ? (Double) policy.delay(answer, shutFor) : null;
+            return policy.failed(answer, requests) ? (Double) policy.delay(answer, shutFor, alone) : null;
         });
         if (delay == null
                 || answer.hint() != null

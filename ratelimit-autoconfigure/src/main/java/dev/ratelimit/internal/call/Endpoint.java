@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.Scope;
 import dev.ratelimit.internal.admission.ScopeSpec;
+import dev.ratelimit.internal.budget.Budget;
 import dev.ratelimit.internal.budget.Ceilings;
 import dev.ratelimit.internal.provider.Credentials;
 import dev.ratelimit.internal.provider.HeaderView;
@@ -32,6 +33,7 @@ public final class Endpoint {
     private final String scheme;
     private final String host;
     private final int port;
+    private final int serverSlots;
     private final String authority;
     /** Tells apart the public hosts of one provider, whose quotas are separate; empty for its main one. */
     private final String site;
@@ -56,6 +58,10 @@ public final class Endpoint {
         this.baseUrl = normalised(base);
         this.limits = new LimitReader(settings.type());
         this.site = site;
+        // A type's public hosts are somebody else's servers.
+        boolean own = settings.type().selfHostedSlots() > 0
+                && settings.type().hostPatterns().stream().noneMatch(host::equals);
+        this.serverSlots = own ? settings.type().selfHostedSlots() : Budget.UNCAPPED;
     }
 
     /** One spelling for each base URL. */
@@ -145,6 +151,7 @@ public final class Endpoint {
                 authority,
                 account != null,
                 settings.type().chargingOf(modelName),
+                model == null ? Budget.UNCAPPED : serverSlots,
                 settings.limits(),
                 rule != null && !rule.limits().isEmpty() ? rule.limits() : settings.perAccount(),
                 modelLimits);

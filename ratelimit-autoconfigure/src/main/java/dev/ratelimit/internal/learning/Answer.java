@@ -32,6 +32,11 @@ public record Answer(
         return diagnosis.kind().isRate() || diagnosis.kind() == Diagnosis.Kind.CONCURRENCY || refillsSoon;
     }
 
+    /** Whether a limit may be behind it, whatever its words: some providers and proxies call their limits an overload. */
+    public boolean mayBeLimited() {
+        return isLimited() || diagnosis.kind() == Diagnosis.Kind.CAPACITY;
+    }
+
     public boolean isSpent() {
         return !refillsSoon
                 && (diagnosis.kind() == Diagnosis.Kind.BILLING || diagnosis.kind() == Diagnosis.Kind.LONG_QUOTA);

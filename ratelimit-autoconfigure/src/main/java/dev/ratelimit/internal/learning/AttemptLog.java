@@ -20,7 +20,7 @@ final class AttemptLog {
     /** Ended attempts that are kept while nothing needs their exact times, and while something does. */
     private static final int COARSE = 64;
 
-    private static final int FINE = 2048;
+    private static final int FINE = 768;
 
     private List<Sent> attempts = new ArrayList<>(0);
     private long numbers;
@@ -116,10 +116,11 @@ final class AttemptLog {
         return now.since(from) / Math.max(1, taken(from));
     }
 
-    /** Keeps the load of everything so far, and drops what it proved. */
-    void forgetEvidence() {
-        forgotten = numbers;
-        attempts.replaceAll(sent -> sent.result() == Sent.Result.REFUSED ? sent.as(Sent.Result.EXCUSED) : sent);
+    /** Keeps the load of the attempts up to this number, and drops what their refusals proved. */
+    void forgetEvidence(long upTo) {
+        forgotten = Math.max(forgotten, Math.min(numbers, upTo));
+        attempts.replaceAll(sent ->
+                sent.number() <= upTo && sent.result() == Sent.Result.REFUSED ? sent.as(Sent.Result.EXCUSED) : sent);
     }
 
     /** Once the log is over its bound, joins the older half in pairs. Refusals go when their neighbours have been joined. */

@@ -18,8 +18,8 @@ import org.jspecify.annotations.Nullable;
  */
 public record Explanation(Measure measure, double threshold, double score, List<Integer> explained, int forbidden) {
 
-    /** Shared capacity sheds a few calls in a hundred. More than this is taken for a limit, even if none fits well. */
-    private static final double MOST_RANDOM = 0.2;
+    /** Shared capacity sheds up to a third of the calls. More than this is taken for a limit, even if none fits well. */
+    private static final double MOST_RANDOM = 0.35;
 
     /** Above a threshold at least half are refused, or it is no limit. */
     private static final double MOST_LUCKY = 0.5;
@@ -72,15 +72,15 @@ public record Explanation(Measure measure, double threshold, double score, List<
     /** Whether both count the same thing, so that only one of them can be right. */
     boolean isRivalOf(Explanation other) {
         return measure.unit() == other.measure.unit()
-                && (measure.kind() == Measure.Kind.SLOTS) == (other.measure.kind() == Measure.Kind.SLOTS);
+                && (measure.kind() == other.measure.kind() || (measure.isRate() && other.measure.isRate()));
     }
 
     /** What it allows in a second, or at once if it is a cap on running calls. */
     double allowance() {
         return switch (measure.kind()) {
-            case SLOTS -> threshold;
+            case SIZE, SLOTS -> threshold;
             case BUCKET -> measure.parameter();
-            case CLOCK_WINDOW, SLIDING_WINDOW -> threshold / measure.parameter();
+            case CLOCK_WINDOW, SLIDING_WINDOW, WEIGHTED_WINDOW -> threshold / measure.parameter();
         };
     }
 

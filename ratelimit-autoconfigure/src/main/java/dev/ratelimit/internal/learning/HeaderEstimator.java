@@ -75,12 +75,19 @@ final class HeaderEstimator {
             return overtaken(before, seen, capacity);
         }
         StatedLimit same = before != null && before.capacity() == capacity ? before : null;
-        Reading.Refill refill = same == null || !reading.guessed() ? reading.refill() : refill(same, seen, spending);
-        double window = window(same, refill, seen);
-        Moment end = refill == Reading.Refill.FIXED ? windowEnd(same, seen, window) : Moment.NEVER;
+        Reading.Refill byReset = same == null || !reading.guessed() ? reading.refill() : refill(same, seen, spending);
+        double window = window(same, byReset, seen);
+        Reading.Refill refill = same == null
+                        || byReset == Reading.Refill.CONTINUOUS
+                        || reading.refill() == Reading.Refill.CONTINUOUS
+                        || reading.window() == null
+                        || reading.reset() == null
+                ? byReset
+                : orWeighted(byReset, same, seen, spending);
+        Moment end = StatedLimit.turns(refill) ? windowEnd(same, seen, window) : Moment.NEVER;
         if (same != null
                 && end.plus(-window).isAfter(sent.at())
-                && refill == Reading.Refill.FIXED
+                && StatedLimit.turns(refill)
                 && seen.remaining() < capacity / 2
                 && reading.window() != null) {
             // The window turned while the request ran, and this count is the old one's.
@@ -97,8 +104,8 @@ final class HeaderEstimator {
                     same.level().amount()
                             + same.perSecond() * sent.at().since(same.level().at()));
         }
-        Moment beganAt = refill == Reading.Refill.FIXED ? windowStart(same, seen, end, window) : Moment.NEVER;
-        if (refill == Reading.Refill.FIXED && reading.unit() == Unit.REQUESTS && reading.limit() != null) {
+        Moment beganAt = StatedLimit.turns(refill) ? windowStart(same, seen, end, window) : Moment.NEVER;
+        if (StatedLimit.turns(refill) && reading.unit() == Unit.REQUESTS && reading.limit() != null) {
             amount = Math.min(amount, byOwnCount(seen, capacity, beganAt, spending));
         }
         Level level = new Level(amount, sent.at());
@@ -158,12 +165,41 @@ final class HeaderEstimator {
     private static Moment windowStart(@Nullable StatedLimit before, Observation seen, Moment end, double window) {
         Moment at = seen.sent.at();
         Moment burst = at.plus(-DISORDER_SECONDS);
-        if (before == null || before.refill() != Reading.Refill.FIXED) {
+        if (before == null || !StatedLimit.turns(before.refill())) {
             return seen.reading.guessed() ? burst : end.plus(-window);
         }
         return !before.resetsAt().isAfter(at)
                 ? before.resetsAt().orLater(burst)
                 : end.since(before.resetsAt()) > window / 2 ? at : before.beganAt();
+    }
+
+    /**
+     * A weighted window's reset counts down like a fixed one's. It shows after a turn, when the count still holds what is left of our
+     * use in the last window.
+     */
+    private static Reading.Refill orWeighted(
+            Reading.Refill other, StatedLimit before, Observation seen, Spending spending) {
+        double window = before.windowSeconds();
+        Moment at = seen.sent.at();
+        Moment turn = StatedLimit.earliestTurn(windowEnd(before, seen, window), window);
+        double carried =
+                spending.between(before.unit(), turn.plus(-window), turn) * Math.min(1, 1 - at.since(turn) / window);
+        double tolerance = 1 + before.capacity() / 10;
+        boolean believed = before.refill() == Reading.Refill.WEIGHTED;
+        Reading.Refill otherwise = other == Reading.Refill.WEIGHTED ? Reading.Refill.FIXED : other;
+        if (carried < before.capacity() / 2 || turn.isAfter(at)) {
+            return believed ? Reading.Refill.WEIGHTED : otherwise;
+        }
+        double used = before.capacity() - seen.remaining();
+        double unexplained = used - spending.between(before.unit(), turn, at);
+        double miss = Math.abs(unexplained - carried);
+        double slidingMiss = other == Reading.Refill.SLIDING
+                ? Math.abs(used - spending.between(before.unit(), at.plus(-window), at))
+                : Double.POSITIVE_INFINITY;
+        boolean fits = believed
+                ? unexplained > carried / 2 && miss < slidingMiss + tolerance
+                : miss < Math.min(tolerance, slidingMiss + (before.refill() == Reading.Refill.FIXED ? tolerance : 0));
+        return fits ? Reading.Refill.WEIGHTED : otherwise;
     }
 
     /** An older request that reports less than a newer one was admitted after it. */
@@ -224,6 +260,7 @@ final class HeaderEstimator {
         if (reset < 0 || base.resetSeconds() < 0 || !seen.sent.took()) {
             return before.refill();
         }
+
         double used = before.capacity() - seen.remaining();
         double tolerance = reset % 1 == 0 && base.resetSeconds() % 1 == 0 ? 1 : 2 * StatedLimit.JITTER_SECONDS;
         double window = requireNonNullElse(seen.reading.window(), before.windowSeconds());
@@ -286,7 +323,7 @@ final class HeaderEstimator {
                 ? seen.resetSeconds()
                 : seen.sent.hintSeconds() > 0 ? seen.sent.hintSeconds() : window;
         Moment end = seen.receivedAt.plus(reset + StatedLimit.JITTER_SECONDS);
-        if (before == null || before.refill() != Reading.Refill.FIXED) {
+        if (before == null || !StatedLimit.turns(before.refill())) {
             return end;
         }
         // A window whose length is only guessed says nothing of where the next one ends.

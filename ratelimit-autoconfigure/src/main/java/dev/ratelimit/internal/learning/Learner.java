@@ -40,9 +40,6 @@ public final class Learner {
     /** How long one reading that nothing bears out may hold calls back before it is probed. */
     private static final double DOUBT_SECONDS = 5;
 
-    /** A limit that has explained refusals on so many occasions is trusted over a hold. */
-    private static final int TRUSTED_OCCASIONS = 3;
-
     /** Of refill that a learned bucket keeps against late timers and calls that overtake each other. */
     private static final double MARGIN_SECONDS = 0.1;
 
@@ -53,10 +50,12 @@ public final class Learner {
 
     private final AttemptLog log = new AttemptLog();
     private final StatedLimits stated;
+    private final ServerSlots serverSlots;
     private final Map<Unit, Double> namedRates = new HashMap<>(0);
     private Ramp ramp;
     private ProbeSchedule probes = ProbeSchedule.FRESH;
     private List<Explanation> explanations = List.of();
+    private List<Measure> proven = List.of();
     private double randomShare;
     private double lastHoldSeconds;
     private double roundTripSeconds = Double.NaN;
@@ -75,16 +74,21 @@ public final class Learner {
     public record Receipt(Sent sent, int running, boolean probe) {}
 
     /** {@code clockOffset} is our own wall clock less the monotonic one, until the provider's {@code Date} replaces it. */
-    public Learner(Budget budget, ChargingRule rule, double clockOffset, Moment now) {
+    public Learner(Budget budget, ChargingRule rule, int serverSlots, double clockOffset, Moment now) {
         this.budget = budget;
 
         this.clockOffset = clockOffset;
+        this.serverSlots = new ServerSlots(serverSlots, log);
         this.stated = new StatedLimits(budget, log, rule);
         this.ramp = new Ramp(now);
     }
 
     public Ramp ramp() {
         return ramp;
+    }
+
+    public ServerSlots serverSlots() {
+        return serverSlots;
     }
 
     public TokenCosts costs() {
@@ -117,6 +121,7 @@ public final class Learner {
     public void opened(Receipt receipt, Answer answer, Moment now) {
         Sent sent = receipt.sent.as(Sent.Result.ACCEPTED);
         log.replace(sent);
+        serverSlots.ran(sent, now, now);
         read(receipt, sent, answer, now);
     }
 
@@ -131,7 +136,7 @@ public final class Learner {
         if (answer == null) {
             log.replace(
                     sent.ended(opened ? Sent.Result.ACCEPTED : Sent.Result.LOAD, sent.booked(), now, sent.kind(), 0));
-        } else if (answer.isLimited()
+        } else if (answer.mayBeLimited()
                 || answer.isSpent()
                 || (answer.diagnosis().kind().isOutage() && answer.hintSeconds() > 0)) {
             turnedAway(receipt, answer, identified, now);
@@ -142,6 +147,9 @@ public final class Learner {
             log.replace(sent);
             if (answer.usage() != null) {
                 stated.used(sent.demand(), charged);
+            }
+            if (success) {
+                serverSlots.answered(sent, receipt.running + 1, answer.usage(), now);
             }
             if (!opened) {
                 read(receipt, sent, answer, now);
@@ -168,7 +176,7 @@ public final class Learner {
 
     /**
      * A success as quick as a refusal hands its place in the ramp on, and a stated limit allows at least its share of a
-     * second at once. While slow calls pile up, that share is spread over the second, since their number may be capped too.
+     * second at once.
      */
     private void raiseRamp(Receipt receipt, Moment now) {
         double share = stated.perSecond(Unit.REQUESTS);
@@ -178,7 +186,7 @@ public final class Learner {
         }
         boolean quick = now.since(receipt.sent.at()) < SHORTEST_SETTLE_SECONDS;
         double room = quick ? ramp.bucket().left(now) + 1 : 0;
-        boolean ample = share > ramp.bucket().perSecond() && !stated.isNear(now) && (quick || log.running() <= 1);
+        boolean ample = share > ramp.bucket().perSecond() && !stated.isNear(now);
         ramp.wary(stated.isNear(now), now);
         ramp.answered(
                 share, ample ? Math.max(room, share - log.since(now.plus(-1)).size()) : room, now);
@@ -186,6 +194,7 @@ public final class Learner {
 
     /** The attempt has succeeded, or has outlived a refusal's round trip. */
     public void accepted(Receipt receipt, Moment now) {
+        Moment before = lastAccepted;
         lastAccepted = lastAccepted.orLater(receipt.sent.at());
 
         Hold hold = budget.hold(now);
@@ -197,7 +206,11 @@ public final class Learner {
         }
         stated.disproved(receipt.sent, goesAlone(receipt), now);
         loneProbe = goesAlone(receipt) ? null : loneProbe;
-        wantsFit |= receipt.probe && believesHidden();
+        // The first success after a refusal shows how long that trouble lasted.
+        wantsFit |= (receipt.probe && believesHidden())
+                || (receipt.sent.at().isAfter(refusedAt)
+                        && !before.isAfter(refusedAt)
+                        && refusedAt.isAfter(Moment.LONG_AGO));
     }
 
     private void turnedAway(Receipt receipt, Answer answer, boolean identified, Moment now) {
@@ -210,10 +223,11 @@ public final class Learner {
                 sent.booked().times(-1),
                 now);
         read(receipt, sent, answer, now);
-        if (answer.isLimited() && stated.explain(answer, sent, now)) {
+        if (answer.mayBeLimited() && stated.explain(answer, sent, now)) {
+            restartRamp(now);
             return;
         }
-        if (answer.isLimited()) {
+        if (answer.mayBeLimited()) {
             log.blame(sent);
 
             refusedAt = now;
@@ -233,7 +247,9 @@ public final class Learner {
         }
         // An error that a smaller request would avoid, or one for a credential that we cannot see, says nothing of
         // others.
-        if (!answer.isSpent() || (identified && answer.diagnosis().reach() != Diagnosis.Reach.CALL)) {
+        if (answer.isSpent()
+                ? identified && answer.diagnosis().reach() != Diagnosis.Reach.CALL
+                : !isTooLarge(sent) && (answer.isLimited() || answer.hintSeconds() > 0)) {
             hold(receipt, sent, answer, now);
         }
     }
@@ -252,6 +268,12 @@ public final class Learner {
         } else {
             budget.hold(hold.confirmed(why, hint, goesAlone(receipt), now), now);
         }
+    }
+
+    private boolean isTooLarge(Sent sent) {
+        return explanations.stream()
+                .anyMatch(found -> found.measure().kind() == Measure.Kind.SIZE
+                        && sent.booked().tokens() > found.threshold());
     }
 
     private void noteRoundTrip(double seconds) {
@@ -285,7 +307,12 @@ public final class Learner {
         return new Timeline(
                 log.all(),
                 new Timeline.Circumstances(
-                        costs(), Double.isNaN(roundTripSeconds) ? 0 : roundTripSeconds, clockOffset, settled, rates));
+                        costs(),
+                        Double.isNaN(roundTripSeconds) ? 0 : roundTripSeconds,
+                        clockOffset,
+                        settled,
+                        rates,
+                        proven));
     }
 
     public void apply(RefusalEstimator.Findings findings, Moment now) {
@@ -299,13 +326,17 @@ public final class Learner {
             probes = ProbeSchedule.FRESH;
         }
         explanations = findings.limits();
+        List<Measure> trusted = explanations.stream()
+                .filter(found -> isTrusted(found, findings.log()))
+                .map(Explanation::measure)
+                .toList();
+        proven = trusted.isEmpty() && !explanations.isEmpty() ? proven : trusted;
         randomShare = findings.randomShare();
+
         dropHidden(now);
         Timeline current = explanations.isEmpty() ? findings.log() : timeline(now);
         explanations.forEach(found -> believe(found, current, now));
-        if (findings.disproved()) {
-            log.forgetEvidence();
-        }
+        log.forgetEvidence(findings.outdated());
 
         ramp.wary(believesHidden() || stated.isNear(now), now);
         if (believed && !believesHidden()) {
@@ -315,26 +346,24 @@ public final class Learner {
         if (hold != null
                 && hold.why().compareTo(Hold.Why.HINT) <= 0
                 && hold.failedProbes() == 0
-                && explanations.stream().anyMatch(found -> isTrusted(found, findings.log()))) {
+                && !trusted.isEmpty()) {
+
             budget.hold(null, now);
         }
     }
 
     /** Whether it explains the latest refusal, and others well apart from that. */
     private static boolean isTrusted(Explanation found, Timeline log) {
-        List<Integer> explained = found.explained();
-        long occasions = 1
-                + IntStream.range(1, explained.size())
-                        .filter(i -> IntStream.range(explained.get(i - 1), explained.get(i))
-                                        .anyMatch(log::isAccepted)
-                                && log.at[explained.get(i)] - log.at[explained.get(i - 1)] > SHORTEST_SETTLE_SECONDS)
-                        .count();
-        return occasions >= TRUSTED_OCCASIONS
-                && IntStream.range(explained.getLast() + 1, log.size).noneMatch(log::isRefused);
+        int[] explained = found.explained().stream().mapToInt(i -> i).toArray();
+        return log.occasions(explained) > 1
+                && IntStream.range(found.explained().getLast() + 1, log.size).noneMatch(log::isRefused);
     }
 
     private void believe(Explanation found, Timeline log, Moment now) {
         Measure measure = found.measure();
+        if (measure.kind() == Measure.Kind.SIZE) {
+            return;
+        }
         if (measure.kind() == Measure.Kind.SLOTS) {
             budget.learnedSlots(new Budget.Slots((int) Math.max(1, Math.round(found.threshold())), now));
             return;
@@ -371,6 +400,11 @@ public final class Learner {
     /** Whether a probe is out that must be decided before anything else goes. */
     public boolean awaitsProbe() {
         return loneProbe != null;
+    }
+
+    /** Whether calls are refused at random just now, so that waiting longer would not improve their chances. */
+    public boolean sheds() {
+        return randomShare > 0 && !believesHidden();
     }
 
     /** When a call that fits this limit only at {@code fitsAt} may go all the same, to probe it. */
@@ -426,8 +460,9 @@ public final class Learner {
     public void reset(Moment now) {
         stated.remove(known -> true);
         dropHidden(now);
-        log.forgetEvidence();
+        log.forgetEvidence(Long.MAX_VALUE);
         explanations = List.of();
+        proven = List.of();
         probes = ProbeSchedule.FRESH;
         randomShare = 0;
         ramp = new Ramp(now);

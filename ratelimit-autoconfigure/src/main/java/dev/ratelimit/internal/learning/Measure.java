@@ -8,6 +8,7 @@ import dev.ratelimit.internal.budget.Level;
 import dev.ratelimit.internal.budget.Limit;
 import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.budget.SlidingWindow;
+import dev.ratelimit.internal.budget.WeightedWindow;
 import java.util.stream.IntStream;
 
 /**
@@ -20,14 +21,35 @@ public record Measure(Kind kind, Unit unit, double parameter, boolean countsRefu
 
     /** The kinds of hidden limit. */
     public enum Kind {
+        /** No limit on load: each request is refused or not by its own size. */
+        SIZE,
         SLOTS,
         BUCKET,
         CLOCK_WINDOW,
-        SLIDING_WINDOW
+        SLIDING_WINDOW,
+        WEIGHTED_WINDOW
     }
 
     Measure with(double changed) {
         return new Measure(kind, unit, changed, countsRefused);
+    }
+
+    /** Whether a provider could count this way. Slots count calls, and a size is in tokens. */
+    boolean makesSense() {
+        return kind == Kind.SLOTS ? isPlain() : kind != Kind.SIZE || unit == Unit.TOKENS;
+    }
+
+    boolean isPlain() {
+        return unit == Unit.REQUESTS && !countsRefused;
+    }
+
+    /** Whether its parameter may be any number. A window on the clock has one of a few usual lengths. */
+    boolean hasFreeParameter() {
+        return kind == Kind.BUCKET || kind == Kind.SLIDING_WINDOW;
+    }
+
+    public boolean isRate() {
+        return kind != Kind.SIZE && kind != Kind.SLOTS;
     }
 
     /** Whether a refusal in these words can be for this measure. */
@@ -46,9 +68,11 @@ public record Measure(Kind kind, Unit unit, double parameter, boolean countsRefu
         double load = 0;
         int oldest = 0;
         int ended = 0;
+        double carried = 0;
         for (int i = 0; i < log.size; i++) {
             double at = log.at[i];
             switch (kind) {
+                case SIZE -> load = 0;
                 case SLOTS -> {
                     for (; ended < log.size && log.endedAt[log.byEnd[ended]] <= at && log.byEnd[ended] < i; ended++) {
                         load -= weight(log, log.byEnd[ended]);
@@ -76,8 +100,13 @@ public record Measure(Kind kind, Unit unit, double parameter, boolean countsRefu
                         load -= weight(log, oldest);
                     }
                 }
+                case WEIGHTED_WINDOW -> {
+                    long turns = log.window(i, parameter) - log.window(Math.max(0, i - 1), parameter);
+                    carried = turns == 0 ? carried : turns == 1 ? load : 0;
+                    load = turns == 0 ? load : 0;
+                }
             }
-            loads[i] = load + cost(log, i);
+            loads[i] = load + cost(log, i) + (carried == 0 ? 0 : carried * log.toWindowEnd(i, parameter) / parameter);
             load += weight(log, i);
         }
         return loads;
@@ -96,7 +125,7 @@ public record Measure(Kind kind, Unit unit, double parameter, boolean countsRefu
         return log.took[i] || countsRefused ? cost(log, i) : 0;
     }
 
-    /** The limit with this threshold, as it stands after the logged attempts. Slots are no limit of this sort. */
+    /** The limit with this threshold, as it stands after the logged attempts. Slots and a size are no limits of this sort. */
     Limit limit(double threshold, Timeline log) {
         int last = log.size - 1;
         Moment at = new Moment(log.at[last]);
@@ -109,6 +138,12 @@ public record Measure(Kind kind, Unit unit, double parameter, boolean countsRefu
         if (kind == Kind.CLOCK_WINDOW) {
             return new FixedWindow(
                     threshold, parameter, left, at.plus(log.toWindowEnd(last, parameter) + StatedLimit.JITTER_SECONDS));
+        }
+        if (kind == Kind.WEIGHTED_WINDOW) {
+            Moment firstEnd = new Moment(log.at[0] + log.toWindowEnd(0, parameter));
+            Limit window = new WeightedWindow(threshold, parameter, new WeightedWindow.Counts(0, 0, firstEnd));
+            IntStream.range(0, log.size).forEach(i -> window.take(weight(log, i), new Moment(log.at[i])));
+            return window;
         }
         double refunds = IntStream.range(0, log.size)
                 .filter(i -> unit == Unit.TOKENS && log.endedAt[i] > log.at[last])

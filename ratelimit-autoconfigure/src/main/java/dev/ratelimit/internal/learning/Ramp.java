@@ -15,10 +15,13 @@ public final class Ramp {
     /** The calls that a scope which knows nothing sends at once. */
     private static final int COLD_BURST = 32;
 
-    /** Calls a second, about what the smallest paid tiers hold. */
+    /** The least pace after trouble, in calls a second. It is about what the smallest paid tiers hold. */
     private static final double START = 20;
 
-    private static final double DOUBLING_SECONDS = 0.75;
+    /** A refusal comes back within a round trip, so calls that have been out this long are taken to be accepted. */
+    private static final double DOUBLING_SECONDS = 0.35;
+
+    private static final double DOUBLING_AGAIN_SECONDS = 0.75;
 
     private static final double SAVED_SECONDS = 10;
 
@@ -28,9 +31,11 @@ public final class Ramp {
     private Bucket bucket;
 
     private boolean wary;
+    private double doublingSeconds = DOUBLING_SECONDS;
 
     Ramp(Moment now) {
-        bucket = new Bucket(START * SAVED_SECONDS, START, new Level(COLD_BURST, now));
+        bucket = new Bucket(
+                START * SAVED_SECONDS, COLD_BURST * Math.log(2) / DOUBLING_SECONDS, new Level(COLD_BURST, now));
     }
 
     public Moment readyAt(double calls, Moment now) {
@@ -49,7 +54,7 @@ public final class Ramp {
 
     /** A call that the ramp had held back has gone. Such calls come at the pace itself, so equal steps make it double. */
     void raise(Moment now) {
-        set(bucket.perSecond() + Math.log(2) / DOUBLING_SECONDS, bucket.left(now), now);
+        set(bucket.perSecond() + Math.log(2) / doublingSeconds, bucket.left(now), now);
     }
 
     /** A call has succeeded. The pace is at least {@code statedRate}, and at least {@code room} calls may go at once. */
@@ -66,8 +71,9 @@ public final class Ramp {
         }
     }
 
-    /** After trouble, work resumes at a rate that is known to be safe. */
+    /** After trouble, work resumes at a rate that is known to be safe, and rises more slowly. */
     void restart(double safeRate, double room, Moment now) {
+        doublingSeconds = DOUBLING_AGAIN_SECONDS;
         set(Math.max(START, safeRate), room, now);
     }
 

@@ -34,6 +34,9 @@ public final class RefusalEstimator {
     /** A limit that has fallen refuses at least this share of the calls, which shedding seldom does. */
     private static final double FALLEN_SHARE = 0.25;
 
+    /** And this many times the share that was refused by chance before. */
+    private static final double FALLEN_FACTOR = 3;
+
     /** The refusals that are weighed, and how many of the latest may overrule the rest. */
     private static final int MOST_REFUSALS = 48;
 
@@ -44,6 +47,9 @@ public final class RefusalEstimator {
 
     /** What one agreement with the provider's own words adds to a score, or one disagreement takes away. */
     private static final double SAID = 2;
+
+    /** Rates that differ by less than this share are the same. */
+    private static final double SAME = 0.03;
 
     /** Hints are rounded to whole seconds, so a shorter one fits anything. */
     private static final double TELLING_HINT_SECONDS = 2.5;
@@ -58,9 +64,9 @@ public final class RefusalEstimator {
      * What the log shows.
      *
      * @param randomShare the share of attempts that are refused for no limit
-     * @param disproved whether a limit that fitted has since been exceeded with success
+     * @param outdated the attempts up to this number met a limit that has since changed
      */
-    public record Findings(List<Explanation> limits, double randomShare, boolean disproved, Timeline log) {}
+    public record Findings(List<Explanation> limits, double randomShare, long outdated, Timeline log) {}
 
     private final Timeline log;
 
@@ -69,11 +75,10 @@ public final class RefusalEstimator {
     }
 
     static Findings fit(Timeline log) {
-        return new RefusalEstimator(log).findings();
+        return new RefusalEstimator(log).findings(log.evidence(), 0);
     }
 
-    private Findings findings() {
-        int[] all = IntStream.range(0, log.size).filter(log::isRefused).toArray();
+    private Findings findings(int[] all, long outdated) {
         int[] refused = Arrays.copyOfRange(all, Math.max(0, all.length - MOST_REFUSALS), all.length);
         int from = refused.length < all.length ? refused[0] : 0;
         List<Explanation> limits = new ArrayList<>();
@@ -81,7 +86,11 @@ public final class RefusalEstimator {
         for (Explanation next = best(from, refused); next != null && limits.size() < 2; next = best(from, refused)) {
             Explanation found = next;
             if (found.forbidden() >= DISPROOF) {
-                return new Findings(List.of(), 0, true, log);
+                // That limit is gone, so only the refusals since then count.
+                int last = found.explained().getLast();
+                return findings(
+                        Arrays.stream(all).filter(i -> i > last).toArray(),
+                        log.attempts.get(last).number());
             }
             if (limits.stream().anyMatch(found::isRivalOf)) {
                 break;
@@ -92,20 +101,26 @@ public final class RefusalEstimator {
                     .toArray();
         }
         int start = all.length > LATEST_REFUSALS ? all[all.length - LATEST_REFUSALS] : log.size;
-        if (Arrays.stream(refused).filter(i -> i >= start).count() > LATEST_REFUSALS / 2
-                && LATEST_REFUSALS > FALLEN_SHARE * (log.size - start)) {
+        long lately = Arrays.stream(refused).filter(i -> i >= start).count();
+        double usualShare = (double) (refused.length - lately) / Math.max(1, start - from);
+        if (lately > LATEST_REFUSALS / 2
+                && LATEST_REFUSALS > Math.max(FALLEN_SHARE, FALLEN_FACTOR * usualShare) * (log.size - start)) {
             Explanation changed = best(start, Arrays.copyOfRange(all, all.length - LATEST_REFUSALS, all.length));
             if (changed != null
                     && changed.forbidden() < DISPROOF
                     && changed.explained().size() >= LATEST_REFUSALS - 1) {
-                return new Findings(List.of(changed), 0, false, log);
+                return new Findings(
+                        List.of(changed),
+                        0,
+                        limits.isEmpty() ? outdated : log.attempts.get(start).number() - 1,
+                        log);
             }
         }
         // A run of refusals is trouble and not chance, and one refusal among few calls is no rate.
         long scattered = Arrays.stream(refused)
                 .filter(i -> i + 1 < log.size && log.isAccepted(i + 1))
                 .count();
-        return new Findings(limits, (double) Math.max(0, scattered - 1) / (log.size - from), false, log);
+        return new Findings(limits, (double) Math.max(0, scattered - 1) / (log.size - from), outdated, log);
     }
 
     private @Nullable Explanation best(int from, int[] refused) {
@@ -116,7 +131,7 @@ public final class RefusalEstimator {
                     new Measure(kind, Unit.REQUESTS, 0, false),
                     new Measure(kind, Unit.REQUESTS, 0, true),
                     new Measure(kind, Unit.TOKENS, 0, false))) {
-                boolean plain = family.unit() == Unit.REQUESTS && !family.countsRefused();
+
                 int[] own = Arrays.stream(refused)
                         .filter(i -> family.admits(log.attempts.get(i).kind()) && family.cost(log, i) > 0)
                         .toArray();
@@ -126,13 +141,12 @@ public final class RefusalEstimator {
                                 .distinct()
                                 .count()
                         > 1;
-                Explanation found =
-                        several && (plain || kind != Measure.Kind.SLOTS) ? narrowed(family, accepted, own) : null;
+                Explanation found = several && family.makesSense() ? narrowed(family, accepted, own) : null;
                 // The plainer and the commoner kind wins a tie.
                 found = found == null
                         ? null
                         : found.plus(-0.1 * kind.ordinal()
-                                - (plain ? 0 : 1)
+                                - (family.isPlain() ? 0 : 1)
                                 - Math.min(
                                         MOST_DOUBT,
                                         refused.length - found.explained().size()));
@@ -152,8 +166,12 @@ public final class RefusalEstimator {
             }
         };
         candidates(family, refused).forEach(attempt);
-        boolean continuous = family.kind() == Measure.Kind.BUCKET || family.kind() == Measure.Kind.SLIDING_WINDOW;
-        for (double width = Math.log(STEP); continuous && !tried.isEmpty() && width > 0.01; width /= 4) {
+        log.proven().stream()
+                .filter(measure -> measure.with(0).equals(family))
+                .mapToDouble(Measure::parameter)
+                .forEach(attempt);
+
+        for (double width = Math.log(STEP); family.hasFreeParameter() && !tried.isEmpty() && width > 0.01; width /= 4) {
             double centre = choose(tried).measure().parameter();
             for (int i = 1; i < 4; i++) {
                 attempt.accept(centre * Math.exp(width * i / 4));
@@ -169,7 +187,7 @@ public final class RefusalEstimator {
         List<Explanation> equal =
                 tried.stream().filter(each -> each.score() > top - 0.01).toList();
         Measure.Kind kind = equal.get(0).measure().kind();
-        if (kind == Measure.Kind.CLOCK_WINDOW || kind == Measure.Kind.SLOTS) {
+        if (!equal.getFirst().measure().hasFreeParameter()) {
             return equal.get(0);
         }
         DoubleSummaryStatistics range =
@@ -185,8 +203,8 @@ public final class RefusalEstimator {
     private DoubleStream candidates(Measure family, int[] refused) {
         double span = Math.max(1, log.at[log.size - 1] - log.at[0]);
         return switch (family.kind()) {
-            case SLOTS -> DoubleStream.of(0);
-            case CLOCK_WINDOW -> Arrays.stream(CLOCK_WINDOWS);
+            case SIZE, SLOTS -> DoubleStream.of(0);
+            case CLOCK_WINDOW, WEIGHTED_WINDOW -> Arrays.stream(CLOCK_WINDOWS);
             case SLIDING_WINDOW -> steps(1, Math.min(LONGEST_WINDOW_SECONDS, STEP * STEP * span));
             case BUCKET -> {
                 double all = IntStream.range(0, log.size)
@@ -222,7 +240,7 @@ public final class RefusalEstimator {
         return DoubleStream.iterate(from, value -> value > 0 && value <= to, value -> value * STEP);
     }
 
-    /** How well the limit agrees with the provider's latest hint, and with a rate that it has named. */
+    /** How well the limit agrees with the provider's latest hint, and with a rate that it has named or that was proven before. */
     private double said(Explanation found) {
         Measure measure = found.measure();
         int last = found.explained().getLast();
@@ -237,12 +255,17 @@ public final class RefusalEstimator {
                                 : -SAID;
                     case BUCKET ->
                         hint > TELLING_HINT_SECONDS + measure.cost(log, last) / measure.parameter() ? -SAID : 0;
-                    case SLIDING_WINDOW -> hint > TELLING_HINT_SECONDS + measure.parameter() ? -SAID : 0;
+                    case SIZE -> 0;
+                    case SLIDING_WINDOW, WEIGHTED_WINDOW ->
+                        hint > TELLING_HINT_SECONDS + measure.parameter() ? -SAID : 0;
                     case SLOTS -> -SAID;
                 };
 
         boolean named = refusal.kind() == Diagnosis.Kind.CONCURRENCY
-                || Math.abs(found.allowance() / log.statedRate(measure.unit()) - 1) < 0.03;
-        return byHint + (named ? SAID : 0);
+                || Math.abs(found.allowance() / log.statedRate(measure.unit()) - 1) < SAME;
+        boolean proven = log.proven().stream()
+                .anyMatch(earlier -> earlier.with(measure.parameter()).equals(measure)
+                        && Math.abs(earlier.parameter() - measure.parameter()) <= SAME * measure.parameter());
+        return byHint + (named || proven ? SAID : 0);
     }
 }

@@ -9,6 +9,7 @@ import dev.ratelimit.internal.budget.Level;
 import dev.ratelimit.internal.budget.Limit;
 import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.budget.SlidingWindow;
+import dev.ratelimit.internal.budget.WeightedWindow;
 
 /**
  * A limit as the provider's headers last reported it. {@link HeaderEstimator} makes each from the one before.
@@ -16,7 +17,7 @@ import dev.ratelimit.internal.budget.SlidingWindow;
  * @param level what was left when the newest answered request was admitted
  * @param number that request's place in the order of sending
  * @param beganAt from when our requests are known to count in that request's window
- * @param resetsAt the end of that request's window, if the limit is a fixed one
+ * @param resetsAt the end of that request's window, if the limit has windows that turn
  * @param confirmed whether this reading agrees with an earlier one
  * @param lagSeconds how old readings are by the time that a newer one replaces them
  *
@@ -60,11 +61,21 @@ record StatedLimit(
         return capacity / windowSeconds;
     }
 
+    static boolean turns(Reading.Refill refill) {
+        return refill == Reading.Refill.FIXED || refill == Reading.Refill.WEIGHTED;
+    }
+
+    /** A window's end is known to a second, so its start may have been a little earlier than it seems. */
+    static Moment earliestTurn(Moment end, double window) {
+        return end.plus(-window - Math.min(1, window / 10));
+    }
+
     /** The limit as it stands after these charges. */
     Limit replay(Spending spending) {
         Limit limit = switch (refill) {
             case CONTINUOUS -> new Bucket(capacity, perSecond() * (1 - others.now), level);
             case FIXED -> new FixedWindow(capacity, windowSeconds, level.amount(), resetsAt);
+            case WEIGHTED -> weighted(spending);
             case SLIDING -> new SlidingWindow(capacity, windowSeconds + JITTER_SECONDS);
         };
         if (refill == Reading.Refill.SLIDING) {
@@ -85,6 +96,18 @@ record StatedLimit(
         return limit;
     }
 
+    /** Only our own use of the last window is counted on to fade. Others' may be this window's. */
+    private Limit weighted(Spending spending) {
+        Moment turn = earliestTurn(resetsAt, windowSeconds);
+        double toCome = Math.clamp(resetsAt.since(level.at()) / windowSeconds, Limit.ROUNDING, 1);
+        double used = capacity - level.amount();
+        double fading = Math.min(
+                toCome * spending.between(unit, turn.plus(-windowSeconds), turn),
+                Math.max(0, used - spending.between(unit, turn, level.at())));
+        return new WeightedWindow(
+                capacity, windowSeconds, new WeightedWindow.Counts(fading / toCome, used - fading, resetsAt));
+    }
+
     private boolean isAfter(Sent sent) {
         return sent.at().isAfter(level.at()) || sent.number() > number;
     }
@@ -97,7 +120,9 @@ record StatedLimit(
     KnownLimit known(Spending spending) {
         boolean bucket = refill == Reading.Refill.CONTINUOUS;
         double unseen = Math.min(capacity / 4, perSecond() * lagSeconds * (bucket ? 1 - others.now : others.now));
-        double margin = bucket ? Math.min(capacity / 4, perSecond() * MARGIN_SECONDS * (1 + others.lately)) : 0;
+        double margin = bucket || refill == Reading.Refill.WEIGHTED
+                ? Math.min(capacity / 4, perSecond() * MARGIN_SECONDS * (1 + others.lately))
+                : 0;
         // Those that read the same headers wait for their margin too, so it comes back at the full rate.
         margin -= Math.max(0, margin - Math.max(0, level.amount())) * others.now;
         double theirs = Math.max(0, level.amount() - unseen - margin) * (bucket ? others.lately : 0);

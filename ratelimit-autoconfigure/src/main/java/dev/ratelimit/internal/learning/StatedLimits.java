@@ -7,7 +7,6 @@ import dev.ratelimit.Diagnosis;
 import dev.ratelimit.budget.ChargingRule;
 import dev.ratelimit.budget.Reading;
 import dev.ratelimit.budget.Unit;
-import dev.ratelimit.internal.budget.Bucket;
 import dev.ratelimit.internal.budget.Budget;
 import dev.ratelimit.internal.budget.Cost;
 import dev.ratelimit.internal.budget.Demand;
@@ -71,6 +70,7 @@ final class StatedLimits {
             }
             StatedLimit after = HeaderEstimator.next(before, seen, spending());
             if (!after.equals(before)) {
+
                 remove(known -> before != null
                         && !before.key().equals(after.key())
                         && known.key().equals(before.key()));
@@ -181,11 +181,10 @@ final class StatedLimits {
         limits.keySet().removeIf(key -> budget.limit(key) == null);
     }
 
-    /** Whether a stated bucket is more than half spent. */
+    /** Whether a stated limit is more than half spent. */
     boolean isNear(Moment now) {
         for (KnownLimit known : budget.limits()) {
             if (known.source() == KnownLimit.Source.HEADER
-                    && known.limit() instanceof Bucket
                     && known.limit().left(now) < known.limit().capacity() / 2) {
                 return true;
             }

@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.learning;
 
+import dev.ratelimit.Diagnosis;
 import dev.ratelimit.budget.Unit;
 import dev.ratelimit.internal.budget.Moment;
 import java.util.ArrayList;
@@ -16,6 +17,12 @@ final class Timeline {
     private static final double OVERTAKING = 0.25;
     /** If fewer of those were refused, it may have been at random, and sorting them would only invent a limit. */
     private static final double BEYOND_CHANCE = 1 / 3.0;
+
+    /** What has happened on so many occasions is no single trouble. */
+    private static final int SEVERAL_OCCASIONS = 3;
+
+    private static final double APART_SECONDS = 0.2;
+    private static final double BRIEF_SECONDS = 5;
 
     final int size;
     final double[] at;
@@ -40,13 +47,15 @@ final class Timeline {
      * @param clockOffset the provider's clock, in seconds since the epoch, less ours
      * @param settled an attempt from before this time that has not been refused was accepted
      * @param statedRates limits per second that errors or headers have named
+     * @param proven measures that have explained refusals on several occasions, which the log may no longer hold
      */
     record Circumstances(
             TokenCosts costs,
             double roundTripSeconds,
             double clockOffset,
             Moment settled,
-            Map<Unit, Double> statedRates) {}
+            Map<Unit, Double> statedRates,
+            List<Measure> proven) {}
 
     Timeline(List<Sent> log, Circumstances known) {
         this.attempts = inOrderOfArrival(log, known.roundTripSeconds * OVERTAKING);
@@ -101,9 +110,53 @@ final class Timeline {
         return attempts.get(i).result() == Sent.Result.REFUSED;
     }
 
+    /**
+     * The refusals that may speak of a limit. An outage is one long run of overloads, and teaches nothing. So such a run counts only if it was soon over, or if it comes
+     * again and again, and then only with its first few.
+     */
+    int[] evidence() {
+        int[] overloads = IntStream.range(0, size)
+                .filter(i -> isRefused(i) && isOverload(i))
+                .toArray();
+        boolean recurring = occasions(overloads) >= SEVERAL_OCCASIONS;
+        IntStream.Builder evidence = IntStream.builder();
+        int first = 0;
+        while (first < size) {
+            int end = IntStream.range(first, size)
+                    .filter(this::isAccepted)
+                    .findFirst()
+                    .orElse(size);
+            boolean brief = end < size && at[end] - at[first] < BRIEF_SECONDS;
+            for (int i = first; i < end; i++) {
+                if (isRefused(i) && (!isOverload(i) || brief || (recurring && i < first + SEVERAL_OCCASIONS))) {
+                    evidence.add(i);
+                }
+            }
+            first = end + 1;
+        }
+        return evidence.build().toArray();
+    }
+
+    private boolean isOverload(int i) {
+        return attempts.get(i).kind() == Diagnosis.Kind.CAPACITY;
+    }
+
+    /** How often these refusals began anew, well apart and with a success between. */
+    long occasions(int[] refused) {
+        return IntStream.range(0, refused.length)
+                .filter(i -> i == 0
+                        || (at[refused[i]] - at[refused[i - 1]] > APART_SECONDS
+                                && IntStream.range(refused[i - 1], refused[i]).anyMatch(this::isAccepted)))
+                .count();
+    }
+
     /** 0 if none was named. */
     double statedRate(Unit unit) {
         return known.statedRates.getOrDefault(unit, 0.0);
+    }
+
+    List<Measure> proven() {
+        return known.proven;
     }
 
     /** Which of the provider's clock windows of this length the attempt arrived in. */

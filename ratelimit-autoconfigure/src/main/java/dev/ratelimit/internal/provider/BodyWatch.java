@@ -199,7 +199,7 @@ public final class BodyWatch {
         Usage usage = payloads.usage();
         Double input = usage == null ? Values.number(head.headers().first("x-amzn-bedrock-input-token-count")) : null;
         Double output = input == null ? null : Values.number(head.headers().first("x-amzn-bedrock-output-token-count"));
-        return input == null ? usage : new Usage(input.longValue(), 0, output == null ? 0 : output.longValue());
+        return input == null ? usage : new Usage(input.longValue(), 0, output == null ? 0 : output.longValue(), 0);
     }
 
     /** What the response means, by what has been seen of it. */

@@ -210,7 +210,7 @@ final class Classifier {
         Kind kind = family != Kind.RATE
                 ? family
                 : says(Markers.TOKENS) ? Kind.TOKEN_RATE : says(Markers.REQUESTS) ? Kind.REQUEST_RATE : Kind.RATE;
-        if (kind == Kind.TOKEN_RATE && hint != null && hint == DAY) {
+        if (hint != null && hint == DAY) {
             // Azure's way to say that the request exceeds the whole minute's limit.
             return Kind.TOO_LARGE;
         }

@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.provider;
 
 import dev.ratelimit.budget.Reading;
+import dev.ratelimit.budget.Unit;
 import dev.ratelimit.provider.ProviderType;
 import java.util.ArrayList;
 import java.util.List;
@@ -164,7 +165,7 @@ public final class LimitReader {
             boolean onTheMinute = (router || type.undated() == ProviderType.Undated.CLOCK_MINUTE) && window == 60;
             reset = onTheMinute ? head.toClockMinute() : null;
             refill = onTheMinute
-                    ? Reading.Refill.FIXED
+                    ? (router || dimension.unit() == Unit.REQUESTS ? Reading.Refill.FIXED : Reading.Refill.WEIGHTED)
                     : type.undated() == ProviderType.Undated.CONTINUOUS
                             ? Reading.Refill.CONTINUOUS
                             : Reading.Refill.SLIDING;

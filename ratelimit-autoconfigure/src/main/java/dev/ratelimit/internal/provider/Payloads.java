@@ -44,6 +44,8 @@ final class Payloads {
     private long cacheWrites;
     private long output;
     private long thoughts;
+    private double promptSeconds;
+    private double answerSeconds;
     private boolean found;
     private boolean answers;
     private boolean begun;
@@ -53,7 +55,10 @@ final class Payloads {
     Usage usage() {
         return found
                 ? new Usage(
-                        Math.max(0, input - cachedWithin) + cacheWrites, cachedWithin + cachedApart, output + thoughts)
+                        Math.max(0, input - cachedWithin) + cacheWrites,
+                        cachedWithin + cachedApart,
+                        output + thoughts,
+                        promptSeconds + answerSeconds)
                 : null;
     }
 
@@ -107,7 +112,9 @@ final class Payloads {
     private static boolean isUsage(TokenStreamContext place) {
         boolean usage = place.getNestingDepth() == 1;
         for (TokenStreamContext outer = place.getParent(); !usage && outer != null; outer = outer.getParent()) {
-            usage = "usage".equals(outer.currentName()) || "usageMetadata".equals(outer.currentName());
+            usage = "usage".equals(outer.currentName())
+                    || "usageMetadata".equals(outer.currentName())
+                    || "timings".equals(outer.currentName());
         }
         return usage;
     }
@@ -135,10 +142,22 @@ final class Payloads {
             case "cache_creation_input_tokens", "cacheWriteInputTokens" -> cacheWrites = Math.max(cacheWrites, value);
             case "thoughtsTokenCount", "total_thought_tokens" -> thoughts = Math.max(thoughts, value);
             default -> {
+                time(name, value);
                 return;
             }
         }
         found = true;
+    }
+
+    /** llama.cpp reports milliseconds, and Ollama nanoseconds. */
+    private void time(String name, long value) {
+        switch (name) {
+            case "prompt_ms" -> promptSeconds = value / 1e3;
+            case "predicted_ms" -> answerSeconds = value / 1e3;
+            case "prompt_eval_duration" -> promptSeconds = value / 1e9;
+            case "eval_duration" -> answerSeconds = value / 1e9;
+            default -> {}
+        }
     }
 
     /** The payload's own error. One that is merely quoted inside it, as in a tool's result, is none. */

@@ -21,6 +21,11 @@ public final class ProviderTypes {
 
     private static final ChargingRule ANTHROPICS = new ChargingRule(GENERATED, true, 1);
 
+    /** Twice what llama.cpp and Ollama run at once unless they are told otherwise, and what vLLM does. */
+    public static final int FEW_SLOTS = 8;
+
+    private static final int VLLM_SLOTS = 256;
+
     public static final ProviderType AUTO = named("auto");
 
     public static final List<ProviderType> BUILT_IN = List.of(
@@ -107,9 +112,12 @@ public final class ProviderTypes {
                     .errorCode("AllocationQuota.FreeTierOnly", Diagnosis.Kind.BILLING),
             named("litellm").charging(GENERATED, true),
             // Its 503 is a full queue, which the calls that are running explain.
-            named("vllm").charging(GENERATED, false).errorCode("503", Diagnosis.Kind.CONCURRENCY),
-            named("llama-cpp").charging(GENERATED, true),
-            named("ollama").hosts("ollama.com"),
+            named("vllm")
+                    .charging(GENERATED, false)
+                    .errorCode("503", Diagnosis.Kind.CONCURRENCY)
+                    .selfHosted(VLLM_SLOTS),
+            named("llama-cpp").charging(GENERATED, true).selfHosted(FEW_SLOTS),
+            named("ollama").hosts("ollama.com").selfHosted(FEW_SLOTS),
             AUTO);
 
     private ProviderTypes() {}

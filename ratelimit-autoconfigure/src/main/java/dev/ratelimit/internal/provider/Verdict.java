@@ -58,20 +58,22 @@ public record Verdict(
                 null);
     }
 
-    public Verdict as(Diagnosis.Kind kind) {
+    public Verdict as(Diagnosis.Kind kind, Diagnosis.Reach reach) {
         return new Verdict(
-                new Diagnosis(
-                        kind,
-                        Diagnosis.Reach.ACCOUNT,
-                        diagnosis.status(),
-                        null,
-                        diagnosis.code(),
-                        diagnosis.requestId(),
-                        false),
+                new Diagnosis(kind, reach, diagnosis.status(), null, diagnosis.code(), diagnosis.requestId(), false),
                 readings,
                 false,
                 statement,
                 date);
+    }
+
+    /** A prompt that is larger than the minute's whole quota which the error names will never pass. */
+    public Verdict forPromptOf(double tokens) {
+        return diagnosis.kind() == Diagnosis.Kind.TOKEN_RATE
+                        && statement.rate() != null
+                        && tokens > statement.rate() * 60
+                ? as(Diagnosis.Kind.TOO_LARGE, Diagnosis.Reach.CALL)
+                : this;
     }
 
     public Verdict withoutLimits() {

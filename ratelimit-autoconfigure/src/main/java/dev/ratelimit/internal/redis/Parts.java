@@ -59,7 +59,7 @@ final class Parts {
                                 "fixed",
                                 bucket ? 0.0 : 1.0,
                                 "sliding",
-                                limit instanceof SlidingWindow ? 1.0 : 0.0,
+                                limit.dependsOnWhenItWasSpent() ? 1.0 : 0.0,
                                 "at",
                                 time(at)))
                 .put("unit", known.unit().ordinal())

@@ -5,7 +5,6 @@ import dev.ratelimit.internal.budget.Budget;
 import dev.ratelimit.internal.budget.Cost;
 import dev.ratelimit.internal.budget.KnownLimit;
 import dev.ratelimit.internal.budget.Moment;
-import dev.ratelimit.internal.budget.SlidingWindow;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -69,7 +68,7 @@ final class Replica {
             if (known.firm() || known.source() == KnownLimit.Source.LEARNED) {
                 offer(put, known.key(), known.knownAt(), () -> parts.write(limit, facts.at()));
                 // Only a log of sends tells what is left of a sliding window, so each instance minds that itself.
-                if (!(known.limit() instanceof SlidingWindow)) {
+                if (!known.limit().dependsOnWhenItWasSpent()) {
                     keep.put(known.key(), limit.keep());
                 }
             }
@@ -156,7 +155,7 @@ final class Replica {
         KnownLimit own = budget.limit(stored.key());
         if (own == null
                 ? stored.source() == KnownLimit.Source.CONFIGURED || shared.containsKey(stored.key())
-                : own.limit() instanceof SlidingWindow
+                : own.limit().dependsOnWhenItWasSpent()
                         || (own.source() != KnownLimit.Source.CONFIGURED && !isShared(own.key(), own.knownAt()))) {
             return;
         }

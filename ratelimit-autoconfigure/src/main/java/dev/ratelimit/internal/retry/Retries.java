@@ -19,6 +19,7 @@ import org.springframework.retry.policy.MaxAttemptsRetryPolicy;
 public final class Retries {
 
     private static final double MOST_JITTER_SECONDS = 2;
+    private static final double ALONE_SHARE = 0.25;
 
     private final RetrySettings settings;
     private final DoubleSupplier random;
@@ -55,8 +56,8 @@ public final class Retries {
         return policy.canRetry(context);
     }
 
-    /** Seconds until the next attempt. A hint is a floor under any policy, and jitter goes on top of it. */
-    public double delay(Diagnosis answer, double sinceFirstAttempt) {
+    /** Seconds until the next attempt. A hint is a floor under any policy, and jitter goes on top of it. A call that fails {@code alone}, while others pass, has no trouble to wait out. */
+    public double delay(Diagnosis answer, double sinceFirstAttempt, boolean alone) {
         backOffMillis = 0;
         backOff.backOff(backOffContext);
         double hint = answer.hint() == null ? 0 : answer.hint().toMillis() / 1000.0;
@@ -70,6 +71,9 @@ public final class Retries {
         double delay = Math.min((double) settings.maxBackoff().toMillis(), backOffMillis * (0.5 + random.getAsDouble()))
                 / 1000;
         boolean last = context.getRetryCount() == policy.getMaxAttempts() - 1;
+        if (alone) {
+            return last ? delay : delay * ALONE_SHARE;
+        }
         double outlast = settings.rateWindow().toMillis() / 1000.0 - sinceFirstAttempt;
         return last && answer.kind().isRate() && outlast > delay ? outlast + random.getAsDouble() : delay;
     }

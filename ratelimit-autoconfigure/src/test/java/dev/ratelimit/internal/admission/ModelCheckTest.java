@@ -43,6 +43,7 @@ class ModelCheckTest {
             "p.test",
             true,
             new ChargingRule(ChargingRule.Output.NONE, false, 1),
+            Budget.UNCAPPED,
             Ceilings.NONE,
             Ceilings.NONE,
             Ceilings.slots(1));

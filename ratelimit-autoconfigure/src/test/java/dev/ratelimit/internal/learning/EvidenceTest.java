@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
 import dev.ratelimit.CallOptions;
+import dev.ratelimit.Diagnosis;
 import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.WaitCause;
@@ -68,6 +69,48 @@ class EvidenceTest {
         goAtOnce(traffic(120));
     }
 
+    @Test
+    void aPromptThatIsLargerThanTheQuotaFailsAtOnceAndAlone() {
+        Fault refusal = Fault.of(429, """
+                {"error":{"code":429,"status":"RESOURCE_EXHAUSTED","details":[
+                {"violations":[{"quotaId":"InputTokensPerMinute","quotaValue":"10000"}]},{"retryDelay":"40s"}]}}""");
+        sim.provider = call -> call.tokens > 10_000 ? SimCall.Answer.of(refusal) : SimCall.Answer.ok(0.5);
+        List<SimCall> large = sim.batch(3, call -> call.tokens = 15_000);
+        goAtOnce(traffic(30));
+        assertThat(large).allSatisfy(call -> {
+            assertThat(call.sentAt).hasSize(1);
+            assertThat(call.outcome.diagnosis().kind()).isEqualTo(Diagnosis.Kind.TOO_LARGE);
+        });
+    }
+
+    @Test
+    void refusalsThatOnlyTheLargestRequestsGetHoldUpNoOther() {
+        sim.provider = call -> call.tokens > 10_000 ? SimCall.Answer.of(BARE) : SimCall.Answer.ok(0.5);
+        for (int round = 0; round < 4; round++) {
+            traffic(5);
+            sim.batch(3, call -> call.tokens = 15_000);
+        }
+        goAtOnce(traffic(30));
+    }
+
+    @Test
+    void inputsThatKeepFailingOpenNoBreakerWhileOthersSucceed() {
+        sim.provider = call -> call.tokens == 21 ? SimCall.Answer.of(Fault.serverError()) : SimCall.Answer.ok(0.5);
+        sim.batch(1, call -> call.tokens = 21);
+        traffic(20);
+        sim.batch(7, call -> call.tokens = 21);
+        goAtOnce(traffic(30));
+    }
+
+    @Test
+    void anOutageLeavesNoLimitBehind() {
+        traffic(10);
+        refusingUntil(40, Fault.overloaded());
+        traffic(25);
+        assertThat(sim.limiter.scopes().getFirst().limits())
+                .noneMatch(limit -> limit.source() == ScopeView.Source.LEARNED);
+    }
+
     @ParameterizedTest
     @ValueSource(ints = {3, 30, 100})
     void fullSpeedIsBackWithinTwentySecondsOfAStormsEnd(int seconds) {
@@ -103,7 +146,7 @@ class EvidenceTest {
     }
 
     @Test
-    void oneFalseHeaderIsTestedAndDropped() {
+    void oneFalseHeaderIsProbedAndDropped() {
         sim.script(Fault.of(200, "{}")
                 .withHeader("x-ratelimit-limit-requests", "1")
                 .withHeader("x-ratelimit-remaining-requests", "0"));

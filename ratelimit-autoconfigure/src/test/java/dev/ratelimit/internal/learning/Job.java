@@ -8,8 +8,10 @@ import dev.ratelimit.testkit.BareEnforcer;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
+import dev.ratelimit.testkit.Rule;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
@@ -23,6 +25,7 @@ import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.DoubleFunction;
+import java.util.function.UnaryOperator;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -54,6 +57,7 @@ final class Job {
     private BiFunction<SimCall, Double, Fault> mishap = (call, time) -> null;
     private double[] down = {0, 0};
     private double timedFrom;
+    private UnaryOperator<SimCall.Answer> rewrite = answer -> answer;
     int mayLose;
 
     Job(long seed) {
@@ -105,6 +109,34 @@ final class Job {
 
     Job mishap(BiFunction<SimCall, Double, Fault> answer) {
         mishap = answer;
+        return this;
+    }
+
+    /** The provider's limits are refused with this answer, and not in its dialect's words. */
+    Job refusingWith(Fault fault) {
+        rewrite = answer -> answer.response().status() == 429 ? SimCall.Answer.of(fault) : answer;
+        return this;
+    }
+
+    /** A gateway states its one limit in the IETF's fields, with the window's end in whole seconds. */
+    Job gateway(Rule rule) {
+        provider("auto", Dialect.OPENAI, Quota.unlimited().with(rule));
+        long window = rule.window().toSeconds();
+        rewrite = answer -> {
+            Map<String, String> headers = new HashMap<>(answer.response().headers());
+            headers.put("ratelimit-remaining", headers.get("x-ratelimit-remaining-requests"));
+            headers.put("ratelimit-limit", headers.get("x-ratelimit-limit-requests"));
+            headers.put("ratelimit-policy", headers.get("ratelimit-limit") + ";w=" + window);
+            headers.put("ratelimit-reset", "" + (long) Math.ceil(window - sim.time.epochSeconds() % window));
+            headers.keySet().removeIf(name -> name.startsWith("x-"));
+            return new SimCall.Answer(
+                    new Fault(
+                            answer.response().status(),
+                            headers,
+                            answer.response().body()),
+                    answer.seconds(),
+                    null);
+        };
         return this;
     }
 
@@ -187,7 +219,7 @@ final class Job {
                 boolean cold = sim.time.now() - start < COLD_SECONDS && ++coldRefused[0] <= Sim.COLD_BURST;
                 refused[0] += cold ? 0 : 1;
             }
-            return answer;
+            return fault == null ? rewrite.apply(answer) : answer;
         };
         for (int i = 0; i < loads.size(); i++) {
             Limiter limiter = limiters.get(i % instances);

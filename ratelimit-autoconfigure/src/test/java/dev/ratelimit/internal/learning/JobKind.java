@@ -14,12 +14,11 @@ import static dev.ratelimit.testkit.Rule.Counts.RESERVED_TOKENS;
 import static dev.ratelimit.testkit.Rule.Refill.BUCKET;
 import static dev.ratelimit.testkit.Rule.Refill.CLOCK_WINDOW;
 import static dev.ratelimit.testkit.Rule.Refill.SLIDING_WINDOW;
+import static dev.ratelimit.testkit.Rule.Refill.WEIGHTED_WINDOW;
 
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
 import dev.ratelimit.support.SimCall;
-import dev.ratelimit.testkit.Dialect;
-import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
 import dev.ratelimit.testkit.Rule;
 import java.time.Duration;
@@ -34,18 +33,23 @@ import java.util.stream.Stream;
 @SuppressWarnings("UnnecessaryLambda") // The constants are combined with andThen.
 record JobKind(String name, Consumer<Job> draw) {
 
-    private static final Consumer<SimCall> PLAIN = call -> {};
-    private static final Consumer<SimCall> STREAM = call -> call.stream = true;
+    static final Consumer<SimCall> PLAIN = call -> {};
+    static final Consumer<SimCall> STREAM = call -> call.stream = true;
     private static final Consumer<SimCall> CHAT = call -> call.with(CallOptions.of(Priority.INTERACTIVE));
     private static final Consumer<SimCall> BACKGROUND = call -> call.with(CallOptions.of(Priority.BACKGROUND));
-    private static final Quota ROOMY = Quota.perMinute(10_000, 20_000_000);
-    private static final Fault REFUSAL = Fault.of(429, "{\"error\":{\"message\":\"Try later.\"}}");
 
     /** A job empties a full minute's allowance and goes on for a minute and a half. */
     private static final double MINUTES = 2.5;
 
     static List<JobKind> all() {
-        return Stream.of(stated(), statedBesideOthers(), hidden(), combined(), harmless())
+        return Stream.of(
+                        stated(),
+                        statedWindows(),
+                        statedBesideOthers(),
+                        hidden(),
+                        TroubleKinds.misleading(),
+                        combined(),
+                        TroubleKinds.harmless())
                 .flatMap(List::stream)
                 .toList();
     }
@@ -61,15 +65,15 @@ record JobKind(String name, Consumer<Job> draw) {
         return job;
     }
 
-    private static Rule rule(Rule.Counts counts, Rule.Refill refill, double perMinute, int windowSeconds) {
+    static Rule rule(Rule.Counts counts, Rule.Refill refill, double perMinute, int windowSeconds) {
         return Rule.of(counts, refill, Math.ceil(perMinute * windowSeconds / 60), Duration.ofSeconds(windowSeconds));
     }
 
-    private static Quota only(Rule rule) {
+    static Quota only(Rule rule) {
         return Quota.unlimited().with(rule);
     }
 
-    private static Rule shallow(Rule.Counts counts, double perMinute, double seconds) {
+    static Rule shallow(Rule.Counts counts, double perMinute, double seconds) {
         return rule(counts, BUCKET, perMinute, 60)
                 .holding(Math.max(1, Math.rint(perMinute * seconds / 60)))
                 .hidden();
@@ -125,7 +129,11 @@ record JobKind(String name, Consumer<Job> draw) {
                                     2 * MINUTES * output / Job.mean(200, 800),
                                     job.whole(4, 16),
                                     job.outputs(200, 800, 1024));
-                }),
+                }));
+    }
+
+    private static List<JobKind> statedWindows() {
+        return List.of(
                 new JobKind("stated clock minute", job -> {
                     int tokens = job.whole(1e5, 5e5);
                     job.provider(
@@ -134,6 +142,39 @@ record JobKind(String name, Consumer<Job> draw) {
                                     Quota.perMinute(1500, tokens).onClockMinute())
                             .latency(0.8, 4)
                             .batch(MINUTES * tokens / Job.mean(300, 3000), job.whole(40, 130), job.prompts(300, 3000));
+                }),
+                new JobKind("stated weighted minute", job -> {
+                    int tokens = job.whole(1e5, 5e5);
+                    job.provider("mistral", MISTRAL, only(rule(INPUT_TOKENS, WEIGHTED_WINDOW, tokens, 60)))
+                            .latency(0.8, job.any(4, 12))
+                            .batch(
+                                    MINUTES * tokens / Job.mean(300, 3000),
+                                    job.whole(60, 130),
+                                    job.prompts(300, 3000).andThen(call -> call.output = 0));
+                }),
+                new JobKind("weighted window of a gateway", job -> {
+                    int requests = job.whole(200, 600);
+                    job.gateway(rule(REQUESTS, WEIGHTED_WINDOW, requests, 10 * job.whole(1, 3)))
+                            .batch(2.0 * requests, job.whole(32, 96), PLAIN);
+                }),
+                new JobKind("short window of a gateway", job -> {
+                    job.gateway(rule(REQUESTS, CLOCK_WINDOW, 20 * job.whole(30, 90), job.whole(2, 5)))
+                            .latency(0.01, job.any(0.02, 0.5))
+                            .batch(600, job.whole(32, 128), PLAIN);
+                }),
+                new JobKind("a few huge prompts", job -> {
+                    int tokens = job.whole(1e5, 4e5);
+                    AtomicInteger calls = new AtomicInteger();
+                    int count = (int) (1.5 * tokens / Job.mean(100, 2000));
+                    job.provider("openai", OPENAI, Quota.perMinute(5000, tokens))
+                            .latency(2, 10)
+                            .batch(
+                                    count,
+                                    64,
+                                    job.prompts(100, 2000)
+                                            .andThen(call -> call.tokens = calls.incrementAndGet() % (count / 4) == 0
+                                                    ? tokens / 2
+                                                    : call.tokens));
                 }),
                 new JobKind("stated sliding window", job -> {
                     int requests = job.whole(100, 400);
@@ -275,6 +316,14 @@ record JobKind(String name, Consumer<Job> draw) {
                                             List.of(1, 10, 60).get(job.random.nextInt(3)))))
                             .batch(MINUTES * requests, job.whole(32, 128), PLAIN);
                 }),
+                new JobKind("silent weighted window", job -> {
+                    int requests = job.whole(200, 600);
+                    job.provider(
+                                    "auto",
+                                    SILENT,
+                                    only(rule(REQUESTS, WEIGHTED_WINDOW, requests, job.random.nextBoolean() ? 10 : 60)))
+                            .batch(MINUTES * requests, job.whole(32, 128), PLAIN);
+                }),
                 new JobKind("silent bucket", job -> {
                     int requests = job.whole(120, 600);
                     job.provider("auto", SILENT, only(shallow(REQUESTS, requests, 60 / job.any(2, 30))))
@@ -350,6 +399,20 @@ record JobKind(String name, Consumer<Job> draw) {
                             .batch(1.8 * requests, 64, BACKGROUND)
                             .arrivals(job.randomly(20, 0.25, 15), CHAT);
                 }),
+                new JobKind("chat beside a hidden window", job -> {
+                    int requests = job.whole(150, 400);
+                    job.provider("gemini", GEMINI, Quota.perMinute(requests, 0).onClockMinute())
+                            .batch(4.0 * requests, job.whole(48, 96), BACKGROUND)
+                            .arrivals(job.randomly(16, 0.2, 90), CHAT);
+                }),
+                new JobKind("neighbour on a silent bucket", job -> {
+                    Quota alone = only(shallow(REQUESTS, job.whole(300, 700), 10));
+                    Quota crowded = alone.withNeighbour(0.6);
+                    double period = job.any(30, 50);
+                    job.provider("auto", SILENT, alone)
+                            .changing(time -> time % period > period / 2 ? crowded : alone)
+                            .batch(900, 64, PLAIN);
+                }),
                 new JobKind("chat beside silent slots", job -> {
                     int slots = job.whole(16, 40);
                     job.provider("auto", SILENT, Quota.unlimited().withConcurrent(slots))
@@ -357,92 +420,5 @@ record JobKind(String name, Consumer<Job> draw) {
                             .batch(25.0 * slots, 3 * slots, BACKGROUND)
                             .arrivals(job.randomly(20, 0.25, 15), CHAT);
                 }));
-    }
-
-    private static Job chat(Job job, String type, Dialect dialect, Quota quota) {
-        return job.provider(type, dialect, quota).latency(1, 4).arrivals(job.randomly(500, job.any(4, 8), 0), PLAIN);
-    }
-
-    private static Job steadyBatch(Job job, String type, Dialect dialect, Quota quota) {
-        return job.provider(type, dialect, quota).latency(2, 5).batch(900, 40, PLAIN);
-    }
-
-    /** No limit is near, and a limiter can only get in the way. */
-    private static List<JobKind> harmless() {
-        return List.of(
-                new JobKind("steady chat", job -> {
-                    int tokens = job.whole(3e5, 8e5);
-                    double perSecond = 0.7 * tokens / 60 / Job.mean(300, 8000);
-                    job.provider("openai", OPENAI, Quota.perMinute(5000, tokens))
-                            .latency(1, 8)
-                            .arrivals(
-                                    job.randomly((int) (90 * perSecond), perSecond, 0),
-                                    job.prompts(300, 8000).andThen(STREAM));
-                }),
-                new JobKind("fan-out", job -> {
-                    int size = job.whole(30, 150);
-                    job.provider("openai", OPENAI, ROOMY)
-                            .latency(1, 3)
-                            .timedFrom(10)
-                            .arrivals(
-                                    IntStream.range(0, 5 * size)
-                                            .mapToDouble(i -> 20 * Math.floorDiv(i, size))
-                                            .toArray(),
-                                    PLAIN);
-                }),
-                new JobKind("a key for each user", job -> {
-                    int size = job.whole(5, 20);
-                    AtomicInteger calls = new AtomicInteger();
-                    job.provider("openai", OPENAI, ROOMY)
-                            .latency(1, 3)
-                            .arrivals(
-                                    IntStream.range(0, 30 * size)
-                                            .mapToDouble(i -> 3 * Math.floorDiv(i, size))
-                                            .toArray(),
-                                    call -> call.key("user" + calls.getAndIncrement() / size));
-                }),
-                new JobKind(
-                        "shedding",
-                        job -> steadyBatch(
-                                job, "auto", SILENT, Quota.unlimited().withShedding(job.any(0.02, 0.12)))),
-                new JobKind(
-                        "one false refusal",
-                        job -> chat(job, "openai", OPENAI, ROOMY)
-                                .once(job.any(5, 30), Fault.rateLimited(Duration.ofSeconds(job.whole(1, 20))))),
-                new JobKind("storm", job -> {
-                    double end = 10 + job.any(5, 30);
-                    chat(job, "auto", SILENT, Quota.unlimited())
-                            .down(10, end, REFUSAL)
-                            .timedFrom(end + 20);
-                }),
-                new JobKind("false header", job -> {
-                    double at = job.any(5, 20);
-                    chat(job, "auto", SILENT, Quota.unlimited())
-                            .timedFrom(at + 15)
-                            .once(
-                                    at,
-                                    Fault.of(200, "{}")
-                                            .withHeader("x-ratelimit-limit-requests", "1")
-                                            .withHeader("x-ratelimit-remaining-requests", "0")
-                                            .withHeader("x-ratelimit-reset-requests", "60s"));
-                }),
-                new JobKind(
-                        "false concurrency error",
-                        job -> chat(job, "anthropic", ANTHROPIC, Quota.unlimited())
-                                .once(0, Fault.of(429, "{\"error\":{\"message\":\"Too many concurrent requests\"}}"))),
-                new JobKind(
-                        "false billing error",
-                        job -> steadyBatch(job, "openai", OPENAI, ROOMY)
-                                .once(job.any(5, 30), Fault.noCredit())
-                                .mayLose = 1),
-                new JobKind("server errors", job -> {
-                    double share = job.any(0.02, 0.1);
-                    steadyBatch(job, "openai", OPENAI, ROOMY)
-                            .mishap((call, time) -> job.random.nextDouble() < share ? Fault.serverError() : null);
-                }),
-                new JobKind(
-                        "outage",
-                        job -> steadyBatch(job, "openai", OPENAI, ROOMY)
-                                .down(15, 15 + job.any(15, 40), Fault.overloaded())));
     }
 }

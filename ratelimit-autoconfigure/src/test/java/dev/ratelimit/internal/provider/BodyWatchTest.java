@@ -77,6 +77,14 @@ class BodyWatchTest {
                         JSON,
                         "{'candidates':[],'usageMetadata': {'promptTokenCount':7,'candidatesTokenCount':2,'thoughtsTokenCount':5}}",
                         "SUCCESS 7+0+7"),
+                Arguments.of(
+                        JSON,
+                        "{'eval_count':3,'prompt_eval_duration':500000000,'eval_duration':2000000000}",
+                        "SUCCESS 0+0+3 in 2.5 s"),
+                Arguments.of(
+                        JSON,
+                        "{'usage':{'prompt_tokens':8},'timings':{'prompt_ms':250.5,'predicted_ms':1000}}",
+                        "SUCCESS 8+0+0 in 1.25 s"),
                 Arguments.of(JSON, "{'usage':{'inputTokens':7,'outputTokens':2}}", "SUCCESS 7+0+2"),
                 Arguments.of(JSON, "{'usage':{'billed_units':{'input_tokens':7,'output_tokens':2}}}", "SUCCESS 7+0+2"),
                 Arguments.of(JSON, "{'content':[{'input':{'error':{'code':429}}}],'error':null}", "SUCCESS"),
@@ -90,7 +98,8 @@ class BodyWatchTest {
         Usage usage = watch.usage();
         return watch.verdict().diagnosis().kind()
                 + (watch.sawOutput() ? " output" : "")
-                + (usage == null ? "" : " " + usage.input() + "+" + usage.cached() + "+" + usage.output());
+                + (usage == null ? "" : " " + usage.input() + "+" + usage.cached() + "+" + usage.output())
+                + (usage == null || usage.seconds() == 0 ? "" : " in " + usage.seconds() + " s");
     }
 
     @ParameterizedTest

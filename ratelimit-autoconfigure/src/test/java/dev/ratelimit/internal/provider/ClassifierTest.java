@@ -45,6 +45,7 @@ class ClassifierTest {
             gemini => 429 => => {'error':{'message':'Quota exceeded for generate_content_requests_per_minute_per_project','status':'RESOURCE_EXHAUSTED'}} => REQUEST_RATE MODEL
             azure-openai => 429 => retry-after: 2 | retry-after-ms: 0 => {'error':{'code':'429','message':'Over the call rate limit of this tier.'}} => REQUEST_RATE MODEL 2000
             azure-openai => 429 => => {'error':{'code':'429','message':'Over the token rate limit. Please retry after 86400 seconds.'}} => TOO_LARGE CALL 86400000
+            azure-openai => 429 => => {'error':{'code':'429','message':'Over the call rate limit. Please retry after 86400 seconds.'}} => TOO_LARGE CALL 86400000
             azure-openai => 429 => => {'error':{'message':'The service is temporarily unable to process this.'}} => CAPACITY ENDPOINT
             bedrock => 429 => x-amzn-errortype: ThrottlingException:x => {'message':'Too many tokens per day, wait.'} => LONG_QUOTA MODEL
             bedrock => 429 => x-amzn-errortype: ThrottlingException:x => {'message':'Too many tokens, wait.'} => TOKEN_RATE MODEL
