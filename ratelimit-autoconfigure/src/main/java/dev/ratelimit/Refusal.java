@@ -3,6 +3,9 @@ package dev.ratelimit;
 import java.io.Serializable;
 import java.time.Duration;
 import java.time.Instant;
+import java.time.ZoneOffset;
+import java.time.format.DateTimeFormatter;
+import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -38,25 +41,26 @@ public record Refusal(Reason reason, @Nullable Instant retryAt, TimeSource sourc
         return new Refusal(reason, null, TimeSource.UNKNOWN);
     }
 
-    /** A sentence for end users. It names a time only when the provider or a tenant's cap gives one. */
+    /** A sentence for end users. It names a time only when the provider or a tenant's cap gives one, and beyond two days a date in UTC. */
     public String userMessage(Instant now) {
         return switch (reason) {
             case SUPERSEDED, CANCELLED -> "The request was cancelled.";
             case TENANT_LIMIT ->
                 "You have reached your usage limit. Please try again "
-                        + (retryAt == null ? "later" : roughly(Duration.between(now, retryAt))) + ".";
+                        + (retryAt == null ? "later" : roughly(now, retryAt)) + ".";
             case BILLING -> "The AI service is not available right now.";
             default ->
                 "The AI service is busy. Please try again "
-                        + (retryAt != null && source == TimeSource.PROVIDER
-                                ? roughly(Duration.between(now, retryAt))
-                                : "later")
+                        + (retryAt != null && source == TimeSource.PROVIDER ? roughly(now, retryAt) : "later")
                         + ".";
         };
     }
 
-    private static String roughly(Duration wait) {
-        long seconds = wait.toSeconds();
+    private static String roughly(Instant now, Instant then) {
+        long seconds = Duration.between(now, then).toSeconds();
+        if (seconds > Duration.ofDays(2).toSeconds()) {
+            return "on " + DateTimeFormatter.ofPattern("d MMMM", Locale.ENGLISH).format(then.atOffset(ZoneOffset.UTC));
+        }
         if (seconds < 45) {
             return seconds < 10 ? "in a few seconds" : "in less than a minute";
         }

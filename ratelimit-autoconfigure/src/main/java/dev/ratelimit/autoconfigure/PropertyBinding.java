@@ -48,7 +48,9 @@ final class PropertyBinding {
         }
         try {
             return bind(
-                    binder, new NoUnboundElementsBindHandler(BindHandler.DEFAULT, new UnboundElementsSourceFilter()));
+                    binder,
+                    new WholeCaps(
+                            new NoUnboundElementsBindHandler(BindHandler.DEFAULT, new UnboundElementsSourceFilter())));
         } catch (BindException e) {
             throw invalid(e);
         }
@@ -65,7 +67,8 @@ final class PropertyBinding {
             LOG.info(
                     "These are not the rate limiter's properties, and it leaves them alone: {}",
                     unknown.stream().map(name -> PREFIX + "." + printable(name)).toList());
-            return binder.bindOrCreate(PREFIX, RateLimitProperties.class);
+            return binder.bindOrCreate(
+                    PREFIX, Bindable.of(RateLimitProperties.class), new WholeCaps(BindHandler.DEFAULT));
         }
     }
 
@@ -87,7 +90,9 @@ final class PropertyBinding {
                                         + Arrays.toString(type.getEnumConstants())
                                                 .toLowerCase(Locale.ROOT)
                                                 .replace('_', '-')
-                                : "it is not a valid " + type.getSimpleName());
+                                : e.getCause() instanceof WholeCaps.Unclear
+                                        ? "it must be a whole number, with no dot"
+                                        : "it is not a valid " + type.getSimpleName());
     }
 
     /**
@@ -116,10 +121,12 @@ final class PropertyBinding {
                 : List.of();
     }
 
-    /** Whether the name stands in one of our lists or maps, or is nearly one of ours. */
+    /** Whether the name stands in one of our lists, maps or caps, or is nearly one of ours. */
     private static boolean isMeantForUs(ConfigurationPropertyName name) {
         Class<?> group = RateLimitProperties.class;
-        for (int i = 1; i < name.getNumberOfElements() && group.isRecord(); i++) {
+        for (int i = 1;
+                i < name.getNumberOfElements() && group.isRecord() && group != ProviderProperties.Limits.class;
+                i++) {
             String element = name.getElement(i, ConfigurationPropertyName.Form.UNIFORM);
             RecordComponent nearest = Arrays.stream(group.getRecordComponents())
                     .min(Comparator.comparingInt(own -> distance(own, element)))

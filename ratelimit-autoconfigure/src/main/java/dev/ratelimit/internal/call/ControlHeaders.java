@@ -46,11 +46,16 @@ public final class ControlHeaders implements BiConsumer<String, String> {
 
     private ControlHeaders() {}
 
-    /** The request's headers outrank the options around it. */
+    /** The request's headers outrank the options around it, but for the tenant: that header may have been relayed from outside. */
     static ControlHeaders of(HeaderView headers, CallContext around) {
         ControlHeaders options = new ControlHeaders();
         around.options().headers().forEach(options);
-        headers.forEach(options);
+        boolean hasTenant = options.tenantText != null;
+        headers.forEach((name, value) -> {
+            if (!hasTenant || !name.equalsIgnoreCase(CallOptions.PREFIX + "Tenant")) {
+                options.accept(name, value);
+            }
+        });
         options.waitCallback = around.options().waitCallback();
         options.inWebRequest = around.request() != null && around.request().isOpen();
         options.inTransaction = around.transaction();

@@ -1,0 +1,46 @@
+package dev.ratelimit.autoconfigure;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.IOException;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.boot.env.YamlPropertySourceLoader;
+import org.springframework.core.env.StandardEnvironment;
+import org.springframework.core.io.ByteArrayResource;
+
+/** A cap that cannot be read as it was meant stops start-up, and never leaves a tenant uncapped. */
+class TenantCapsBindingTest {
+
+    private static RateLimitProperties bind(String yaml) throws IOException {
+        StandardEnvironment environment = new StandardEnvironment();
+        new YamlPropertySourceLoader()
+                .load("application.yml", new ByteArrayResource(yaml.getBytes(UTF_8)))
+                .forEach(environment.getPropertySources()::addFirst);
+        return PropertyBinding.bind(environment);
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            per-tenant: { requests-per-minute: 60 }             | per-tenant.requests-per-minute
+            per-tenant: { requests: "${NO_SUCH_CAP:}" }         | per-tenant.requests
+            per-tenant: { concurrent: }                         | per-tenant.concurrent
+            per-tenant: { tokens: 500.000 }                     | per-tenant.tokens
+            per-tenant: { tokens: 500.000 }, our-own-thing: 1   | per-tenant.tokens
+            per-tenant: { also: [{ tokens: 1.500, period: 1d }] } | per-tenant.also[0].tokens
+            tenants: [{ name: a, limits: { requests: "" } }]    | tenants[0].limits.requests
+            """)
+    void anUnclearCapIsNamed(String properties, String name) {
+        assertThatThrownBy(() -> bind("ratelimit: { " + properties + " }")).hasMessageContaining("ratelimit." + name);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"500000", "500_000", "'500000'", "'${NO_SUCH_CAP:500000}'"})
+    void aWholeNumberIsReadHoweverItIsWritten(String cap) throws IOException {
+        assertThat(bind("ratelimit.per-tenant.tokens: " + cap).perTenant().tokens())
+                .isEqualTo(500_000);
+    }
+}
