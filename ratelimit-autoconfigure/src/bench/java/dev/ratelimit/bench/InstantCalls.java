@@ -1,26 +1,31 @@
 package dev.ratelimit.bench;
 
-import dev.ratelimit.autoconfigure.Limiter;
-import dev.ratelimit.internal.admission.SystemTicker;
-import dev.ratelimit.internal.budget.BudgetStore;
-import dev.ratelimit.testkit.Dialect;
-import dev.ratelimit.testkit.FakeProvider;
-import dev.ratelimit.testkit.Quota;
-import dev.ratelimit.webclient.RateLimitFilter;
-import java.time.Duration;
+import dev.ratelimit.internal.admission.Admission;
+import dev.ratelimit.support.Apps;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.function.Consumer;
 import java.util.stream.DoubleStream;
+import java.util.stream.Stream;
+import org.springframework.ai.openai.OpenAiChatModel;
+import org.springframework.context.ApplicationContext;
+import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.http.MediaType;
+import org.springframework.web.client.RestClient;
 import org.springframework.web.reactive.function.client.WebClient;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 import reactor.netty.DisposableServer;
 import reactor.netty.http.server.HttpServer;
 
-/** Calls that are answered at once under a huge stated limit, over sockets. Each round's starter starts cold. */
+/** Calls that are answered at once under a huge stated limit, over sockets, in a real application. Each round starts cold. */
 final class InstantCalls {
 
     private static final int CALLS = 30_000;
-    private static final int ROUNDS = 5;
+    private static final int WIDTH = 64;
+    private static final int ROUNDS = 3;
 
     private InstantCalls() {}
 
@@ -35,23 +40,22 @@ final class InstantCalls {
                             .then(response.sendByteArray(Mono.just(wire.body())).then());
                 })
                 .bindNow();
-        compare("a bare Netty server", "http://127.0.0.1:" + server.port());
-        try (FakeProvider provider = FakeProvider.start(Dialect.OPENAI, Quota.perMinute(100_000_000, 0))
-                .latency(Duration.ZERO, Duration.ZERO)) {
-            compare("the test kit's provider", provider.baseUrl());
+        String url = "http://127.0.0.1:" + server.port();
+        try (ConfigurableApplicationContext off = Apps.bare(url);
+                ConfigurableApplicationContext on =
+                        Apps.start(url, List.of(), "ratelimit.providers.fake.type=openai")) {
+            compare("WebClient", off, on, application -> webClient(application, url));
+            compare("RestClient", off, on, application -> restClient(application, url));
+            compare("Spring AI", off, on, InstantCalls::springAi);
         }
     }
 
-    private static void compare(String server, String url) {
+    private static void compare(
+            String client, ApplicationContext off, ApplicationContext on, Consumer<ApplicationContext> job) {
         double[] ratios = DoubleStream.generate(() -> {
-                    double bare = seconds(WebClient.builder(), url);
-                    Limiter limiter = new Limiter(
-                            new SystemTicker(),
-                            BudgetStore.MEMORY,
-                            Math::random,
-                            "providers.p.type=openai",
-                            "providers.p.base-url=" + url);
-                    double ours = seconds(WebClient.builder().filter(new RateLimitFilter(limiter.engine)), url);
+                    double bare = seconds(() -> job.accept(off));
+                    on.getBean(Admission.class).controls().reset(_ -> true);
+                    double ours = seconds(() -> job.accept(on));
                     System.out.printf("bare %.2f s, starter %.2f s%n", bare, ours);
                     return ours / bare;
                 })
@@ -61,24 +65,55 @@ final class InstantCalls {
                 .toArray();
         System.out.printf(
                 "%s: starter over bare, median %.2f (%.2f to %.2f)%n",
-                server, ratios[ROUNDS / 2], ratios[0], ratios[ROUNDS - 1]);
+                client, ratios[ROUNDS / 2], ratios[0], ratios[ROUNDS - 1]);
     }
 
-    private static double seconds(WebClient.Builder builder, String url) {
-        WebClient client = builder.build();
-        byte[] body = Wire.request(1024);
+    private static double seconds(Runnable job) {
         long start = System.nanoTime();
+        job.run();
+        return (System.nanoTime() - start) / 1e9;
+    }
+
+    private static void webClient(ApplicationContext application, String url) {
+        WebClient client = application.getBean(WebClient.Builder.class).build();
+        byte[] body = Wire.request(1024);
         Flux.range(0, CALLS)
                 .flatMap(
-                        i -> client.post()
+                        _ -> client.post()
                                 .uri(url + "/v1/chat/completions")
                                 .header("Authorization", "Bearer k")
                                 .contentType(MediaType.APPLICATION_JSON)
                                 .bodyValue(body)
                                 .retrieve()
                                 .bodyToMono(String.class),
-                        64)
+                        WIDTH)
                 .blockLast();
-        return (System.nanoTime() - start) / 1e9;
+    }
+
+    private static void restClient(ApplicationContext application, String url) {
+        RestClient client = application.getBean(RestClient.Builder.class).build();
+        byte[] body = Wire.request(1024);
+        onThreads(() -> client.post()
+                .uri(url + "/v1/chat/completions")
+                .header("Authorization", "Bearer k")
+                .contentType(MediaType.APPLICATION_JSON)
+                .body(body)
+                .retrieve()
+                .body(String.class));
+    }
+
+    private static void springAi(ApplicationContext application) {
+        OpenAiChatModel model = application.getBean(OpenAiChatModel.class);
+        String prompt = "word ".repeat(200);
+        onThreads(() -> model.call(prompt));
+    }
+
+    private static void onThreads(Runnable call) {
+        try (ExecutorService threads = Executors.newFixedThreadPool(WIDTH)) {
+            Stream.generate(() -> CompletableFuture.runAsync(call, threads))
+                    .limit(CALLS)
+                    .toList()
+                    .forEach(CompletableFuture::join);
+        }
     }
 }
