@@ -76,7 +76,6 @@ final class Gates {
     }
 
     private static boolean isCaution(QueueOrder order, Applicant call) {
-        return order.cause() == WaitCause.RAMP
-                || (order.cause() == WaitCause.CONCURRENCY && call.scope().fillsServer());
+        return order.cause() == WaitCause.RAMP || call.scope().keepsServersQueue(order.cause());
     }
 }

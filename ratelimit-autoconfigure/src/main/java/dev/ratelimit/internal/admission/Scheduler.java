@@ -298,7 +298,7 @@ final class Scheduler {
                     && line.calls().holds(place)
                     && (line.calls().head() == place
                             || line.waitsForCaution(scopes.pool(line.key()))
-                            || scope.fillsServer())) {
+                            || scope.keepsServersQueue(line.cause()))) {
                 Applicant call = applicant(scope, line, place, false, now);
                 if (wait(call, place, line.turnFor(waiter.terms().priority()), now) == null) {
                     Claim claim = claims.take(place, call, false, false, now);

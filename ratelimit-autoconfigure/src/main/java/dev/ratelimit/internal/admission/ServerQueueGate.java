@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.admission;
 
 import dev.ratelimit.WaitCause;
+import dev.ratelimit.internal.budget.Hold;
 import dev.ratelimit.internal.budget.Moment;
 import org.jspecify.annotations.Nullable;
 
@@ -9,8 +10,15 @@ final class ServerQueueGate implements Gate {
 
     @Override
     public @Nullable Wait readyAt(Applicant call, Tier tier, Moment now) {
-        return call.isCautious() && call.isOwn(tier) && call.scope().fillsServer()
-                ? Wait.withNoKnownEnd(WaitCause.CONCURRENCY).in(tier.order())
-                : null;
+        ScopeState scope = call.scope();
+        if (!call.isCautious()
+                || !call.isOwn(tier)
+                || tier.budget().running() < scope.learner().serverSlots().cap()) {
+            return null;
+        }
+        // The calls that are out may hang while the server is free, so one more goes after a long silence.
+        return Wait.withNoKnownEnd(WaitCause.CONCURRENCY)
+                .lookingAgainAt(scope.progress().at().plus(Hold.LONG_SECONDS))
+                .in(tier.order());
     }
 }

@@ -279,7 +279,8 @@ public final class Attempt {
         if (ended) {
             seen.end();
         }
-        Verdict verdict = seen.verdict().forPromptOf(permit.cost().input());
+        Verdict verdict = seen.verdict()
+                .forPromptOf(Math.min(call.demand().input(), permit.cost().input()));
         Diagnosis found = verdict.diagnosis();
         if (cut && found.kind() == Diagnosis.Kind.SUCCESS) {
             return new Verdict(

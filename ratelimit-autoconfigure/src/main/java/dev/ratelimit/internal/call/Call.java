@@ -137,6 +137,10 @@ public final class Call {
         return safety;
     }
 
+    Demand demand() {
+        return terms.demand();
+    }
+
     /** The client would have tried so many more times after an unknown outcome, had its retries not been switched off. */
     public void replacesRetries(int retries) {
         replacedRetries = retries;
@@ -331,14 +335,18 @@ public final class Call {
         Next next = Next.after(setback, setbacks, safety);
         setbacks.add(setback);
         clientMayRetry = safety.leavesToClient(setback);
+        if (next == Next.STOP) {
+            return null;
+        }
+        Double delay = next == Next.OTHER_MEMBER
+                ? (Double) hintSeconds(setback.answer())
+                : delay(setback.answer(), requests, permit);
         // We sent a probe in the belief that it would be refused, so its refusal does not end the call.
-        boolean free = next == Next.OTHER_MEMBER
-                || (permit.probesLimit()
-                        && attempts >= engine.settings.retry().maxAttempts()
-                        && (!setback.kind().isOutage() || setback.kind() == Diagnosis.Kind.CAPACITY));
-        Double delay = next == Next.STOP
-                ? null
-                : free ? (Double) hintSeconds(setback.answer()) : delay(setback.answer(), requests, permit);
+        if (delay == null
+                && permit.probesLimit()
+                && (!setback.kind().isOutage() || setback.kind() == Diagnosis.Kind.CAPACITY)) {
+            delay = hintSeconds(setback.answer());
+        }
         if (delay == null) {
             return null;
         }

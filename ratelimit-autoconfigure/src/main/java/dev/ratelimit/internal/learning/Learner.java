@@ -223,6 +223,9 @@ public final class Learner {
                 sent.booked().times(-1),
                 now);
         read(receipt, sent, answer, now);
+        if (answer.statement().rulesOut(sent.booked().input())) {
+            return;
+        }
         if (answer.mayBeLimited() && stated.explain(answer, sent, now)) {
             restartRamp(now);
             return;
@@ -295,7 +298,8 @@ public final class Learner {
     public Supplier<RefusalEstimator.Findings> startFit(Moment now) {
         wantsFit = false;
         Timeline copy = timeline(now);
-        return () -> RefusalEstimator.fit(copy);
+        List<Measure> earlier = proven;
+        return () -> RefusalEstimator.fit(copy, earlier);
     }
 
     private Timeline timeline(Moment now) {
@@ -307,12 +311,7 @@ public final class Learner {
         return new Timeline(
                 log.all(),
                 new Timeline.Circumstances(
-                        costs(),
-                        Double.isNaN(roundTripSeconds) ? 0 : roundTripSeconds,
-                        clockOffset,
-                        settled,
-                        rates,
-                        proven));
+                        costs(), Double.isNaN(roundTripSeconds) ? 0 : roundTripSeconds, clockOffset, settled, rates));
     }
 
     public void apply(RefusalEstimator.Findings findings, Moment now) {
@@ -402,9 +401,10 @@ public final class Learner {
         return loneProbe != null;
     }
 
-    /** Whether calls are refused at random just now, so that waiting longer would not improve their chances. */
+    /** Whether calls are refused at random just now while others pass, so that waiting longer would not improve their chances. */
     public boolean sheds() {
-        return randomShare > 0 && !believesHidden();
+        // The call that asks is still counted as running.
+        return randomShare > 0 && !believesHidden() && log.running() > 1;
     }
 
     /** When a call that fits this limit only at {@code fitsAt} may go all the same, to probe it. */

@@ -70,12 +70,16 @@ public final class RefusalEstimator {
 
     private final Timeline log;
 
-    private RefusalEstimator(Timeline log) {
+    /** Measures that have explained refusals on several occasions, which the log may no longer hold. */
+    private final List<Measure> proven;
+
+    private RefusalEstimator(Timeline log, List<Measure> proven) {
+        this.proven = proven;
         this.log = log;
     }
 
-    static Findings fit(Timeline log) {
-        return new RefusalEstimator(log).findings(log.evidence(), 0);
+    static Findings fit(Timeline log, List<Measure> proven) {
+        return new RefusalEstimator(log, proven).findings(log.evidence(), 0);
     }
 
     private Findings findings(int[] all, long outdated) {
@@ -166,7 +170,7 @@ public final class RefusalEstimator {
             }
         };
         candidates(family, refused).forEach(attempt);
-        log.proven().stream()
+        proven.stream()
                 .filter(measure -> measure.with(0).equals(family))
                 .mapToDouble(Measure::parameter)
                 .forEach(attempt);
@@ -263,9 +267,9 @@ public final class RefusalEstimator {
 
         boolean named = refusal.kind() == Diagnosis.Kind.CONCURRENCY
                 || Math.abs(found.allowance() / log.statedRate(measure.unit()) - 1) < SAME;
-        boolean proven = log.proven().stream()
+        boolean again = proven.stream()
                 .anyMatch(earlier -> earlier.with(measure.parameter()).equals(measure)
                         && Math.abs(earlier.parameter() - measure.parameter()) <= SAME * measure.parameter());
-        return byHint + (named || proven ? SAID : 0);
+        return byHint + (named || again ? SAID : 0);
     }
 }

@@ -8,11 +8,18 @@ import org.jspecify.annotations.Nullable;
  * @param rate a limit per second that an error names
  * @param resetSeconds until a spent quota is back
  * @param slots the calls that may run at once
+ * @param inputQuota the input tokens that a whole minute allows, if an error names them; else 0
  */
 public record Statement(
         @Nullable Double rate,
         @Nullable Double resetSeconds,
-        @Nullable Integer slots) {
+        @Nullable Integer slots,
+        double inputQuota) {
 
-    public static final Statement NONE = new Statement(null, null, null);
+    public static final Statement NONE = new Statement(null, null, null, 0);
+
+    /** Whether a prompt of this size could never pass. */
+    public boolean rulesOut(double tokens) {
+        return inputQuota > 0 && tokens > inputQuota;
+    }
 }

@@ -47,15 +47,13 @@ final class Timeline {
      * @param clockOffset the provider's clock, in seconds since the epoch, less ours
      * @param settled an attempt from before this time that has not been refused was accepted
      * @param statedRates limits per second that errors or headers have named
-     * @param proven measures that have explained refusals on several occasions, which the log may no longer hold
      */
     record Circumstances(
             TokenCosts costs,
             double roundTripSeconds,
             double clockOffset,
             Moment settled,
-            Map<Unit, Double> statedRates,
-            List<Measure> proven) {}
+            Map<Unit, Double> statedRates) {}
 
     Timeline(List<Sent> log, Circumstances known) {
         this.attempts = inOrderOfArrival(log, known.roundTripSeconds * OVERTAKING);
@@ -153,10 +151,6 @@ final class Timeline {
     /** 0 if none was named. */
     double statedRate(Unit unit) {
         return known.statedRates.getOrDefault(unit, 0.0);
-    }
-
-    List<Measure> proven() {
-        return known.proven;
     }
 
     /** Which of the provider's clock windows of this length the attempt arrived in. */

@@ -87,7 +87,8 @@ final class Classifier {
                 new Statement(
                         kind.isRate() ? statedRate() : null,
                         kind == Kind.LONG_QUOTA || kind == Kind.BILLING ? backIn() : null,
-                        null),
+                        null,
+                        kind == Kind.TOKEN_RATE ? inputQuota() : 0),
                 head.statedDate());
     }
 
@@ -210,7 +211,9 @@ final class Classifier {
         Kind kind = family != Kind.RATE
                 ? family
                 : says(Markers.TOKENS) ? Kind.TOKEN_RATE : says(Markers.REQUESTS) ? Kind.REQUEST_RATE : Kind.RATE;
-        if (hint != null && hint == DAY) {
+        if (hint != null
+                && hint == DAY
+                && (kind == Kind.TOKEN_RATE || type.name().equals("azure-openai"))) {
             // Azure's way to say that the request exceeds the whole minute's limit.
             return Kind.TOO_LARGE;
         }
@@ -365,6 +368,15 @@ final class Classifier {
                 ? Values.number(Json.text(body.violations.get(0).path("quotaValue")))
                 : prose.contains("minute") ? limit : null;
         return perMinute == null || perMinute < 1 ? null : perMinute / MINUTE;
+    }
+
+    private double inputQuota() {
+        return body.violations.stream()
+                .filter(violation -> Json.text(violation.path("quotaId")).contains("InputTokens"))
+                .mapToDouble(
+                        violation -> requireNonNullElse(Values.number(Json.text(violation.path("quotaValue"))), 0.0))
+                .min()
+                .orElse(0);
     }
 
     private boolean says(Pattern pattern) {

@@ -37,7 +37,7 @@ public record Verdict(
                         false),
                 readings,
                 false,
-                new Statement(null, null, head.statedSlots()),
+                new Statement(null, null, head.statedSlots(), 0),
                 head.statedDate());
     }
 
@@ -67,13 +67,9 @@ public record Verdict(
                 date);
     }
 
-    /** A prompt that is larger than the minute's whole quota which the error names will never pass. */
+    /** A prompt that is larger than the whole quota will never pass. Its size is an estimate, which may be twice too high. */
     public Verdict forPromptOf(double tokens) {
-        return diagnosis.kind() == Diagnosis.Kind.TOKEN_RATE
-                        && statement.rate() != null
-                        && tokens > statement.rate() * 60
-                ? as(Diagnosis.Kind.TOO_LARGE, Diagnosis.Reach.CALL)
-                : this;
+        return statement.rulesOut(tokens / 2) ? as(Diagnosis.Kind.TOO_LARGE, Diagnosis.Reach.CALL) : this;
     }
 
     public Verdict withoutLimits() {

@@ -136,7 +136,7 @@ class EstimatorsTest {
                     seconds);
         }
         return RefusalEstimator.fit(
-                new Timeline(log.all(), new Timeline.Circumstances(COSTS, 0, 0, Moment.NEVER, Map.of(), List.of())));
+                new Timeline(log.all(), new Timeline.Circumstances(COSTS, 0, 0, Moment.NEVER, Map.of())), List.of());
     }
 
     @ParameterizedTest

@@ -75,7 +75,8 @@ class EvidenceTest {
                 {"error":{"code":429,"status":"RESOURCE_EXHAUSTED","details":[
                 {"violations":[{"quotaId":"InputTokensPerMinute","quotaValue":"10000"}]},{"retryDelay":"40s"}]}}""");
         sim.provider = call -> call.tokens > 10_000 ? SimCall.Answer.of(refusal) : SimCall.Answer.ok(0.5);
-        List<SimCall> large = sim.batch(3, call -> call.tokens = 15_000);
+        List<SimCall> large = sim.batch(3, call -> call.tokens = 25_000);
+        sim.batch(3, call -> call.tokens = 12_000);
         goAtOnce(traffic(30));
         assertThat(large).allSatisfy(call -> {
             assertThat(call.sentAt).hasSize(1);
@@ -109,6 +110,25 @@ class EvidenceTest {
         traffic(25);
         assertThat(sim.limiter.scopes().getFirst().limits())
                 .noneMatch(limit -> limit.source() == ScopeView.Source.LEARNED);
+    }
+
+    @Test
+    void aLimitOnOutputSaysNothingOfAPromptsSize() {
+        sim.script(
+                Fault.of(429, "{\"error\":{\"message\":\"Over the rate limit of 8,000 output tokens per minute.\"}}"));
+        SimCall call = sim.call().set(each -> each.tokens = 50_000).start();
+        sim.finish();
+        assertThat(call.succeeded()).isTrue();
+    }
+
+    @Test
+    void aCallerThatIsAloneSitsOutAWindowEvenAfterRefusalsAtRandom() {
+        for (int i = 0; i < 4; i++) {
+            IntStream.range(0, 3 + i).forEach(_ -> sim.one());
+            sim.script(BARE).one();
+        }
+        refusingUntil(sim.time.now() + 50, BARE);
+        assertThat(sim.one().succeeded()).isTrue();
     }
 
     @ParameterizedTest

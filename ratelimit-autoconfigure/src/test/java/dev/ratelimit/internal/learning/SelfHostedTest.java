@@ -101,6 +101,27 @@ class SelfHostedTest {
     }
 
     @Test
+    void callsThatHangDoNotKeepTheOthersBackForEver() {
+        Sim sim = new Sim("providers.p.type=ollama");
+        sim.batch(8, call -> call.latency = 86_400);
+
+        List<SimCall> later = sim.batch(5, _ -> {});
+        sim.time.advance(3600);
+
+        assertThat(later).allMatch(SimCall::succeeded);
+    }
+
+    @Test
+    void chatDoesNotWaitAtTheCap() {
+        Sim sim = new Sim("providers.p.type=ollama");
+        sim.batch(20, call -> call.latency = 60);
+        sim.time.advance(1);
+
+        assertThat(sim.call().with(CallOptions.of(Priority.INTERACTIVE)).start().sentAt)
+                .hasSize(1);
+    }
+
+    @Test
     void aCallThatRunsOutOfTimeAtTheCapIsSentAndNotRefused() {
         Sim sim = new Sim("providers.p.type=ollama");
 
