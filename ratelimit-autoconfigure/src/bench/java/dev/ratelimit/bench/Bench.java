@@ -15,7 +15,7 @@ public final class Bench {
             case "gateways" -> Gateways.run(List.of(args).subList(1, args.length));
             case "clouds" -> Clouds.run();
             case "soak" -> Soak.run(Duration.ofMinutes(args.length > 1 ? Long.parseLong(args[1]) : 30));
-            case "nginx" -> ThroughNginx.run();
+            case "nginx" -> ThroughNginx.run(List.of(args).subList(1, args.length));
             case "scale" -> Scale.run();
             case "redis" -> RedisLoad.run();
             case "instant" -> InstantCalls.run();

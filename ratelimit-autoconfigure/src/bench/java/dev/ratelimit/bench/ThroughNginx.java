@@ -3,6 +3,7 @@ package dev.ratelimit.bench;
 import dev.ratelimit.support.Client;
 import dev.ratelimit.support.Network;
 import java.util.Arrays;
+import java.util.List;
 
 /** A burst through nginx with the starter and without. With it, one may take a tenth or half a second longer. */
 final class ThroughNginx {
@@ -12,9 +13,13 @@ final class ThroughNginx {
 
     private ThroughNginx() {}
 
-    static void run() throws Exception {
+    /** With no names, it runs every trouble. */
+    static void run(List<String> names) throws Exception {
         try (Network network = new Network()) {
             for (Network.Trouble trouble : Network.Trouble.values()) {
+                if (!names.isEmpty() && !names.contains(trouble.name())) {
+                    continue;
+                }
                 network.make(trouble);
                 for (int i = 0; i < network.with.size(); i++) {
                     Timing off = time(network, network.without.get(i));

@@ -162,7 +162,7 @@ final class RunningAttempt implements Permit {
             return;
         }
         Diagnosis diagnosis = answer.diagnosis();
-        if (!diagnosis.kind().isOutage()) {
+        if (!diagnosis.kind().isOutage() || diagnosis.reach() == Diagnosis.Reach.CALL) {
             permits.healthy();
         } else if (permits.isProbe()
                 || !(before.blamesInput(claim.request(), claim.place().target().afterFailure())

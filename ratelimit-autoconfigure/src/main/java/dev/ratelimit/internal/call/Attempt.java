@@ -240,7 +240,10 @@ public final class Attempt {
         WireFailure meaning = WireFailure.of(failure, delivery, reroute == null ? call.uri() : reroute.uri());
         broke = meaning.broke();
         delivery = meaning.delivery();
-        return finish(Verdict.unanswered(meaning.kind()), Result.FAILED);
+        Verdict verdict = Verdict.unanswered(meaning.kind());
+        return finish(
+                WireFailure.isRefusedStream(failure) ? verdict.as(meaning.kind(), Diagnosis.Reach.CALL) : verdict,
+                Result.FAILED);
     }
 
     /** Goes back to the queue, once the transport has let go of this attempt's response. */

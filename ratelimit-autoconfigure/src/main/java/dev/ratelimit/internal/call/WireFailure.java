@@ -34,6 +34,7 @@ public record WireFailure(Diagnosis.Kind kind, Delivery delivery, boolean broke)
     private static final Pattern TURNED_BACK = Pattern.compile(
             "REFUSED_STREAM|refused_stream|not processed by peer|ConnectionShutdownException|AbortedException:.*(?i:before send)|ProxyConnectException|code for CONNECT|Tunnel failed|Unable to tunnel");
 
+    private static final Pattern REFUSED_STREAM = Pattern.compile("(?i)refused_stream");
     private static final Pattern NO_CONNECTION =
             Pattern.compile("ConnectTimeoutException|SocketTimeoutException: (?i:connect)");
 
@@ -81,6 +82,11 @@ public record WireFailure(Diagnosis.Kind kind, Delivery delivery, boolean broke)
     /** Whether a server or a proxy has said that it did not take the request. */
     public static boolean isTurnedBack(Throwable failure) {
         return TURNED_BACK.matcher(text(causes(failure))).find();
+    }
+
+    /** A server that turns one HTTP/2 stream back is up, so that says nothing of other calls. */
+    static boolean isRefusedStream(Throwable failure) {
+        return REFUSED_STREAM.matcher(text(causes(failure))).find();
     }
 
     static boolean isBreak(Throwable failure) {

@@ -15,6 +15,7 @@ import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
 import dev.ratelimit.testkit.Rule;
+import java.io.IOException;
 import java.net.ConnectException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -110,6 +111,16 @@ class EvidenceTest {
         traffic(25);
         assertThat(sim.limiter.scopes().getFirst().limits())
                 .noneMatch(limit -> limit.source() == ScopeView.Source.LEARNED);
+    }
+
+    @Test
+    void refusedStreamsOpenNoBreaker() {
+        sim.provider = call -> sim.time.now() < 0.1
+                ? SimCall.Answer.failing(new IOException("stream was reset: REFUSED_STREAM"))
+                : SimCall.Answer.ok(0.5);
+        sim.batch(20, _ -> {});
+        goAtOnce(traffic(1));
+        assertThat(sim.finish().lost()).isZero();
     }
 
     @Test
