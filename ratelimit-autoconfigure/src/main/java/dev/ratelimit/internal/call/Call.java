@@ -338,9 +338,11 @@ public final class Call {
         if (next == Next.STOP) {
             return null;
         }
-        Double delay = next == Next.OTHER_MEMBER
-                ? (Double) hintSeconds(setback.answer())
-                : delay(setback.answer(), requests, permit);
+        // A probe that found no slot waits for one in the queue, and needs no backoff as well.
+        Double delay =
+                next == Next.OTHER_MEMBER || (permit.probesLimit() && setback.kind() == Diagnosis.Kind.CONCURRENCY)
+                        ? (Double) hintSeconds(setback.answer())
+                        : delay(setback.answer(), requests, permit);
         // We sent a probe in the belief that it would be refused, so its refusal does not end the call.
         if (delay == null
                 && permit.probesLimit()
