@@ -118,6 +118,9 @@ final class AttemptLog {
 
     /** Keeps the load of the attempts up to this number, and drops what their refusals proved. */
     void forgetEvidence(long upTo) {
+        if (upTo == 0) {
+            return;
+        }
         forgotten = Math.max(forgotten, Math.min(numbers, upTo));
         attempts.replaceAll(sent ->
                 sent.number() <= upTo && sent.result() == Sent.Result.REFUSED ? sent.as(Sent.Result.EXCUSED) : sent);

@@ -131,9 +131,7 @@ public record Measure(Kind kind, Unit unit, double parameter, boolean countsRefu
         Moment at = new Moment(log.at[last]);
         double left = Math.max(0, threshold - (loads(log)[last] - cost(log, last) + weight(log, last)));
         if (kind == Kind.SLIDING_WINDOW) {
-            Limit window = new SlidingWindow(threshold, parameter + StatedLimit.JITTER_SECONDS);
-            IntStream.range(0, log.size).forEach(i -> window.take(weight(log, i), new Moment(log.at[i])));
-            return window;
+            return afterLog(new SlidingWindow(threshold, parameter + StatedLimit.JITTER_SECONDS), log);
         }
         if (kind == Kind.CLOCK_WINDOW) {
             return new FixedWindow(
@@ -141,14 +139,17 @@ public record Measure(Kind kind, Unit unit, double parameter, boolean countsRefu
         }
         if (kind == Kind.WEIGHTED_WINDOW) {
             Moment firstEnd = new Moment(log.at[0] + log.toWindowEnd(0, parameter));
-            Limit window = new WeightedWindow(threshold, parameter, new WeightedWindow.Counts(0, 0, firstEnd));
-            IntStream.range(0, log.size).forEach(i -> window.take(weight(log, i), new Moment(log.at[i])));
-            return window;
+            return afterLog(new WeightedWindow(threshold, parameter, new WeightedWindow.Counts(0, 0, firstEnd)), log);
         }
         double refunds = IntStream.range(0, log.size)
                 .filter(i -> unit == Unit.TOKENS && log.endedAt[i] > log.at[last])
                 .mapToDouble(i -> log.refund[i])
                 .sum();
         return new Bucket(threshold, parameter, new Level(left + refunds, at));
+    }
+
+    private Limit afterLog(Limit unused, Timeline log) {
+        IntStream.range(0, log.size).forEach(i -> unused.take(weight(log, i), new Moment(log.at[i])));
+        return unused;
     }
 }

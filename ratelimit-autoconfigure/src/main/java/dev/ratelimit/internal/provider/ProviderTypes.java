@@ -21,9 +21,10 @@ public final class ProviderTypes {
 
     private static final ChargingRule ANTHROPICS = new ChargingRule(GENERATED, true, 1);
 
-    /** Twice what llama.cpp and Ollama run at once unless they are told otherwise, and what vLLM does. */
+    /** More than llama.cpp and Ollama run at once unless they are told otherwise. */
     public static final int FEW_SLOTS = 8;
 
+    /** What vLLM usually runs at once. */
     private static final int VLLM_SLOTS = 256;
 
     public static final ProviderType AUTO = named("auto");
