@@ -24,6 +24,7 @@ public final class CallOptions {
 
     private static final CallOptions DEFAULTS = new CallOptions(Map.of(), null);
     private static final String KEY = PREFIX + "Key";
+    private static final String TENANT = PREFIX + "Tenant";
 
     private static final ThreadLocal<@Nullable CallOptions> CURRENT = new ThreadLocal<>();
 
@@ -102,6 +103,12 @@ public final class CallOptions {
         Map<String, String> rest = new HashMap<>(headers);
         rest.remove(KEY);
         return new CallOptions(Map.copyOf(rest), waitCallback);
+    }
+
+    /** The defaults, with these options' tenant. */
+    public CallOptions onlyTenant() {
+        String tenant = headers.get(TENANT);
+        return tenant == null ? DEFAULTS : new CallOptions(Map.of(TENANT, tenant), null);
     }
 
     /** These options as request headers. A wait callback is not among them. */

@@ -7,6 +7,8 @@ import java.net.URLEncoder;
 import java.time.DateTimeException;
 import java.time.Duration;
 import java.time.Instant;
+import java.time.ZoneId;
+import java.time.ZoneOffset;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
@@ -52,6 +54,7 @@ final class OutcomeHeader {
             put.accept("reason", refusal.reason());
             put.accept("retry-at", refusal.retryAt());
             put.accept("source", refusal.source());
+            put.accept("zone", refusal.zone().equals(ZoneOffset.UTC) ? null : refusal.zone());
         }
         return text.toString();
     }
@@ -86,7 +89,8 @@ final class OutcomeHeader {
                 reason -> new Refusal(
                         Refusal.Reason.valueOf(reason),
                         optional(values.get("retry-at"), Instant::parse),
-                        TimeSource.valueOf(text.apply("source"))));
+                        TimeSource.valueOf(text.apply("source")),
+                        ZoneId.of(values.getOrDefault("zone", "Z"))));
         return new CallOutcome(
                 CallOutcome.Result.valueOf(text.apply("result")),
                 new Scope(text.apply("provider"), text.apply("account"), text.apply("model")),

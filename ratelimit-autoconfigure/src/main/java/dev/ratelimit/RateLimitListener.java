@@ -1,5 +1,6 @@
 package dev.ratelimit;
 
+import java.math.BigDecimal;
 import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 
@@ -15,6 +16,33 @@ public interface RateLimitListener {
      * @param key the call's key, if it has one
      */
     default void onOutcome(CallOutcome outcome, @Nullable String key) {}
+
+    /** Once for each call that was sent, when it has ended. */
+    default void onUsage(Usage usage) {}
+
+    /**
+     * What a call has used.
+     *
+     * @param tenant the call's tenant, if it has one
+     * @param key the call's key, if it has one
+     * @param inputTokens not counting the cached ones
+     * @param estimated whether the tokens were worked out from the text that passed, since the provider did not report them
+     * @param cost exact, by {@code ratelimit.prices}; absent if the model has no price
+     */
+    record Usage(
+            @Nullable String tenant,
+            Scope scope,
+            @Nullable String key,
+            long inputTokens,
+            long cachedTokens,
+            long outputTokens,
+            boolean estimated,
+            @Nullable BigDecimal cost) {
+
+        public long tokens() {
+            return inputTokens + cachedTokens + outputTokens;
+        }
+    }
 
     /**
      * A wait, as it stands.

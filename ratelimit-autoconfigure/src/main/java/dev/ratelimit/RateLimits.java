@@ -28,8 +28,13 @@ public interface RateLimits {
     /** Says, without sending, how long such a call would wait. With no key or account, it takes the one that was used last. */
     WaitEstimate estimate(CallSpec spec);
 
-    /** What a tenant has left of each of its caps. With Redis that takes a round trip, and else it is complete at once. */
+    /** What a tenant has used and has left of each of its caps. That may take a round trip to Redis, or to its plan. */
     default CompletableFuture<List<Allowance>> allowances(String tenant) {
+        return CompletableFuture.completedFuture(List.of());
+    }
+
+    /** The same for the caps on the whole application, under {@code ratelimit.limits}. */
+    default CompletableFuture<List<Allowance>> allowances() {
         return CompletableFuture.completedFuture(List.of());
     }
 

@@ -3,6 +3,7 @@ package dev.ratelimit;
 import java.io.Serializable;
 import java.time.Duration;
 import java.time.Instant;
+import java.time.ZoneId;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
 import java.util.Locale;
@@ -14,8 +15,15 @@ import org.jspecify.annotations.Nullable;
  * @param reason the cause
  * @param retryAt the earliest time worth trying again, absent when nobody knows
  * @param source where that time comes from
+ * @param zone where a day of that time is named
  */
-public record Refusal(Reason reason, @Nullable Instant retryAt, TimeSource source) implements Serializable {
+public record Refusal(Reason reason, @Nullable Instant retryAt, TimeSource source, ZoneId zone)
+        implements Serializable {
+
+    /** A refusal that names days in UTC. */
+    public Refusal(Reason reason, @Nullable Instant retryAt, TimeSource source) {
+        this(reason, retryAt, source, ZoneOffset.UTC);
+    }
 
     /** The cause of a refusal. */
     public enum Reason {
@@ -24,6 +32,7 @@ public record Refusal(Reason reason, @Nullable Instant retryAt, TimeSource sourc
         /** The scope has made, or is told it will make, no progress for too long. */
         NO_PROGRESS,
         BILLING,
+        /** A long quota of the provider's is spent, or a cap on the whole application. */
         QUOTA,
         /** A bound on waiting calls, their bytes or the number of scopes was reached. */
         QUEUE_FULL,
@@ -41,7 +50,7 @@ public record Refusal(Reason reason, @Nullable Instant retryAt, TimeSource sourc
         return new Refusal(reason, null, TimeSource.UNKNOWN);
     }
 
-    /** A sentence for end users. It names a time only when the provider or a tenant's cap gives one, and beyond two days a date in UTC. */
+    /** A sentence for end users. It names a time only when the provider or a tenant's cap gives one, and beyond two days a date. */
     public String userMessage(Instant now) {
         return switch (reason) {
             case SUPERSEDED, CANCELLED -> "The request was cancelled.";
@@ -56,10 +65,10 @@ public record Refusal(Reason reason, @Nullable Instant retryAt, TimeSource sourc
         };
     }
 
-    private static String roughly(Instant now, Instant then) {
+    private String roughly(Instant now, Instant then) {
         long seconds = Duration.between(now, then).toSeconds();
         if (seconds > Duration.ofDays(2).toSeconds()) {
-            return "on " + DateTimeFormatter.ofPattern("d MMMM", Locale.ENGLISH).format(then.atOffset(ZoneOffset.UTC));
+            return "on " + DateTimeFormatter.ofPattern("d MMMM", Locale.ENGLISH).format(then.atZone(zone));
         }
         if (seconds < 45) {
             return seconds < 10 ? "in a few seconds" : "in less than a minute";

@@ -31,12 +31,13 @@ class ArchitectureTest {
     @CsvSource(delimiter = '|', textBlock = """
         ''          | ''                                       | io.micrometer.context
         budget      | ''                                       | ''
-        learning    | budget                                   | ''
+        usage       | budget                                   | ''
+            learning    | budget                                   | ''
         provider    | budget learning                          | tools.jackson org.brotli
         resilience  | budget                                   | io.github.resilience4j org.slf4j
-        admission   | budget learning resilience               | io.github.resilience4j org.slf4j
+        admission   | budget usage learning resilience         | io.github.resilience4j org.slf4j
         retry       | ''                                       | org.springframework.retry
-        call        | budget provider learning admission retry | org.slf4j io.micrometer.context org.springframework.transaction org.springframework.util org.springframework.context.i18n org.springframework.web.context.request
+        call        | budget usage provider learning admission retry | org.slf4j io.micrometer.context org.springframework.transaction org.springframework.util org.springframework.context.i18n org.springframework.web.context.request
         spring      | provider admission call retry            | org.springframework.http org.springframework.web org.springframework.core org.springframework.util jakarta.servlet io.netty reactor org.reactivestreams org.apache.hc org.aopalliance org.springframework.aop org.springframework.beans org.springframework.scheduling
         webclient   | provider admission call retry spring     | org.springframework.http org.springframework.web org.springframework.core org.springframework.util reactor org.reactivestreams
         restclient  | provider admission call retry spring     | org.springframework.http org.springframework.web org.springframework.util org.springframework.beans org.springframework.aop org.apache.hc
@@ -45,7 +46,7 @@ class ArchitectureTest {
         langchain4j | call webclient                           | dev.langchain4j org.springframework.http org.springframework.web org.springframework.core org.springframework.util reactor org.reactivestreams
             google      | provider call spring okhttp              | org.slf4j com.google okhttp3 org.springframework.beans org.springframework.util
             bedrock     | budget provider call retry spring        | org.slf4j software.amazon reactor org.reactivestreams tools.jackson org.springframework.aop org.springframework.util
-            redis       | budget admission                         | org.springframework.data.redis org.springframework.core org.springframework.context reactor tools.jackson org.slf4j
+            redis       | budget usage admission                   | io.lettuce org.springframework.data.redis org.springframework.core org.springframework.context reactor tools.jackson org.slf4j
         observation | budget provider resilience admission call | io.micrometer org.springframework.boot.actuate.endpoint org.springframework.boot.health.contributor org.slf4j org.springframework.util
         poll        | provider admission spring                | org.springframework.http org.springframework.web org.springframework.util reactor
         testkit     | ''                                       | com.github.tomakehurst tools.jackson

@@ -57,13 +57,16 @@ import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 import software.amazon.awssdk.services.bedrockruntime.BedrockRuntimeAsyncClient;
 
-/** Every Java block in the docs stands here too, so the build compiles it. */
+/** Every Java block in the docs stands here too, or in a test that runs it, so the build compiles it. */
 class DocSnippetsTest {
 
     @Test
     void everyJavaBlockInTheDocsIsCompiled() throws IOException {
-        String compiled = Files.readString(Path.of("src/test/java/dev/ratelimit/DocSnippetsTest.java"))
-                .replaceAll("\\s", "");
+        StringBuilder tests = new StringBuilder();
+        for (String test : List.of("DocSnippetsTest", "SellPlansTest")) {
+            tests.append(Files.readString(Path.of("src/test/java/dev/ratelimit/" + test + ".java")));
+        }
+        String compiled = tests.toString().replaceAll("\\s", "");
         StringBuilder docs = new StringBuilder(Files.readString(Path.of("../README.md")));
         try (DirectoryStream<Path> pages = Files.newDirectoryStream(Path.of("../docs"), "*.md")) {
             for (Path page : pages) {
@@ -145,11 +148,11 @@ class DocSnippetsTest {
                     .map(CallOutcome::refusal)
                     .map(refusal -> refusal.userMessage(Instant.now()))
                     .orElse("Something went wrong.");
-            List<Allowance> left = limits.allowances("Acme Ltd").join();
+
             Client gemini =
                     googleGenAiClients.cover(Client.builder().apiKey(apiKey).build());
             BedrockRuntimeAsyncClient bedrock = bedrockClients.cover(BedrockRuntimeAsyncClient.create());
-            return List.of(summary, vector, reply, before, message, left, gemini, bedrock);
+            return List.of(summary, vector, reply, before, message, gemini, bedrock);
         }
 
         @Bean

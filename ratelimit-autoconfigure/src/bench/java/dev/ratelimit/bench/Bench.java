@@ -19,6 +19,7 @@ public final class Bench {
             case "scale" -> Scale.run();
             case "redis" -> RedisLoad.run();
             case "instant" -> InstantCalls.run();
+            case "tenants" -> org.openjdk.jmh.Main.main(new String[] {"TenantCost"});
             case "upgrade" -> Upgrade.run(System.getenv("RELEASED_CLASSES"));
             case "cost", "cloud-cost" ->
                 org.openjdk.jmh.Main.main(Stream.concat(
@@ -30,7 +31,7 @@ public final class Bench {
                         .toArray(String[]::new));
             default ->
                 throw new IllegalArgumentException(
-                        "Give -Dbench=jobs, cost, cloud-cost, clouds, gateways, nginx, soak, scale, instant, redis or upgrade");
+                        "Give -Dbench=jobs, cost, cloud-cost, clouds, gateways, nginx, soak, scale, instant, tenants, redis or upgrade");
         }
         System.exit(0);
     }

@@ -1,5 +1,6 @@
 package dev.ratelimit.bench;
 
+import dev.ratelimit.CallOptions;
 import dev.ratelimit.autoconfigure.Limiter;
 import dev.ratelimit.internal.admission.SystemTicker;
 import dev.ratelimit.internal.redis.RedisSettings;
@@ -26,13 +27,14 @@ final class RedisLoad {
     static void run() {
         near();
         distant();
+        tenants();
     }
 
     private static void near() {
         try (RedisServer server = new RedisServer()) {
             SystemTicker ticker = new SystemTicker();
             RedisStore store =
-                    new RedisStore(server.connect(), new RedisSettings("bench", 5, 15, 1), ticker, Math::random);
+                    new RedisStore(server.connect(), new RedisSettings("bench", "", 5, 15, 1), ticker, Math::random);
             store.start();
             IntFunction<Mono<?>> send = sender(ticker, store);
             Flux.range(0, 30_000).flatMap(i -> send.apply(i % 32), 32).blockLast();
@@ -82,7 +84,7 @@ final class RedisLoad {
             SystemTicker ticker = new SystemTicker();
             RedisStore store = new RedisStore(
                     RedisServer.started(new LettuceConnectionFactory("127.0.0.1", relay.port())),
-                    new RedisSettings("bench", 5, 15, 1),
+                    new RedisSettings("bench", "", 5, 15, 1),
                     ticker,
                     Math::random);
             store.start();
@@ -97,15 +99,38 @@ final class RedisLoad {
         }
     }
 
-    private static IntFunction<Mono<?>> sender(SystemTicker ticker, RedisStore store) {
+    /** The round trips that a tenant's caps add, for calls that follow each other and for calls that come alone. */
+    private static void tenants() {
+        try (RedisServer server = new RedisServer()) {
+            SystemTicker ticker = new SystemTicker();
+            RedisStore store =
+                    new RedisStore(server.connect(), new RedisSettings("bench", "", 5, 15, 1), ticker, Math::random);
+            store.start();
+            for (String caps : new String[] {"mode=enforce", "per-tenant.tokens=900000000 per-tenant.period=month"}) {
+                IntFunction<Mono<?>> send = sender(ticker, store, caps.split(" "));
+                for (int calls : new int[] {3000, 20}) {
+                    Duration apart = Duration.ofMillis(calls > 20 ? 0 : 300);
+                    long trips = store.trips();
+                    IntStream.range(0, calls)
+                            .forEach(i -> send.apply(0).then(Mono.delay(apart)).block());
+                    System.out.printf(
+                            "%s, %d ms apart: %.2f round trips a call%n",
+                            caps, apart.toMillis(), (store.trips() - trips) / (double) calls);
+                }
+            }
+        }
+    }
+
+    private static IntFunction<Mono<?>> sender(SystemTicker ticker, RedisStore store, String... settings) {
         WebClient client = WebClient.builder()
                 .clientConnector(Wire.of(0).connector())
-                .filter(new RateLimitFilter(new Limiter(ticker, store, Math::random).engine))
+                .filter(new RateLimitFilter(new Limiter(ticker, store, Math::random, settings).engine))
                 .build();
         byte[] body = Wire.request(1024);
         return key -> client.post()
                 .uri(Wire.URL)
                 .header("Authorization", "Bearer k" + key)
+                .header(CallOptions.PREFIX + "Tenant", "tenant " + key)
                 .contentType(MediaType.APPLICATION_JSON)
                 .bodyValue(body)
                 .retrieve()

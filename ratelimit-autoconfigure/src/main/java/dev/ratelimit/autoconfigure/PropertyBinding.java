@@ -91,7 +91,7 @@ final class PropertyBinding {
                                                 .toLowerCase(Locale.ROOT)
                                                 .replace('_', '-')
                                 : e.getCause() instanceof WholeCaps.Unclear
-                                        ? "it must be a whole number, with no dot"
+                                        ? "it must be a number, and requests, tokens and calls have no dot"
                                         : "it is not a valid " + type.getSimpleName());
     }
 
@@ -124,9 +124,7 @@ final class PropertyBinding {
     /** Whether the name stands in one of our lists, maps or caps, or is nearly one of ours. */
     private static boolean isMeantForUs(ConfigurationPropertyName name) {
         Class<?> group = RateLimitProperties.class;
-        for (int i = 1;
-                i < name.getNumberOfElements() && group.isRecord() && group != ProviderProperties.Limits.class;
-                i++) {
+        for (int i = 1; i < name.getNumberOfElements() && group.isRecord() && group != CapProperties.class; i++) {
             String element = name.getElement(i, ConfigurationPropertyName.Form.UNIFORM);
             RecordComponent nearest = Arrays.stream(group.getRecordComponents())
                     .min(Comparator.comparingInt(own -> distance(own, element)))

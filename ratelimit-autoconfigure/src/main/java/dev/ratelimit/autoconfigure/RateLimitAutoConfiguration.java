@@ -3,10 +3,12 @@ package dev.ratelimit.autoconfigure;
 import dev.ratelimit.CallOptionsResolver;
 import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.RateLimits;
+import dev.ratelimit.TenantLimitsResolver;
 import dev.ratelimit.internal.admission.Admission;
 import dev.ratelimit.internal.admission.SystemTicker;
 import dev.ratelimit.internal.admission.Ticker;
 import dev.ratelimit.internal.budget.BudgetStore;
+import dev.ratelimit.internal.call.BlockingCall;
 import dev.ratelimit.internal.call.Endpoints;
 import dev.ratelimit.internal.call.Engine;
 import dev.ratelimit.internal.call.ProgrammaticCalls;
@@ -21,6 +23,7 @@ import dev.ratelimit.internal.spring.ExecutorHooks;
 import dev.ratelimit.internal.spring.RefusalAdvice;
 import dev.ratelimit.internal.spring.RequestThreadFilter;
 import dev.ratelimit.internal.spring.SdkRefusalAdvice;
+import dev.ratelimit.internal.spring.TenantHook;
 import dev.ratelimit.internal.spring.WebRequestFilter;
 import dev.ratelimit.poll.Poller;
 import dev.ratelimit.provider.ProviderType;
@@ -52,6 +55,7 @@ import org.springframework.context.annotation.Role;
 import org.springframework.core.env.Environment;
 import org.springframework.core.io.ResourceLoader;
 import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.retry.RetryPolicy;
 import org.springframework.retry.backoff.SleepingBackOffPolicy;
 
@@ -194,8 +198,21 @@ public final class RateLimitAutoConfiguration {
     }
 
     @Bean
-    SmartInitializingSingleton rateLimitResolverLookup(Resolvers resolvers, ObjectProvider<CallOptionsResolver> beans) {
-        return () -> resolvers.set(beans.orderedStream().toList());
+    SmartInitializingSingleton rateLimitResolverLookup(
+            Resolvers resolvers,
+            ObjectProvider<CallOptionsResolver> beans,
+            Engine engine,
+            ObjectProvider<TenantLimitsResolver> plans) {
+        return () -> {
+            resolvers.set(beans.orderedStream().toList());
+            plans.ifAvailable(bean -> engine.settings().tenants().resolveWith(bean, BlockingCall.HELPERS));
+        };
+    }
+
+    @Bean
+    @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
+    TenantHook rateLimitTenantHook(Resolvers resolvers) {
+        return new TenantHook(resolvers);
     }
 
     @Bean
@@ -306,14 +323,17 @@ public final class RateLimitAutoConfiguration {
     @Configuration(proxyBeanMethods = false)
     @ConditionalOnBooleanProperty(name = "ratelimit.enabled", matchIfMissing = true)
     @ConditionalOnProperty(name = "ratelimit.store", havingValue = "redis")
-    @ConditionalOnClass(ReactiveRedisConnectionFactory.class)
+    @ConditionalOnClass(
+            name = {
+                "org.springframework.data.redis.connection.ReactiveRedisConnectionFactory",
+                "io.lettuce.core.RedisClient"
+            })
     static final class RedisConfiguration {
         @Bean
         @ConditionalOnMissingBean(BudgetStore.class)
         RedisStore rateLimitRedisStore(
                 ObjectProvider<ReactiveRedisConnectionFactory> connections, Settings settings, Ticker ticker) {
-            ReactiveRedisConnectionFactory factory = connections.getIfAvailable();
-            if (factory == null) {
+            if (!(connections.getIfAvailable() instanceof LettuceConnectionFactory factory)) {
                 throw Checks.invalid("store", "redis needs a Lettuce connection factory");
             }
             return new RedisStore(factory, settings.redis(), ticker, Math::random);

@@ -4,6 +4,7 @@ import static java.time.temporal.ChronoUnit.SECONDS;
 
 import dev.ratelimit.internal.call.Mode;
 import java.time.Duration;
+import java.time.ZoneId;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -22,6 +23,8 @@ import org.springframework.util.unit.DataSize;
  * @param restClient Whether Boot's RestClient builder is covered.
  * @param problemDetails Whether a controller that fails on a local refusal answers with a 429 or 503 ProblemDetail.
  * @param providers Providers by name. Public hosts need no entry.
+ * @param timeZone Where the days, weeks and months of caps begin.
+ * @param prices What a million tokens of each model cost.
  * @param tenants Tenants with caps of their own, which replace those of per-tenant.
  * @param fallbacks Rules that allow a call to go to another provider entry.
  */
@@ -40,7 +43,10 @@ record RateLimitProperties(
         @DefaultValue Redis redis,
         @DefaultValue Map<String, ProviderProperties> providers,
         @DefaultValue List<FallbackProperties> fallbacks,
-        @DefaultValue @NestedConfigurationProperty ProviderProperties.Limits perTenant,
+        @DefaultValue("UTC") ZoneId timeZone,
+        @DefaultValue List<CapProperties.ModelPrice> prices,
+        @DefaultValue @NestedConfigurationProperty CapProperties limits,
+        @DefaultValue @NestedConfigurationProperty CapProperties perTenant,
         @DefaultValue List<Tenant> tenants) {
 
     /**
@@ -48,7 +54,7 @@ record RateLimitProperties(
      *
      * @param name As its calls give it.
      */
-    record Tenant(@Nullable String name, @DefaultValue ProviderProperties.Limits limits) {}
+    record Tenant(@Nullable String name, @DefaultValue CapProperties limits) {}
 
     /** Where budgets are kept. */
     enum Store {
@@ -124,13 +130,13 @@ record RateLimitProperties(
     /**
      * The shared store. The connection is Boot's own, from spring.data.redis.
      *
-     * @param prefix Start of every key.
+     * @param prefix Start of every key. If absent it is "ratelimit", and tenants are kept apart by spring.application.name.
      * @param timeout How long a decision waits for Redis before the call goes on with a local share.
      * @param lease How long the slots of an instance outlive it.
      * @param expectedInstances Instances to divide each budget by while Redis has never been reached.
      */
     record Redis(
-            @DefaultValue("ratelimit") String prefix,
+            @Nullable String prefix,
             @DefaultValue("500ms") @DurationUnit(SECONDS) Duration timeout,
             @DefaultValue("15s") @DurationUnit(SECONDS) Duration lease,
             @DefaultValue("4") int expectedInstances) {}

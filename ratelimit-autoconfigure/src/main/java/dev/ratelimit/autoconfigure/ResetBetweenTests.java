@@ -1,6 +1,7 @@
 package dev.ratelimit.autoconfigure;
 
 import dev.ratelimit.internal.admission.Admission;
+import dev.ratelimit.internal.call.Engine;
 import org.springframework.test.context.TestContext;
 import org.springframework.test.context.TestExecutionListener;
 
@@ -13,6 +14,9 @@ final class ResetBetweenTests implements TestExecutionListener {
             test.getApplicationContext()
                     .getBeanProvider(Admission.class)
                     .ifAvailable(admission -> admission.controls().clear());
+            test.getApplicationContext()
+                    .getBeanProvider(Engine.class)
+                    .ifAvailable(engine -> engine.settings().tenants().clear());
         }
     }
 }

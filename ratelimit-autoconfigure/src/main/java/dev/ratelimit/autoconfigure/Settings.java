@@ -4,15 +4,16 @@ import static dev.ratelimit.autoconfigure.Checks.positive;
 import static dev.ratelimit.autoconfigure.Checks.require;
 import static dev.ratelimit.autoconfigure.Checks.seconds;
 import static dev.ratelimit.autoconfigure.Checks.secondsOrZero;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.internal.admission.AdmissionSettings;
 import dev.ratelimit.internal.admission.Ticker;
-import dev.ratelimit.internal.budget.Ceilings;
 import dev.ratelimit.internal.call.CallSettings;
 import dev.ratelimit.internal.call.FallbackRule;
 import dev.ratelimit.internal.call.Mode;
 import dev.ratelimit.internal.call.Modes;
-import dev.ratelimit.internal.call.TenantCaps;
+import dev.ratelimit.internal.call.Names;
+import dev.ratelimit.internal.call.Pricing;
 import dev.ratelimit.internal.redis.RedisSettings;
 import dev.ratelimit.internal.retry.RetrySettings;
 import java.util.HashMap;
@@ -34,8 +35,8 @@ final class Settings {
     /** A scope with its limits and its recent attempts. */
     private static final int SCOPE_BYTES = 4096;
 
-    /** What is kept of an idle tenant with four caps. */
-    private static final int TENANT_BYTES = 512;
+    /** An idle tenant with its plan and its counts. */
+    private static final int TENANT_BYTES = 1024;
 
     private static final int MOST_TENANTS = 10_000_000;
     private static final int MOST_SCOPES = 50_000;
@@ -72,17 +73,22 @@ final class Settings {
                 queue.maxScopes() == null
                         ? (int) Math.min(MOST_SCOPES, heap / 10 / SCOPE_BYTES)
                         : positive(queue.maxScopes(), "queue.max-scopes"),
-                (int) Math.min(MOST_TENANTS, heap / 4 / TENANT_BYTES),
+                mostTenants(),
                 queue.maxPerHost() == null ? Integer.MAX_VALUE : positive(queue.maxPerHost(), "queue.max-per-host"),
                 queue.backgroundShare(),
                 seconds(queue.idleTimeout(), "queue.idle-timeout"),
                 seconds(properties.deadline().normalStall(), "deadline.normal-stall"),
-                seconds(properties.deadline().backgroundStall(), "deadline.background-stall"));
+                seconds(properties.deadline().backgroundStall(), "deadline.background-stall"),
+                properties.timeZone());
     }
 
     int meteredScopes() {
         require(properties.metrics().maxScopes() >= 0, "metrics.max-scopes", "it must not be negative");
         return properties.metrics().maxScopes();
+    }
+
+    private int mostTenants() {
+        return (int) Math.min(MOST_TENANTS, heap / 2 / TENANT_BYTES);
     }
 
     /** Half of what the server can serve at once. Virtual threads lift Tomcat's bound on threads, but not Jetty's. */
@@ -121,6 +127,7 @@ final class Settings {
                 holdBytes > 0 && holdBytes <= DataSize.ofMegabytes(16).toBytes(),
                 "streams.hold-bytes",
                 "it must be between 1B and 16MB");
+        Caps caps = new Caps(properties);
         return new CallSettings(
                 new RetrySettings(
                         positive(retry.maxAttempts(), "retry.max-attempts"),
@@ -137,7 +144,8 @@ final class Settings {
                 waitingRequestThreads(),
                 fallbacks,
                 modes(),
-                tenants());
+                caps.tenants(mostTenants()),
+                new Pricing(caps.prices()));
     }
 
     private Modes modes() {
@@ -146,25 +154,13 @@ final class Settings {
         return new Modes(properties.mode(), own);
     }
 
-    private TenantCaps tenants() {
-        Map<String, Ceilings> named = new HashMap<>();
-        Checks.each(properties.tenants(), "tenants", (tenant, at) -> {
-            require(
-                    named.put(
-                                    Checks.text(tenant.name(), at + ".name"),
-                                    Providers.ceilings(tenant.limits(), at + ".limits"))
-                            == null,
-                    at + ".name",
-                    "it appears twice");
-            return tenant;
-        });
-        return new TenantCaps(Providers.ceilings(properties.perTenant(), "per-tenant"), named);
-    }
-
     RedisSettings redis() {
         RateLimitProperties.Redis redis = properties.redis();
+        String prefix = requireNonNullElse(redis.prefix(), "ratelimit");
+        String application =
+                environment.getProperty("spring.application.name", "").strip();
         require(
-                redis.prefix().matches("[^{}\\s]{1,100}"),
+                prefix.matches("[^{}\\s]{1,100}"),
                 "redis.prefix",
                 "it must be 1 to 100 characters, with no braces or spaces");
         require(
@@ -172,7 +168,8 @@ final class Settings {
                 "redis.lease",
                 "it must be at least twice ratelimit.redis.timeout");
         return new RedisSettings(
-                redis.prefix(),
+                prefix,
+                redis.prefix() != null || application.isEmpty() ? "" : Names.cleanPart(application),
                 Ticker.seconds(redis.timeout()),
                 Ticker.seconds(redis.lease()),
                 positive(redis.expectedInstances(), "redis.expected-instances"));

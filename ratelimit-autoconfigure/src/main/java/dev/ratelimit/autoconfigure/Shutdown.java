@@ -30,6 +30,10 @@ final class Shutdown implements SmartLifecycle {
     public void stop() {
         running = false;
         admission.closeIn(seconds);
+        if (phase == LAST_PHASE) {
+            // Each report ends within the store's timeout.
+            admission.flushUsage().join();
+        }
     }
 
     @Override

@@ -1,5 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
+import java.math.BigDecimal;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.bind.AbstractBindHandler;
@@ -9,11 +10,11 @@ import org.springframework.boot.context.properties.bind.Bindable;
 import org.springframework.boot.context.properties.source.ConfigurationProperty;
 import org.springframework.boot.context.properties.source.ConfigurationPropertyName;
 
-/** Refuses a tenant's cap that Boot would misread: an empty one as no cap, and YAML's {@code 500.000} as 500. */
+/** Refuses a cap that Boot would misread: an empty one as no cap, and YAML's {@code 500.000} as 500. */
 final class WholeCaps extends AbstractBindHandler {
 
     private static final Pattern CAP =
-            Pattern.compile("ratelimit\\.(per-tenant|tenants).*\\.(requests|tokens|concurrent)");
+            Pattern.compile("ratelimit\\.(limits|per-tenant|tenants).*\\.(requests|tokens|spend|concurrent)");
 
     /** It holds no value, since that would be printed. */
     static final class Unclear extends RuntimeException {
@@ -32,7 +33,7 @@ final class WholeCaps extends AbstractBindHandler {
         if (given != null
                 && given.getName().equals(name)
                 && CAP.matcher(name.toString()).matches()
-                && (result == null || given.getValue() instanceof Double)) {
+                && (result == null || (given.getValue() instanceof Double && !(result instanceof BigDecimal)))) {
             throw new Unclear();
         }
         super.onFinish(name, target, context, result);

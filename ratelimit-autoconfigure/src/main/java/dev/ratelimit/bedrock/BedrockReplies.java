@@ -12,6 +12,7 @@ import software.amazon.awssdk.awscore.AwsResponse;
 import software.amazon.awssdk.awscore.exception.AwsErrorDetails;
 import software.amazon.awssdk.awscore.exception.AwsServiceException;
 import software.amazon.awssdk.http.SdkHttpResponse;
+import software.amazon.awssdk.services.bedrockruntime.model.ContentBlockDeltaEvent;
 import software.amazon.awssdk.services.bedrockruntime.model.ConverseResponse;
 import software.amazon.awssdk.services.bedrockruntime.model.ConverseStreamMetadataEvent;
 import software.amazon.awssdk.services.bedrockruntime.model.PayloadPart;
@@ -58,9 +59,13 @@ final class BedrockReplies {
     static byte[] line(Object event) {
         String json = event instanceof ConverseStreamMetadataEvent metadata
                 ? usage(metadata.usage())
-                : event instanceof PayloadPart part && part.bytes() != null
-                        ? new String(part.bytes().asByteArrayUnsafe(), UTF_8)
-                        : "{}";
+                : event instanceof ContentBlockDeltaEvent more
+                                && more.delta() != null
+                                && more.delta().text() != null
+                        ? "{\"text\":" + JSON.writeValueAsString(more.delta().text()) + "}"
+                        : event instanceof PayloadPart part && part.bytes() != null
+                                ? new String(part.bytes().asByteArrayUnsafe(), UTF_8)
+                                : "{}";
         return (json + "\n").getBytes(UTF_8);
     }
 

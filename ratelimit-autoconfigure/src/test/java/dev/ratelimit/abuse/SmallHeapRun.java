@@ -5,15 +5,20 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.awaitility.Awaitility.await;
 
 import dev.ratelimit.CallOptions;
+import dev.ratelimit.CapPeriod;
 import dev.ratelimit.Priority;
 import dev.ratelimit.Refusal;
+import dev.ratelimit.TenantLimits;
 import dev.ratelimit.internal.admission.Admission;
 import dev.ratelimit.internal.admission.Controls;
 import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
 import dev.ratelimit.support.Apps;
 import dev.ratelimit.support.Sim;
 import dev.ratelimit.support.SimCall;
+import dev.ratelimit.testkit.Dialect;
+import dev.ratelimit.testkit.Quota;
 import java.lang.management.ManagementFactory;
+import java.math.BigDecimal;
 import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
@@ -255,7 +260,22 @@ class SmallHeapRun {
                 "per-tenant.tokens=90000",
                 "per-tenant.also[0].requests=1",
                 "per-tenant.also[0].tokens=90000",
-                "per-tenant.also[0].period=1d");
+                "per-tenant.also[0].period=1d",
+                "prices[0].model=m",
+                "prices[0].input=1",
+                "prices[0].output=2");
+        sim.enforce(Dialect.OPENAI, Quota.unlimited())
+                .limiter
+                .engine
+                .settings()
+                .tenants()
+                .resolveWith(
+                        tenant -> TenantLimits.NONE
+                                .requests(60, CapPeriod.of(Duration.ofMinutes(1)))
+                                .requests(1, CapPeriod.DAY)
+                                .tokens(90_000, CapPeriod.MONTH)
+                                .spend(new BigDecimal("9.50"), CapPeriod.MONTH),
+                        Runnable::run);
         IntFunction<Refusal.Reason> call = tenant -> {
             SimCall sent = sim.call()
                     .with(CallOptions.defaults().tenant("tenant-" + tenant))

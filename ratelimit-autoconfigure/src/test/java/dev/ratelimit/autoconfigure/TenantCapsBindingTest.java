@@ -32,9 +32,26 @@ class TenantCapsBindingTest {
             per-tenant: { tokens: 500.000 }, our-own-thing: 1   | per-tenant.tokens
             per-tenant: { also: [{ tokens: 1.500, period: 1d }] } | per-tenant.also[0].tokens
             tenants: [{ name: a, limits: { requests: "" } }]    | tenants[0].limits.requests
+            limits: { requests-per-day: 60 }                    | limits.requests-per-day
+            limits: { spend: "", period: month }                | limits.spend
+            limits: { spend: 10, period: month }                | limits.spend
+            limits: { spend: 10 }                               | limits.period
+            per-tenant: { period: month }                       | per-tenant.period
+            per-tenant: { tokens: 9, period: 1M }               | per-tenant.period
+            per-tenant: { tokens: 9, period: monthly }          | per-tenant.period
+            per-tenant: { tokens: 9, period: "" }               | per-tenant.period
+            time-zone: Berlin                                   | time-zone
+            prices: [{ model: a, input: 1 }]                    | prices[0].output
+            prices: [{ model: a, input: -1, output: 1 }]        | prices[0].input
+            prices: [{ model: a, inputs: 1, output: 1 }]        | prices[0].inputs
             """)
     void anUnclearCapIsNamed(String properties, String name) {
-        assertThatThrownBy(() -> bind("ratelimit: { " + properties + " }")).hasMessageContaining("ratelimit." + name);
+        assertThatThrownBy(() -> {
+                    Caps caps = new Caps(bind("ratelimit: { " + properties + " }"));
+                    caps.tenants(1);
+                    caps.prices();
+                })
+                .hasMessageContaining("ratelimit." + name);
     }
 
     @ParameterizedTest

@@ -176,6 +176,11 @@ public final class SimCall implements Call.Transport {
             }
         }
 
+        public void pass(String event) {
+            byte[] line = ("data: " + event + "\n\n").getBytes(UTF_8);
+            attempt.pass(line, 0, line.length);
+        }
+
         public void end(String body) {
             sim.time.schedule(sim.oneWay.getAsDouble(), () -> {
                 if (stream) {

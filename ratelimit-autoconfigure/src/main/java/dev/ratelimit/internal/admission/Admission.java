@@ -1,21 +1,25 @@
 package dev.ratelimit.internal.admission;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElseGet;
 
 import dev.ratelimit.Allowance;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.Scope;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitEstimate;
+import dev.ratelimit.budget.Unit;
 import dev.ratelimit.internal.budget.Budget;
 import dev.ratelimit.internal.budget.BudgetStore;
 import dev.ratelimit.internal.budget.Cost;
 import dev.ratelimit.internal.budget.Demand;
-import dev.ratelimit.internal.budget.KnownLimit;
-import dev.ratelimit.internal.budget.Limit;
 import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.resilience.Budgets;
 import dev.ratelimit.internal.resilience.Registries;
+import dev.ratelimit.internal.usage.Price;
+import dev.ratelimit.internal.usage.Reservation;
+import dev.ratelimit.internal.usage.Tenant;
+import dev.ratelimit.internal.usage.UsageStore;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.Comparator;
@@ -32,6 +36,7 @@ public final class Admission {
     private final AdmissionSettings settings;
     private final AdmissionLock core;
     private final Registries registries;
+    private final @Nullable SharedUsage usage;
     private final ScopeObserver observer;
 
     public Admission(
@@ -42,13 +47,15 @@ public final class Admission {
             ScopeObserver observer) {
         this.settings = settings;
         this.observer = observer;
+        UsageStore shared = store instanceof UsageStore both ? both : null;
         this.core = new AdmissionLock(
                 settings,
                 ticker,
                 (scope, path) -> store.open(scope, path, new Local(scope)),
-                (name, budget) -> store.open(name, List.of(budget), new TenantsLocal(name.account())),
+                shared,
                 this::closed,
                 this::takePermits);
+        this.usage = shared == null ? null : new SharedUsage(core, shared);
         this.registries = new Registries(
                 sources,
                 ticker.clock(),
@@ -120,32 +127,37 @@ public final class Admission {
 
     /** What is left of a tenant's caps, with what the store knows of other instances. */
     public CompletableFuture<List<Allowance>> allowances(Tenant tenant) {
-        TenantAccount account = core.update(now -> core.tenants().use(tenant, now));
-        if (account == null) {
-            return CompletableFuture.failedFuture(
-                    new IllegalStateException("The number of tenants is at its bound; give the application more heap"));
-        }
+        // A tenant that there is no room for has used nothing.
+        TenantAccount account = core.read(now -> requireNonNullElseGet(
+                core.tenants().use(tenant, now), () -> new TenantAccount(tenant, core.tenants()).use(tenant)));
         CompletableFuture<List<Allowance>> result = new CompletableFuture<>();
-        Runnable answer = () -> result.complete(core.update(now -> {
-            core.tenants().leave(account);
-            return account.tier().budget().limits().stream()
-                    .map(known -> new Allowance(
-                            KnownLimit.label(known.unit()),
-                            Math.round(known.perWindow()),
-                            Ticker.duration(known.windowSeconds()),
-                            (long) Math.max(0, known.limit().left(now) + Limit.ROUNDING),
-                            core.scheduler()
-                                    .forecast()
-                                    .instant(known.limit().reaches(known.limit().capacity(), now), now)))
-                    .toList();
+        Runnable answer = () -> result.complete(core.read(now -> {
+            account.leave();
+            return account.allowances(now);
         }));
-        BudgetStore.Ledger ledger = account.shared();
-        if (ledger == null) {
+        if (usage == null) {
             answer.run();
         } else {
-            ledger.refresh(() -> core.ticker().dispatch(answer));
+            usage.refresh(account, () -> core.ticker().dispatch(answer));
         }
         return result;
+    }
+
+    /** Lets a tenant's waiting calls look at its caps again. False if it has none. */
+    public boolean capsChanged(Tenant tenant) {
+        return core.update(now -> {
+            TenantAccount account = core.tenants().find(tenant.name());
+            boolean waits = account != null && core.scheduler().backlog().waiting(tenant.name()) > 0;
+            if (account != null && waits) {
+                core.scheduler().queues().wake(account.order().first());
+            }
+            return waits;
+        });
+    }
+
+    /** Completes once a shared store has been told what tenants have used. */
+    public CompletableFuture<Void> flushUsage() {
+        return usage == null ? CompletableFuture.completedFuture(null) : usage.flush();
     }
 
     /** Ends the waiting call with this key; false if there is none. */
@@ -169,25 +181,18 @@ public final class Admission {
     }
 
     /** The wait for a tenant's caps, behind those of its calls that they hold already. */
-    public WaitEstimate estimate(Tenant tenant, Demand demand) {
-        return core.update(now -> {
-            TenantAccount account = core.tenants().use(tenant, now);
-            Wait wait = account == null
-                    ? null
-                    : account.readyAt(
-                            account.cost(demand, TenantAccount.estimate(demand), 0, now),
-                            waiting(account.tier()),
-                            true,
-                            now);
-            core.tenants().leave(account);
-            return Forecast.estimate(wait, now);
+    public WaitEstimate estimate(Tenant tenant, Demand demand, Price price) {
+        return core.read(now -> {
+            TenantAccount account = requireNonNullElseGet(
+                    core.tenants().find(tenant.name()), () -> new TenantAccount(tenant, core.tenants()));
+            Reservation call = Reservation.of(demand, Cost.only(Unit.OUTPUT_TOKENS, demand.outputCap()), price, true);
+            return Forecast.estimate(account.readyAt(call, waiting(account.order()), true, now), now);
         });
     }
 
-    /** The calls in the queues that wait for a tier. */
-    private int waiting(Tier tier) {
-        return tier.order()
-                .all()
+    /** The calls in the queues that wait for one thing. */
+    private int waiting(QueueOrder order) {
+        return order.all()
                 .mapToInt(
                         queue -> requireNonNull(core.scopes().get(queue.scope()).line(queue))
                                 .calls()
@@ -213,7 +218,7 @@ public final class Admission {
     }
 
     private void takePermits(Claim claim) {
-        RunningAttempt.start(core, registries, observer, claim);
+        RunningAttempt.start(core, registries, observer, usage, claim);
     }
 
     private void closed(ScopeState scope, List<String> unused) {
@@ -239,7 +244,7 @@ public final class Admission {
         public int waiting(String name) {
             return core.read(now -> {
                 Tier tier = core.scopes().tier(name);
-                return tier == null ? 0 : Admission.this.waiting(tier);
+                return tier == null ? 0 : Admission.this.waiting(tier.order());
             });
         }
 
@@ -289,25 +294,6 @@ public final class Admission {
                 if (state != null) {
                     step.accept(state, now);
                     core.scheduler().queues().wake(state);
-                }
-            });
-        }
-    }
-
-    private final class TenantsLocal implements BudgetStore.Local {
-        private final String digest;
-
-        TenantsLocal(String digest) {
-            this.digest = digest;
-        }
-
-        @Override
-        public void update(BiConsumer<List<Budget>, Moment> step) {
-            core.change(now -> {
-                TenantAccount account = core.tenants().find(digest);
-                if (account != null) {
-                    step.accept(List.of(account.tier().budget()), now);
-                    core.scheduler().queues().wake(account.tier().order().first());
                 }
             });
         }

@@ -4,6 +4,7 @@ import dev.ratelimit.Scope;
 import dev.ratelimit.internal.budget.BudgetStore;
 import dev.ratelimit.internal.budget.Limit;
 import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.usage.UsageStore;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -47,14 +48,14 @@ final class AdmissionLock {
             AdmissionSettings settings,
             Ticker ticker,
             BiFunction<Scope, List<String>, BudgetStore.@Nullable Ledger> ledgers,
-            BiFunction<Scope, String, BudgetStore.@Nullable Ledger> tenantLedgers,
+            @Nullable UsageStore usage,
             BiConsumer<ScopeState, List<String>> closed,
             Consumer<Claim> takePermits) {
         this.ticker = ticker;
         this.takePermits = takePermits;
         this.scopes = new Scopes(
                 settings, ticker.clock(), ledgers, (scope, unused) -> afterwards(() -> closed.accept(scope, unused)));
-        this.tenants = new TenantLedger(settings.maxTenants(), tenantLedgers, this::afterwards);
+        this.tenants = new TenantLedger(settings, ticker.clock(), usage);
         this.scheduler = new Scheduler(settings, scopes, tenants, ticker.clock(), this::afterwards, takePermits);
     }
 

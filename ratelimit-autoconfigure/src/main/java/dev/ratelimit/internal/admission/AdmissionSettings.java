@@ -1,12 +1,14 @@
 package dev.ratelimit.internal.admission;
 
 import dev.ratelimit.Priority;
+import java.time.ZoneId;
 
 /**
  * Bounds and shares. Times are seconds.
  *
  * @param maxBytes of requests that wait
- * @param maxTenants those whose spending is kept after their scopes have gone
+ * @param maxTenants those whose usage is kept
+ * @param zone where the days of caps begin
  * @param maxHeap the memory that waiting calls may hold
  */
 public record AdmissionSettings(
@@ -20,7 +22,8 @@ public record AdmissionSettings(
         double backgroundShare,
         double idleSeconds,
         double normalPatience,
-        double backgroundPatience) {
+        double backgroundPatience,
+        ZoneId zone) {
 
     /** How long a call puts up with a scope that makes no progress. */
     public double patience(Priority priority) {

@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.NavigableSet;
 import java.util.TreeSet;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Every call that waits, in any scope: holds the bounds on their number and size, and finds them by key and deadline. */
@@ -33,6 +34,13 @@ final class Backlog {
     private final Map<List<String>, Waiter> byKey = new HashMap<>();
     private final AdmissionSettings settings;
     private final Map<String, Integer> byTenant = new HashMap<>();
+
+    /** The calls that their tenant's caps hold, by tenant, and the same sets with the largest last. */
+    private final Map<String, NavigableSet<Waiter>> capped = new HashMap<>();
+
+    private final NavigableSet<NavigableSet<Waiter>> cappedBySize =
+            new TreeSet<>(Comparator.<NavigableSet<Waiter>>comparingInt(NavigableSet::size)
+                    .thenComparing(NavigableSet::first, ARRIVAL));
     private long bytes;
 
     Backlog(AdmissionSettings settings) {
@@ -57,6 +65,9 @@ final class Backlog {
             of(terms.priority()).remove(waiter);
             bytes -= terms.bytes();
             count(waiter, -1);
+            if (isHeldByCap(waiter)) {
+                changeCapped(terms.tenant(), calls -> calls.remove(waiter));
+            }
             if (terms.key() != null) {
                 byKey.remove(List.of(terms.tenant(), terms.key()), waiter);
             }
@@ -68,6 +79,36 @@ final class Backlog {
             byTenant.merge(
                     waiter.terms().tenant(), change, (before, more) -> before + more == 0 ? null : before + more);
         }
+    }
+
+    void heldByCap(Waiter waiter) {
+        changeCapped(waiter.terms().tenant(), calls -> calls.add(waiter));
+    }
+
+    boolean isHeldByCap(Waiter waiter) {
+        NavigableSet<Waiter> calls = capped.get(waiter.terms().tenant());
+        return calls != null && calls.contains(waiter);
+    }
+
+    private void changeCapped(String tenant, Consumer<NavigableSet<Waiter>> change) {
+        NavigableSet<Waiter> calls = capped.computeIfAbsent(tenant, name -> new TreeSet<>(ARRIVAL));
+        if (!calls.isEmpty()) {
+            cappedBySize.remove(calls);
+        }
+        change.accept(calls);
+        if (calls.isEmpty()) {
+            capped.remove(tenant);
+        } else {
+            cappedBySize.add(calls);
+        }
+    }
+
+    int waiting(String tenant) {
+        return byTenant.getOrDefault(tenant, 0);
+    }
+
+    int heldByCap(String tenant) {
+        return capped.containsKey(tenant) ? capped.get(tenant).size() : 0;
     }
 
     /** The calls that wait, by tenant. */
@@ -83,10 +124,16 @@ final class Backlog {
                 Math.max((double) bytes / settings.maxBytes(), heap / settings.maxHeap()));
     }
 
-    /** Who gives way to a newcomer: the newest call of the lowest priority below its own, or else the newcomer itself. */
+    /**
+     * Who gives way to a newcomer: the newest call of the tenant whose caps hold most, or else that of the lowest priority
+     * below its own, or else the newcomer itself.
+     */
     Waiter givesWayTo(Waiter newcomer) {
         Request.Terms terms = newcomer.terms();
         boolean couldFit = terms.bytes() <= Math.min(settings.maxBytes(), settings.maxHeap() / COPIES);
+        if (couldFit && !cappedBySize.isEmpty()) {
+            return cappedBySize.last().last();
+        }
         for (int rank = Priority.values().length - 1;
                 couldFit && rank > terms.priority().ordinal();
                 rank--) {

@@ -6,11 +6,11 @@ import dev.ratelimit.internal.budget.Budget;
 import dev.ratelimit.internal.budget.Cost;
 import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.resilience.Registries;
+import dev.ratelimit.internal.usage.Reservation;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -18,7 +18,8 @@ import org.jspecify.annotations.Nullable;
  * entries and the store may yet turn it back.
  *
  * @param pool the connections that it holds one of, if they are bounded
- * @param tenantCost what it has booked of its tenant's caps
+ * @param reservation what it holds of its caps
+ * @param at milliseconds since the epoch, which tell the periods that it counts in
  * @param paced whether the ramp had held it back
  */
 record Claim(
@@ -27,7 +28,8 @@ record Claim(
         @Nullable Tier pool,
         List<Registries.Step> steps,
         Cost cost,
-        Cost tenantCost,
+        Reservation reservation,
+        long at,
         boolean probe,
         boolean paced) {
 
@@ -35,9 +37,8 @@ record Claim(
         return place.waiter().request();
     }
 
-    @Nullable
-    TenantAccount tenant() {
-        return place.waiter().account();
+    List<TenantAccount> accounts() {
+        return place.waiter().accounts();
     }
 
     /** Such a call takes no permits. */
@@ -54,28 +55,12 @@ record Claim(
         for (Tier tier : scope.path()) {
             tier.budget().charge(known -> true, cost.times(sign), now);
         }
-        TenantAccount tenant = tenant();
-        if (tenant != null) {
-            tenant.tier().budget().charge(known -> true, tenantCost.times(sign), now);
-        }
     }
 
     /** Until it is sent, the budgets note that its cost is in no log and no store. */
     void markUnsent(int sign) {
         scope.claimedProbes(probe ? sign : 0);
         scope.path().forEach(tier -> tier.budget().claim(cost.times(sign)));
-        TenantAccount tenant = tenant();
-        if (tenant != null) {
-            tenant.tier().budget().claim(tenantCost.times(sign));
-        }
-    }
-
-    /** The tiers in which it holds a slot until its attempt is over. */
-    List<Tier> tiers() {
-        TenantAccount tenant = tenant();
-        return tenant == null
-                ? scope.path()
-                : Stream.concat(scope.path().stream(), Stream.of(tenant.tier())).toList();
     }
 
     /** The scope's own entries always exist; those of the tiers around it only where they limit something. */

@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.admission;
 
-import dev.ratelimit.internal.budget.Cost;
 import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.usage.Reservation;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -25,23 +25,23 @@ final class Claims {
         Waiter waiter = place.waiter();
         queues.remove(waiter, place, now);
         waiter.claiming(true);
+        long claimedAt = waiter.accounts().isEmpty() ? 0 : tenants.millis();
         Claim claim = new Claim(
                 place,
                 scope,
                 scopes.pool(place.queue()),
                 Claim.steps(scope),
                 call.cost(),
-                waiter.tenantCost(scope.learner().costs(), now),
+                place.reservation(scope.learner().costs()),
+                claimedAt,
                 probe,
                 paced);
-        // From here the claim keeps its scope and its tenant's account open, whatever becomes of the call.
+        // From here the claim keeps its scope and its accounts open, whatever becomes of the call.
         scopes.use(scope.spec(), place.queue().pool(), now);
-        if (waiter.terms().capped() != null) {
-            tenants.use(waiter.terms().capped(), now);
-        }
+        claim.accounts().forEach(account -> account.use(account.tenant()).reserve(claim.reservation(), claimedAt, now));
         claim.charge(1, now);
         claim.markUnsent(1);
-        claim.tiers().forEach(tier -> tier.budget().takeSlot());
+        claim.scope().path().forEach(tier -> tier.budget().takeSlot());
         scope.learner().ramp().take(1, now);
         if (place.queue().sharedOut()) {
             scope.path().forEach(tier -> tier.backgroundStarted(call.cost(), backgroundShare, now));
@@ -68,14 +68,16 @@ final class Claims {
                 null,
                 List.of(),
                 scope.learner().costs().estimate(request.terms().demand()),
-                Cost.NONE,
+                Reservation.NONE,
+                0,
                 false,
                 false);
     }
 
     void sent(Claim claim, Moment now) {
         claim.markUnsent(-1);
-        claim.tiers().forEach(tier -> served(tier, claim, now));
+        claim.scope().path().forEach(tier -> served(tier, claim, now));
+        claim.accounts().forEach(account -> account.order().served(now));
         if (claim.pool() != null) {
             served(claim.pool(), claim, now);
         }
@@ -112,12 +114,18 @@ final class Claims {
         if (claim.place().queue().sharedOut()) {
             claim.scope().path().forEach(Tier::backgroundEnded);
         }
-        for (Tier tier : claim.isObserved() ? claim.scope().path().subList(0, 1) : claim.tiers()) {
+        for (Tier tier : claim.isObserved()
+                ? claim.scope().path().subList(0, 1)
+                : claim.scope().path()) {
             tier.budget().releaseSlot();
             queues.wake(tier.order().first());
         }
         queues.wake(claim.scope());
         scopes.leave(claim.place().queue(), now);
-        tenants.leave(claim.tenant());
+        for (TenantAccount account : claim.accounts()) {
+            account.release(claim.reservation(), now);
+            queues.wake(account.order().first());
+            account.leave();
+        }
     }
 }

@@ -1,10 +1,7 @@
 package dev.ratelimit.internal.admission;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.ratelimit.Priority;
 import dev.ratelimit.Scope;
-import dev.ratelimit.WaitCause;
 import dev.ratelimit.internal.budget.Budget;
 import dev.ratelimit.internal.budget.BudgetStore;
 import dev.ratelimit.internal.budget.Moment;
@@ -13,7 +10,6 @@ import io.github.resilience4j.circuitbreaker.CircuitBreaker;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.EnumSet;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -122,31 +118,15 @@ public final class Controls {
 
     /** Those with most waiting calls. {@code label} stands in for a name, which is not to be shown. */
     public List<TenantView> tenants(int most, UnaryOperator<String> label) {
-        Map<String, Integer> capped = cappedByTenant();
+
         return core.read(now -> core.scheduler().backlog().tenants()).entrySet().stream()
                 .sorted(Map.Entry.<String, Integer>comparingByValue().reversed())
                 .limit(most)
                 .map(tenant -> new TenantView(
                         label.apply(tenant.getKey()),
                         tenant.getValue(),
-                        Math.min(tenant.getValue(), capped.getOrDefault(tenant.getKey(), 0))))
+                        core.read(now -> core.scheduler().backlog().heldByCap(tenant.getKey()))))
                 .toList();
-    }
-
-    /** A call that stands in several queues counts in each. */
-    private Map<String, Integer> cappedByTenant() {
-        Map<String, Integer> capped = new HashMap<>();
-        states(scope -> true)
-                .forEach(scope -> core.change(now -> scope.allLines()
-                        .filter(line -> line.cause() == WaitCause.TENANT_LIMIT)
-                        .forEach(line -> capped.merge(
-                                requireNonNull(line.calls().head())
-                                        .waiter()
-                                        .terms()
-                                        .tenant(),
-                                line.calls().size(),
-                                Integer::sum))));
-        return capped;
     }
 
     /** By provider, for those that have been observed. */

@@ -80,7 +80,7 @@ final class Forecast {
                 ? Wait.until(WaitCause.SERVER_HINT, target.hintUntil(), TimeSource.PROVIDER)
                 : Wait.until(WaitCause.LOCAL_BACKOFF, target.notBefore().orLater(now), TimeSource.LOCAL_SCHEDULE);
         WaitEstimate own = estimate(
-                asleep.and(waiter.tenantWait(
+                asleep.and(place.capWait(
                         scope.learner().costs(), place.queue().cappedTenant() == null ? 0 : ahead.calls(), now)),
                 now);
         if (own.duration().compareTo(queued.duration()) > 0) {
@@ -127,9 +127,9 @@ final class Forecast {
 
     /** Why the call should not wait behind these others; null if it should. Nothing starts after {@code closesAt}. */
     @Nullable
-    Refusal refusal(ScopeState scope, Waiter waiter, CallQueue.Load ahead, Moment closesAt, Moment now) {
-        Request.Terms terms = waiter.terms();
-        Wait capped = waiter.tenantWait(scope.learner().costs(), 0, now);
+    Refusal refusal(ScopeState scope, Waiter.Place place, CallQueue.Load ahead, Moment closesAt, Moment now) {
+        Request.Terms terms = place.waiter().terms();
+        Wait capped = place.capWait(scope.learner().costs(), 0, now);
         Wait known = certainWait(scope, terms, ahead, now);
         known = capped == null ? known : capped.and(known);
         if (known == null || (!known.hasKnownEnd() && known.hopeless() == null)) {
@@ -158,7 +158,7 @@ final class Forecast {
                         : reason;
         return wait == null || !wait.hasKnownEnd()
                 ? Refusal.of(told)
-                : new Refusal(told, instant(wait.until(), now), wait.source());
+                : new Refusal(told, instant(wait.until(), now), wait.source(), settings.zone());
     }
 
     /** When a queue's calls of this patience give up, if nothing gets through before. */

@@ -1,15 +1,15 @@
 package dev.ratelimit.internal.admission;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.ratelimit.Refusal;
 import dev.ratelimit.Scope;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.internal.budget.Hold;
 import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.usage.Tenant;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.SequencedMap;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -51,7 +51,7 @@ final class Incidents {
         }
     }
 
-    void refused(Scope scope, @Nullable Tenant tenant, Refusal refusal, Moment now) {
+    void refused(Scope scope, List<Tenant> capped, Refusal refusal, Moment now) {
 
         switch (refusal.reason()) {
             case QUEUE_FULL ->
@@ -62,10 +62,19 @@ final class Incidents {
                         now);
             case TENANT_LIMIT ->
                 once(
-                        requireNonNull(tenant).digest(),
-                        () -> "Tenant " + tenant.digest() + " has spent a cap, and its calls are refused"
-                                + until(refusal.retryAt()) + ". To allow more, raise it under ratelimit.tenants",
+                        capped.getFirst().digest(),
+                        () -> "Tenant " + capped.getFirst().digest() + " has spent a cap, and its calls are refused"
+                                + until(refusal.retryAt()) + ". To allow more, raise its cap",
                         now);
+            case QUOTA -> {
+                if (!capped.isEmpty() && capped.getLast().name().isEmpty()) {
+                    once(
+                            "application",
+                            () -> "Calls are refused" + until(refusal.retryAt())
+                                    + ": a cap under ratelimit.limits, or the provider's quota, is spent",
+                            now);
+                }
+            }
             case NO_PROGRESS, DEADLINE -> spent(scope, refusal.retryAt(), now);
             default -> {}
         }

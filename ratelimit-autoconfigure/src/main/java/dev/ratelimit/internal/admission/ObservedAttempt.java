@@ -7,6 +7,7 @@ import dev.ratelimit.internal.budget.Cost;
 import dev.ratelimit.internal.budget.KnownLimit;
 import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.learning.Answer;
+import dev.ratelimit.internal.usage.Amounts;
 import org.jspecify.annotations.Nullable;
 
 /** An attempt in observe mode. It asks nobody, teaches what any other would, and notes whether its answer was foreseen. */
@@ -78,6 +79,9 @@ final class ObservedAttempt implements Permit {
 
     @Override
     public void leaveConnection() {}
+
+    @Override
+    public void charge(Amounts used) {}
 
     @Override
     public void giveBack() {

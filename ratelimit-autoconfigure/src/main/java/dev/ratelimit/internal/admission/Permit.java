@@ -3,6 +3,7 @@ package dev.ratelimit.internal.admission;
 import dev.ratelimit.internal.budget.Cost;
 import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.learning.Answer;
+import dev.ratelimit.internal.usage.Amounts;
 import org.jspecify.annotations.Nullable;
 
 /** Leave to send one attempt. It holds slots until it is finished, which counts only once. */
@@ -24,6 +25,9 @@ public interface Permit {
 
     /** Frees the slots of a call that was not sent after all, and returns its cost to the configured limits. */
     void giveBack();
+
+    /** Adds to what the call's tenant and the application have used, in the periods that the attempt was sent in. */
+    void charge(Amounts used);
 
     /**
      * Frees the slots.

@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
  * connections, for retry budget, for the background share or for its tenant holds up no call that needs none of these.
  *
  * @param exempt whether its calls pass gates that hold others of their priority
- * @param cappedTenant the digest of the tenant whose caps have held its calls
+ * @param cappedTenant the tenant whose caps have held its calls
  */
 record QueueKey(
         Scope scope,
@@ -48,7 +48,7 @@ record QueueKey(
                 null);
     }
 
-    QueueKey cappedBy(Tenant tenant) {
-        return new QueueKey(scope, pool, stage, sharedOut, exempt, tenant.digest());
+    QueueKey cappedBy(String tenant) {
+        return new QueueKey(scope, pool, stage, sharedOut, exempt, tenant);
     }
 }

@@ -65,11 +65,11 @@ final class Queues {
         }
     }
 
-    /** The place goes to the end of another queue of its scope. */
+    /** The place goes from the head of its queue to the head of another of its scope. */
     void move(Waiter.Place place, QueueKey other, Moment now) {
         remove(place, false, now);
         place.moveTo(other);
-        due.add(requireNonNull(add(place, false, now)));
+        due.add(requireNonNull(add(place, true, now)));
     }
 
     private void rouse(Waiter.Place place, Moment now) {

@@ -3,6 +3,8 @@ package dev.ratelimit.internal.admission;
 import dev.ratelimit.Priority;
 import dev.ratelimit.internal.budget.Demand;
 import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.usage.Price;
+import dev.ratelimit.internal.usage.Tenant;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -38,20 +40,25 @@ public record Request(long call, Terms terms, int attempts, List<Target> targets
      *
      * @param priority its rank in the queue
      * @param patience the priority whose patience it has with a scope that makes no progress
-     * @param capped its tenant, if that has caps
+     * @param capped whose caps it counts toward: its tenant's, and then the application's
      * @param key a newer call of the same tenant with this key replaces it
      */
     public record Terms(
             Priority priority,
             Priority patience,
             String tenant,
-            @Nullable Tenant capped,
+            List<Tenant> capped,
             @Nullable String key,
             Demand demand,
             int bytes,
             Moment deadline,
             @Nullable ConnectionPool pool,
-            Exemption exemption) {}
+            Exemption exemption) {
+
+        boolean needsSlot() {
+            return exemption != Exemption.SLOTS;
+        }
+    }
 
     /**
      * One scope that may serve it.
@@ -60,5 +67,6 @@ public record Request(long call, Terms terms, int attempts, List<Target> targets
      * @param afterFailure whether it follows a 5xx or a network failure, and so needs retry budget
      *
      */
-    public record Target(ScopeSpec spec, Moment notBefore, Moment hintUntil, boolean afterFailure, OnOutage onOutage) {}
+    public record Target(
+            ScopeSpec spec, Price price, Moment notBefore, Moment hintUntil, boolean afterFailure, OnOutage onOutage) {}
 }

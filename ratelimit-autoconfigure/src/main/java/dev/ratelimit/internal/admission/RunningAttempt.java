@@ -8,6 +8,7 @@ import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.learning.Answer;
 import dev.ratelimit.internal.resilience.Permits;
 import dev.ratelimit.internal.resilience.Registries;
+import dev.ratelimit.internal.usage.Amounts;
 import org.jspecify.annotations.Nullable;
 
 /** One claim's way past the application's Resilience4j entries and the store, to the end of its attempt. */
@@ -23,12 +24,19 @@ final class RunningAttempt implements Permit {
     private final Permits permits;
     private final AttemptReport report;
     private final StoreBookings bookings;
+    private final @Nullable SharedUsage usage;
     private boolean connected = true;
 
     private RunningAttempt(
-            AdmissionLock core, Registries registries, ScopeObserver observer, Claim claim, Permits permits) {
+            AdmissionLock core,
+            Registries registries,
+            ScopeObserver observer,
+            @Nullable SharedUsage usage,
+            Claim claim,
+            Permits permits) {
         this.report = new AttemptReport(core, observer, claim);
-        this.bookings = new StoreBookings(core, claim);
+        this.bookings = new StoreBookings(usage, claim);
+        this.usage = usage;
         this.core = core;
         this.registries = registries;
         this.claim = claim;
@@ -37,13 +45,18 @@ final class RunningAttempt implements Permit {
     }
 
     /** Outside the lock, since the registries' entries may be the application's. */
-    static void start(AdmissionLock core, Registries registries, ScopeObserver observer, Claim claim) {
+    static void start(
+            AdmissionLock core,
+            Registries registries,
+            ScopeObserver observer,
+            @Nullable SharedUsage usage,
+            Claim claim) {
         Permits permits = registries.take(
                 claim.scope().spec().baseUrl(),
                 claim.steps(),
                 claim.cost(),
                 claim.place().target().onOutage() == Request.OnOutage.GO);
-        RunningAttempt attempt = new RunningAttempt(core, registries, observer, claim, permits);
+        RunningAttempt attempt = new RunningAttempt(core, registries, observer, usage, claim, permits);
         if (permits.denied()) {
             attempt.putBack(permits.cause(), permits.seconds());
         } else if (permits.seconds() > 0) {
@@ -72,7 +85,7 @@ final class RunningAttempt implements Permit {
         });
         if (!wanted) {
             permits.giveBack();
-            bookings.cancel();
+            bookings.release(true);
             putBack(null, 0);
         }
     }
@@ -125,14 +138,18 @@ final class RunningAttempt implements Permit {
 
     @Override
     public void giveBack() {
-        core.change(now -> {
-            scope.shared().forEach(budget -> budget.refund(claim.cost(), now));
-            TenantAccount tenant = claim.tenant();
-            if (tenant != null) {
-                tenant.tier().budget().refund(claim.tenantCost(), now);
-            }
-        });
+        core.change(now -> scope.shared().forEach(budget -> budget.refund(claim.cost(), now)));
         finish(null, null);
+    }
+
+    @Override
+    public void charge(Amounts used) {
+        for (TenantAccount account : claim.accounts()) {
+            core.change(now -> account.charge(used, claim.at(), usage != null, now));
+            if (usage != null) {
+                usage.charged(account, used);
+            }
+        }
     }
 
     @Override
@@ -146,10 +163,6 @@ final class RunningAttempt implements Permit {
         report.ended(answer, backoffSeconds);
         permits.release();
         core.change(now -> {
-            TenantAccount tenant = claim.tenant();
-            if (tenant != null) {
-                tenant.settle(claim.tenantCost(), claim.request().terms().demand(), answer, now);
-            }
             disconnect();
             core.scheduler().claims().release(claim, now);
         });

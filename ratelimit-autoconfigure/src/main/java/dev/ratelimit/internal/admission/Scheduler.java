@@ -12,6 +12,7 @@ import dev.ratelimit.internal.learning.TokenCosts;
 import java.time.Clock;
 import java.util.EnumSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -114,15 +115,25 @@ final class Scheduler {
     /** False if the call has been refused, because there is no room for its tenant or its scope. */
     private boolean addPlaces(Waiter waiter, Moment now) {
         Request request = waiter.request();
-        Tenant capped = request.terms().capped();
+        Request.Terms terms = request.terms();
+        int ahead = backlog.waiting(terms.tenant());
         backlog.add(waiter);
-        waiter.account(capped == null ? null : tenants.use(capped, now));
+        if (!terms.capped().isEmpty()) {
+            waiter.accounts(terms.capped().stream()
+                    .map(tenant -> tenants.use(tenant, now))
+                    .filter(Objects::nonNull)
+                    .toList());
+        }
         for (Request.Target target :
-                capped != null && waiter.account() == null ? List.<Request.Target>of() : request.targets()) {
-            if (scopes.use(target.spec(), request.terms().pool(), now)) {
-                QueueKey queue = QueueKey.of(request, target, settings.backgroundShare());
-                boolean held = capped != null && tenantWait(waiter, scopes.get(queue.scope()), null, now) != null;
-                waiter.addPlace(target, capped != null && held ? queue.cappedBy(capped) : queue);
+                waiter.accounts().size() < terms.capped().size() ? List.<Request.Target>of() : request.targets()) {
+            if (scopes.use(target.spec(), terms.pool(), now)) {
+                Waiter.Place place = waiter.addPlace(target, QueueKey.of(request, target, settings.backgroundShare()));
+                Wait capped = place.capWait(
+                        scopes.get(target.spec().scope()).learner().costs(), ahead, now);
+                if (capped != null && capped.cause() == WaitCause.TENANT_LIMIT) {
+                    place.moveTo(place.queue().cappedBy(terms.tenant()));
+                    backlog.heldByCap(waiter);
+                }
             }
         }
         if (waiter.places().isEmpty()) {
@@ -131,23 +142,25 @@ final class Scheduler {
         return !waiter.isDecided();
     }
 
-    /** With no {@code turn}, the call comes after all of its tenant's that wait. */
-    private static @Nullable Wait tenantWait(
-            Waiter waiter, ScopeState scope, QueueOrder.@Nullable Turn turn, Moment now) {
-        TenantAccount account = waiter.account();
-        QueueOrder order = account == null ? null : account.tier().order();
-        boolean behind = order != null
-                && waiter.terms().exemption() != Request.Exemption.SLOTS
-                && (turn == null ? order.first() != null : order.isBefore(turn));
-        return behind
-                ? Wait.withNoKnownEnd(WaitCause.TENANT_LIMIT).in(order)
-                : waiter.tenantWait(scope.learner().costs(), 0, now);
+    /** A call's wait for its caps, or for the queues that came to them before its own. */
+    private static @Nullable Wait capWait(Waiter.Place place, ScopeState scope, QueueOrder.Turn turn, Moment now) {
+        for (TenantAccount account : place.waiter().accounts()) {
+            QueueOrder order = account.order();
+            if (place.waiter().terms().needsSlot() && order.isBefore(turn)) {
+                return Wait.withNoKnownEnd(order.cause()).in(order);
+            }
+        }
+        return place.capWait(scope.learner().costs(), 0, now);
     }
 
     /** A retry is let in regardless: its bytes are already held, and what was running bounds how many there are. */
     private void makeRoom(Waiter waiter, Moment now) {
         while (waiter.request().attempts() == 0 && !waiter.isDecided() && !waiter.isClaiming() && backlog.usage() > 1) {
-            sendOrRefuse(backlog.givesWayTo(waiter), Refusal.of(Refusal.Reason.QUEUE_FULL), now);
+            Waiter leaving = backlog.givesWayTo(waiter);
+            sendOrRefuse(
+                    leaving,
+                    Refusal.of(backlog.isHeldByCap(leaving) ? Refusal.Reason.TENANT_LIMIT : Refusal.Reason.QUEUE_FULL),
+                    now);
         }
     }
 
@@ -161,7 +174,8 @@ final class Scheduler {
         WaitCause cause = line != null && !target.notBefore().isAfter(now)
                 ? line.cause()
                 : target.hintUntil().isAfter(now) ? WaitCause.SERVER_HINT : WaitCause.LOCAL_BACKOFF;
-        afterwards.accept(waiter.telling(new Decision.Waiting(target.spec(), cause)));
+        afterwards.accept(waiter.telling(
+                new Decision.Waiting(target.spec(), cause, first.queue().cappedTenant())));
     }
 
     /** Looks at the lines that are due, until one has a call that can go. */
@@ -194,7 +208,8 @@ final class Scheduler {
         if (wait.cause() == WaitCause.TENANT_LIMIT && line.key().cappedTenant() == null) {
             // Only this tenant is to wait, so the call leaves the line that it shares with others.
             queues.wake(behind);
-            queues.move(head, line.key().cappedBy(requireNonNull(waiter.terms().capped())), now);
+            queues.move(head, line.key().cappedBy(waiter.terms().tenant()), now);
+            backlog.heldByCap(waiter);
             return null;
         }
         waitFor(scope, line, wait, waiter.terms().priority(), now);
@@ -225,9 +240,7 @@ final class Scheduler {
 
     private @Nullable Wait wait(Applicant call, Waiter.Place place, QueueOrder.Turn turn, Moment now) {
         Wait denied = place.denied();
-        Wait wait = denied != null && denied.nextLook().isAfter(now)
-                ? denied
-                : tenantWait(place.waiter(), call.scope(), turn, now);
+        Wait wait = denied != null && denied.nextLook().isAfter(now) ? denied : capWait(place, call.scope(), turn, now);
         return wait != null ? wait : gates.first(call, turn, scopes.pool(place.queue()), now);
     }
 
@@ -275,7 +288,7 @@ final class Scheduler {
             sendOrRefuse(place.waiter(), Refusal.of(Refusal.Reason.SHUTDOWN), now);
             return true;
         }
-        Refusal refusal = forecast.refusal(scopes.get(place.queue().scope()), place.waiter(), ahead, closesAt, now);
+        Refusal refusal = forecast.refusal(scopes.get(place.queue().scope()), place, ahead, closesAt, now);
         if (refusal != null) {
             refuse(place.waiter(), place.target(), refusal, now);
         }
@@ -383,7 +396,7 @@ final class Scheduler {
         }
         backlog.remove(waiter);
         waiter.places().forEach(place -> scopes.leave(place.queue(), now));
-        tenants.leave(waiter.account());
+        waiter.accounts().forEach(TenantAccount::leave);
     }
 
     /** No call waits beyond this time. */
@@ -402,7 +415,7 @@ final class Scheduler {
                 late != null && !lastMoment(late).isAfter(now);
                 late = backlog.mostPressed()) {
             ScopeState scope = scopes.get(late.places().getFirst().queue().scope());
-            Wait capped = late.tenantWait(scope.learner().costs(), 0, now);
+            Wait capped = late.places().getFirst().capWait(scope.learner().costs(), 0, now);
             Wait known = capped != null ? capped : forecast.certainWait(scope, late.terms(), CallQueue.Load.NONE, now);
             sendOrRefuse(
                     late,

@@ -1,118 +1,209 @@
 package dev.ratelimit.internal.admission;
 
-import dev.ratelimit.Diagnosis;
+import dev.ratelimit.Allowance;
 import dev.ratelimit.Refusal;
+import dev.ratelimit.TenantLimits;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitCause;
-import dev.ratelimit.budget.ChargingRule;
-import dev.ratelimit.budget.Unit;
-import dev.ratelimit.internal.budget.Budget;
-import dev.ratelimit.internal.budget.BudgetStore;
-import dev.ratelimit.internal.budget.Cost;
-import dev.ratelimit.internal.budget.Demand;
-import dev.ratelimit.internal.budget.KnownLimit;
 import dev.ratelimit.internal.budget.Limit;
 import dev.ratelimit.internal.budget.Moment;
-import dev.ratelimit.internal.learning.Answer;
-import dev.ratelimit.internal.learning.TokenCosts;
-import java.util.Objects;
+import dev.ratelimit.internal.usage.Amounts;
+import dev.ratelimit.internal.usage.Paces;
+import dev.ratelimit.internal.usage.Reservation;
+import dev.ratelimit.internal.usage.Tally;
+import dev.ratelimit.internal.usage.Tenant;
+import java.math.BigDecimal;
+import java.time.Instant;
+import java.time.ZoneId;
+import java.util.List;
+import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
-/**
- * What one tenant has used of its caps, and the gate that follows from that. Caps are exact, so a call books the most
- * that it may use and is settled afterwards, and one that a long cap has no room for is refused at once.
- */
+/** The usage of one tenant, or of the whole application, and the gate that follows from its caps. */
 final class TenantAccount {
 
-    /** A tenant's tokens are all that it sends and gets, however a provider counts them. */
-    private static final TokenCosts ALL_TOKENS =
-            TokenCosts.of(new ChargingRule(ChargingRule.Output.GENERATED, false, 1));
+    /** What all accounts have in common. */
+    interface Calendar {
+        long millis();
 
-    private final Tenant tenant;
-    private final Tier tier;
-    private final BudgetStore.@Nullable Ledger shared;
+        ZoneId zone();
 
-    TenantAccount(Tenant tenant, Budget budget, BudgetStore.@Nullable Ledger shared) {
+        /** See {@link UsageStore#shares}. */
+        int shares();
+    }
+
+    private final Calendar calendar;
+    private final Tally tally = new Tally();
+    private final Paces paces = new Paces();
+    private Tenant tenant;
+    private @Nullable QueueOrder order;
+    private Amounts reserved = Amounts.NONE;
+    private int running;
+    private int users;
+
+    TenantAccount(Tenant tenant, Calendar calendar) {
         this.tenant = tenant;
-        this.tier = new Tier(budget);
-        this.shared = shared;
+        this.calendar = calendar;
     }
 
     Tenant tenant() {
         return tenant;
     }
 
-    Tier tier() {
-        return tier;
+    Tally tally() {
+        return tally;
     }
 
-    BudgetStore.@Nullable Ledger shared() {
-        return shared;
+    Paces paces() {
+        return paces;
     }
 
-    /** For a call whose scope is not known. */
-    static Cost estimate(Demand demand) {
-        return ALL_TOKENS.estimate(demand);
+    boolean isApplication() {
+        return tenant.name().isEmpty();
     }
 
-    /** What an attempt books. A call counts as a request only once, however often it is sent. */
-    Cost cost(Demand demand, Cost estimate, int attempts, Moment now) {
-        double most = estimate.input() + Math.max(estimate.output(), demand.outputCap());
-        double tokens = estimate.input() + estimate.output();
-        for (KnownLimit cap : tier.budget().limits()) {
-            if (cap.unit() == Unit.TOKENS && cap.isLong()) {
-                // A call that runs alone books no more than is left, so that the last of a cap can be used.
-                most = tier.budget().running() > 0
-                        ? most
-                        : Math.max(
-                                estimate.input(),
-                                Math.min(most, Math.floor(cap.limit().left(now))));
-                tokens = most;
-            }
-        }
-        return new Cost(attempts == 0 ? estimate.requests() : 0, tokens, estimate.input(), estimate.output());
+    /** The queues that wait for its caps. It is made on demand, since most accounts are idle. */
+    QueueOrder order() {
+        order = order != null ? order : new QueueOrder();
+        return order;
     }
 
-    /** When there is room for a cost, behind that of so many calls like it; null if there is now. */
+    /** Counts a call in. */
+    TenantAccount use(Tenant latest) {
+        tenant = latest;
+        users++;
+        return this;
+    }
+
+    void leave() {
+        order = --users == 0 ? null : order;
+    }
+
+    boolean isIdle() {
+        return users == 0;
+    }
+
+    /** Whether forgetting it would give it anything under the caps that it has now. */
+    boolean isAtRest(Moment now) {
+        return tenant.limits().caps().stream().allMatch(cap -> used(cap, now).signum() <= 0);
+    }
+
+    void reserve(Reservation call, long at, Moment now) {
+        tally.open(tenant.limits(), tenant.hasPlan(), at, calendar.zone());
+        paces.add(tenant.limits(), call.expected().times(calendar.shares()), now);
+        reserved = reserved.plus(call.most());
+        running++;
+    }
+
+    void release(Reservation call, Moment now) {
+        paces.add(tenant.limits(), call.expected().times(-calendar.shares()), now);
+        reserved = --running == 0 ? Amounts.NONE : reserved.minus(call.most());
+    }
+
+    void charge(Amounts used, long sentAt, boolean shared, Moment now) {
+        tally.charge(used, sentAt, shared);
+        paces.add(tenant.limits(), used.times(calendar.shares()), now);
+    }
+
+    /** When there is room for a call, behind so many like it; null if there is now. */
     @Nullable
-    Wait readyAt(Cost cost, double callsAhead, boolean needsSlot, Moment now) {
-        Budget budget = tier.budget();
-        Wait longest = needsSlot && budget.running() >= budget.slots()
-                ? Wait.withNoKnownEnd(WaitCause.TENANT_LIMIT).in(tier.order())
+    Wait readyAt(Reservation call, double callsAhead, boolean needsSlot, Moment now) {
+        TenantLimits limits = tenant.limits();
+        Wait longest = needsSlot
+                        && limits.concurrent() != null
+                        && running + callsAhead >= Math.max(1, limits.concurrent() / calendar.shares())
+                ? untilACallEnds()
                 : null;
-        for (KnownLimit cap : budget.limits()) {
-            Limit limit = cap.limit();
-            if (cap.isLong() && cap.unit() == Unit.TOKENS && cost.input() > limit.capacity()) {
-                return Wait.withNoKnownEnd(WaitCause.TENANT_LIMIT).hopeless(Refusal.Reason.TENANT_LIMIT);
-            }
-            double amount = cost.in(cap.unit()) * budget.instances();
-            Moment at =
-                    limit.reaches(Math.min(limit.capacity(), amount) + (cap.isLong() ? 0 : callsAhead * amount), now);
-            if (amount > 0 && at.isAfter(now)) {
-                Wait wait = Wait.until(WaitCause.TENANT_LIMIT, at, TimeSource.LOCAL_SCHEDULE);
-                // Running calls may yet give back tokens that they have booked.
-                boolean settling = cap.unit() == Unit.TOKENS && budget.running() > 0;
-                wait = !cap.isLong()
-                        ? wait
-                        : settling
-                                ? Wait.withNoKnownEnd(WaitCause.TENANT_LIMIT)
-                                : wait.hopeless(Refusal.Reason.TENANT_LIMIT);
-                longest = wait.in(tier.order()).and(longest);
-            }
+        for (TenantLimits.Cap cap : limits.caps()) {
+            Wait wait = call.most().of(cap.counted()).signum() == 0
+                    ? null
+                    : call.least().of(cap.counted()).compareTo(cap.amount()) > 0
+                                    && (!cap.period().isPaced() || cap.amount().signum() == 0)
+                            ? spent(cap, Moment.NEVER)
+                            : cap.period().isPaced() ? paced(cap, call, callsAhead, now) : counted(cap, call, now);
+            longest = wait == null ? longest : wait.and(longest);
         }
-        return longest;
+        return longest == null ? null : longest.in(order());
     }
 
-    /** An attempt has ended. One that failed costs no tokens. Without usage or an answer, what was booked stands. */
-    void settle(Cost booked, Demand demand, @Nullable Answer answer, Moment now) {
-        double tokens = answer == null
-                ? booked.tokens()
-                : answer.usage() != null
-                        ? ALL_TOKENS.charged(demand, answer.usage()).tokens()
-                        : answer.diagnosis().kind() == Diagnosis.Kind.SUCCESS
-                                        || Objects.equals(answer.diagnosis().status(), 200)
-                                ? booked.tokens()
-                                : 0;
-        tier.budget().settle(tokens - booked.tokens(), now);
+    private @Nullable Wait paced(TenantLimits.Cap cap, Reservation call, double callsAhead, Moment now) {
+        double amount = call.expected().of(cap.counted()).doubleValue() * calendar.shares();
+        // A call that is larger than the burst goes when all of that is back.
+        double missing = paces.used(cap, now) + callsAhead * amount - Math.max(0, Paces.burst(cap) - amount);
+        return missing <= Limit.ROUNDING
+                ? null
+                : Wait.until(cause(cap), now.plus(missing / Paces.perSecond(cap)), TimeSource.LOCAL_SCHEDULE);
+    }
+
+    private @Nullable Wait counted(TenantLimits.Cap cap, Reservation call, Moment now) {
+        long millis = calendar.millis();
+        Tally.Count count = tally.of(cap.period(), millis, calendar.zone());
+        int shares = calendar.shares();
+        // Running calls may yet use fewer tokens than they hold, but each is a request.
+        Amounts sure = Amounts.ONE_REQUEST.times(reserved.requests());
+        Amounts needed = count.used().plus(call.least()).plus(sure);
+        if (exceeds(needed, cap)) {
+            // A millisecond late, so that the time that a user is told is not on the day before.
+            return spent(cap, now.plus((count.end() + 1 - millis) / 1000.0));
+        }
+        // Without the store, each of the others is taken to use as much as this instance.
+        needed = shares == 1
+                ? needed
+                : needed.plus(count.unshared().plus(call.least()).times(shares - 1));
+        return exceeds(needed, cap)
+                ? spent(cap, Moment.NEVER)
+                : exceeds(needed.plus(reserved.times(shares)).minus(sure), cap) ? untilACallEnds() : null;
+    }
+
+    private static boolean exceeds(Amounts amounts, TenantLimits.Cap cap) {
+        return amounts.of(cap.counted()).compareTo(cap.amount()) > 0;
+    }
+
+    private Wait spent(TenantLimits.Cap cap, Moment until) {
+        return Wait.until(
+                        cause(cap), until, until.equals(Moment.NEVER) ? TimeSource.UNKNOWN : TimeSource.LOCAL_SCHEDULE)
+                .hopeless(isApplication() ? Refusal.Reason.QUOTA : Refusal.Reason.TENANT_LIMIT);
+    }
+
+    Wait untilACallEnds() {
+        return Wait.withNoKnownEnd(isApplication() ? WaitCause.CONCURRENCY : WaitCause.TENANT_LIMIT);
+    }
+
+    private WaitCause cause(TenantLimits.Cap cap) {
+        return !isApplication()
+                ? WaitCause.TENANT_LIMIT
+                : cap.counted() == TenantLimits.Counted.REQUESTS ? WaitCause.REQUEST_BUDGET : WaitCause.TOKEN_BUDGET;
+    }
+
+    private BigDecimal used(TenantLimits.Cap cap, Moment now) {
+        return cap.period().isPaced()
+                ? BigDecimal.valueOf((long) Math.ceil(paces.used(cap, now) - Limit.ROUNDING))
+                : tally.of(cap.period(), calendar.millis(), calendar.zone())
+                        .used()
+                        .of(cap.counted());
+    }
+
+    List<Allowance> allowances(Moment now) {
+        long millis = calendar.millis();
+        return tenant.limits().caps().stream()
+                .map(cap -> {
+                    boolean paced = cap.period().isPaced();
+                    BigDecimal used = used(cap, now);
+                    BigDecimal atOnce = paced ? BigDecimal.valueOf((long) Paces.burst(cap)) : cap.amount();
+                    long fullAt = !paced
+                            ? tally.of(cap.period(), millis, calendar.zone()).end()
+                            : millis
+                                    + (long) (1000
+                                            * paces.used(cap, now)
+                                            / Math.max(Limit.ROUNDING, Paces.perSecond(cap)));
+                    return new Allowance(
+                            cap.counted().name().toLowerCase(Locale.ROOT),
+                            cap.amount(),
+                            used,
+                            atOnce.subtract(used).max(BigDecimal.ZERO),
+                            cap.period().length(),
+                            Instant.ofEpochMilli(fullAt));
+                })
+                .toList();
     }
 }

@@ -1,118 +1,82 @@
 package dev.ratelimit.internal.admission;
 
-import dev.ratelimit.Scope;
-import dev.ratelimit.internal.budget.Budget;
-import dev.ratelimit.internal.budget.BudgetStore;
-import dev.ratelimit.internal.budget.KnownLimit;
-import dev.ratelimit.internal.budget.Limit;
 import dev.ratelimit.internal.budget.Moment;
-import java.util.Arrays;
-import java.util.HashMap;
+import dev.ratelimit.internal.usage.Tenant;
+import dev.ratelimit.internal.usage.UsageStore;
+import java.time.Clock;
+import java.time.ZoneId;
 import java.util.LinkedHashMap;
-import java.util.LinkedHashSet;
-import java.util.Map;
 import java.util.SequencedMap;
-import java.util.SequencedSet;
-import java.util.function.BiFunction;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What every capped tenant has used. A tenant with calls, or that had some lately, has an account. Of the others only
- * the counts are kept, until all is back. Nothing is dropped to make room, since that would hand out a fresh allowance.
+ * The accounts of all tenants. One is forgotten once its periods have ended. To make room, only those go that lose
+ * nothing by it: they have used nothing of their caps, or a store has their counts.
  */
-final class TenantLedger {
+final class TenantLedger implements TenantAccount.Calendar {
 
-    /** In place of the provider, in the name of a tenant's budget. It is a part of the keys in Redis. */
-    private static final String NAME = "~tenant";
-
-    /** Accounts that stay open with no call. An account takes several times the memory of its counts. */
-    private static final int MOST_IDLE = 1024;
-
-    /** Counts that are looked at for each new one, to find those that have run out. */
+    /** Accounts that are looked at for each new one, to find those that can go. */
     private static final int SWEEP = 4;
 
-    private final Map<String, TenantAccount> accounts = new HashMap<>();
-    private final SequencedSet<TenantAccount> idle = new LinkedHashSet<>();
-    private final SequencedMap<String, Limit[]> counts = new LinkedHashMap<>();
-    private final int mostTenants;
-    private final BiFunction<Scope, String, BudgetStore.@Nullable Ledger> store;
-    private final Consumer<Runnable> afterwards;
+    private final SequencedMap<String, TenantAccount> accounts = new LinkedHashMap<>();
+    private final AdmissionSettings settings;
+    private final Clock clock;
+    private final @Nullable UsageStore store;
 
-    TenantLedger(
-            int mostTenants,
-            BiFunction<Scope, String, BudgetStore.@Nullable Ledger> store,
-            Consumer<Runnable> afterwards) {
-        this.mostTenants = mostTenants;
+    TenantLedger(AdmissionSettings settings, Clock clock, @Nullable UsageStore store) {
+        this.settings = settings;
+        this.clock = clock;
         this.store = store;
-        this.afterwards = afterwards;
     }
 
     @Nullable
-    TenantAccount find(String digest) {
-        return accounts.get(digest);
+    TenantAccount find(String tenant) {
+        return accounts.get(tenant);
     }
 
     /** Counts a call in. Null if the tenant is new and the bound on tenants is reached. */
     @Nullable
     TenantAccount use(Tenant tenant, Moment now) {
-        TenantAccount account = accounts.get(tenant.digest());
-        account = account != null ? account : open(tenant, now);
-        if (account != null) {
-            account.tier().use();
-            idle.remove(account);
+        TenantAccount account = accounts.get(tenant.name());
+        if (account == null && (hasRoom(now) || tenant.name().isEmpty())) {
+            account = new TenantAccount(tenant, this);
+            accounts.put(tenant.name(), account);
         }
-        return account;
+        return account == null ? null : account.use(tenant);
     }
 
-    private @Nullable TenantAccount open(Tenant tenant, Moment now) {
-        Limit[] kept = counts.remove(tenant.digest());
-        for (int i = Math.min(SWEEP, counts.size()); i > 0; i--) {
-            Map.Entry<String, Limit[]> oldest = counts.pollFirstEntry();
-            if (Arrays.stream(oldest.getValue()).anyMatch(limit -> limit.left(now) < limit.capacity())) {
-                counts.put(oldest.getKey(), oldest.getValue());
+    private boolean hasRoom(Moment now) {
+        boolean full = accounts.size() >= settings.maxTenants();
+        for (int i = Math.min(SWEEP, accounts.size()); i > 0; i--) {
+            TenantAccount oldest = accounts.pollFirstEntry().getValue();
+            boolean goes = oldest.isIdle()
+                    && (full
+                            ? store != null || oldest.isAtRest(now)
+                            : oldest.tally().running(millis()).isEmpty() && oldest.isAtRest(now));
+            if (!goes) {
+                accounts.put(oldest.tenant().name(), oldest);
             }
         }
-        if (kept == null && counts.size() >= mostTenants) {
-            return null;
-        }
-        Scope name = new Scope(NAME, tenant.digest(), Scope.NONE);
-        Budget budget = new Budget(name.toString(), tenant.caps(), now);
-        for (int i = 0; kept != null && i < kept.length; i++) {
-            budget.put(budget.limits().get(i).with(kept[i]), now);
-        }
-        TenantAccount account = new TenantAccount(tenant, budget, store.apply(name, budget.name()));
-        accounts.put(tenant.digest(), account);
-        return account;
-    }
-
-    void leave(@Nullable TenantAccount account) {
-        if (account != null && account.tier().leave()) {
-            idle.add(account);
-        }
-        if (idle.size() > MOST_IDLE) {
-            TenantAccount oldest = close(idle.removeFirst());
-            counts.put(
-                    oldest.tenant().digest(),
-                    oldest.tier().budget().limits().stream()
-                            .map(KnownLimit::limit)
-                            .toArray(Limit[]::new));
-        }
-    }
-
-    private TenantAccount close(TenantAccount account) {
-        accounts.remove(account.tenant().digest());
-        BudgetStore.Ledger shared = account.shared();
-        if (shared != null) {
-            afterwards.accept(shared::close);
-        }
-        return account;
+        return accounts.size() < settings.maxTenants();
     }
 
     /** Forgets every tenant that has no call. */
     void clear() {
-        idle.forEach(this::close);
-        idle.clear();
-        counts.clear();
+        accounts.values().removeIf(TenantAccount::isIdle);
+    }
+
+    @Override
+    public long millis() {
+        return clock.millis();
+    }
+
+    @Override
+    public ZoneId zone() {
+        return settings.zone();
+    }
+
+    @Override
+    public int shares() {
+        return store == null ? 1 : store.shares();
     }
 }

@@ -2,10 +2,10 @@ package dev.ratelimit.internal.admission;
 
 import dev.ratelimit.Refusal;
 import dev.ratelimit.WaitCause;
-import dev.ratelimit.internal.budget.Cost;
 import dev.ratelimit.internal.budget.Demand;
 import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.learning.TokenCosts;
+import dev.ratelimit.internal.usage.Reservation;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -54,6 +54,27 @@ final class Waiter {
             queue = other;
         }
 
+        Reservation reservation(TokenCosts costs) {
+            Demand demand = terms().demand();
+            return accounts.isEmpty()
+                    ? Reservation.NONE
+                    : Reservation.of(demand, costs.estimate(demand), target.price(), request.attempts() == 0);
+        }
+
+        /** The wait for its caps, behind so many of its tenant's calls. */
+        @Nullable
+        Wait capWait(TokenCosts costs, double callsAhead, Moment now) {
+            Reservation reservation = reservation(costs);
+            for (TenantAccount account : accounts) {
+                Wait wait = account.readyAt(
+                        reservation, account.isApplication() ? 0 : callsAhead, terms().needsSlot(), now);
+                if (wait != null) {
+                    return wait;
+                }
+            }
+            return null;
+        }
+
         /** A call that stands in several queues still waits only once. */
         boolean counts() {
             return places.get(0) == this;
@@ -66,7 +87,7 @@ final class Waiter {
     private final List<Place> places = new ArrayList<>(1);
     private Waits waits = Waits.NONE;
     private Moment bookedUntil;
-    private @Nullable TenantAccount account;
+    private List<TenantAccount> accounts = List.of();
 
     private @Nullable Refusal outOfTime;
     private boolean claiming;
@@ -98,28 +119,13 @@ final class Waiter {
         return request.terms();
     }
 
-    /** Null if its tenant has no caps. */
-    @Nullable
-    TenantAccount account() {
-        return account;
+    /** Those of its terms' capped tenants. */
+    List<TenantAccount> accounts() {
+        return accounts;
     }
 
-    void account(@Nullable TenantAccount opened) {
-        account = opened;
-    }
-
-    Cost tenantCost(TokenCosts costs, Moment now) {
-        Demand demand = terms().demand();
-        return account == null ? Cost.NONE : account.cost(demand, costs.estimate(demand), request.attempts(), now);
-    }
-
-    /** Its wait for its tenant's caps, behind so many of the tenant's calls. */
-    @Nullable
-    Wait tenantWait(TokenCosts costs, double callsAhead, Moment now) {
-        return account == null
-                ? null
-                : account.readyAt(
-                        tenantCost(costs, now), callsAhead, terms().exemption() != Request.Exemption.SLOTS, now);
+    void accounts(List<TenantAccount> opened) {
+        accounts = opened;
     }
 
     /** What it ends with if the claim that it has now comes to nothing; null if it may wait again. */

@@ -37,9 +37,6 @@ public interface BudgetStore {
         /** The scope has learned something that others should know. */
         void changed();
 
-        /** Runs {@code then} once the budgets hold what the store does now, or it has failed to answer. */
-        void refresh(Runnable then);
-
         void close();
     }
 
@@ -65,9 +62,9 @@ public interface BudgetStore {
         /** Runs a short step on the scope's budgets under their lock, and then lets its queues advance. Does nothing once the scope has gone. */
         void update(BiConsumer<List<Budget>, Moment> step);
 
-        /** For a scope's estimators. A tenant has none. */
-        default void sentElsewhere(Cost cost) {}
+        /** For the scope's estimators. */
+        void sentElsewhere(Cost cost);
 
-        default void provenPace(double perSecond) {}
+        void provenPace(double perSecond);
     }
 }

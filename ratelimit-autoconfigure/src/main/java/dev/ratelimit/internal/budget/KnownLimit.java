@@ -51,10 +51,6 @@ public record KnownLimit(
                 key, unit, Source.CONFIGURED, limit, period, 0, 0, Moment.LONG_AGO, true, unit == Unit.TOKENS);
     }
 
-    public KnownLimit with(Limit changed) {
-        return new KnownLimit(key, unit, source, changed, windowSeconds, margin, unseen, knownAt, firm, settles);
-    }
-
     /** Whether the provider has laid it down, in headers or by refusing. */
     public boolean isProviders() {
         return source == Source.HEADER || source == Source.LEARNED;

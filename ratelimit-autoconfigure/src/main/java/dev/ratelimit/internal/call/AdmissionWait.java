@@ -40,7 +40,7 @@ final class AdmissionWait implements Consumer<Decision> {
     private Decision.@Nullable Waiting waiting;
     private boolean holdsThread;
     private boolean over;
-    private boolean noThread;
+    private Refusal.@Nullable Reason noThread;
 
     AdmissionWait(Owner owner, Ticker ticker, RequestThreads.@Nullable Serving serving, CallEvents events) {
         this.owner = owner;
@@ -69,8 +69,10 @@ final class AdmissionWait implements Consumer<Decision> {
         synchronized (this) {
             // Too many of the server's threads may wait already.
             if (serving != null && !over) {
-                holdsThread = serving.startWaiting();
-                noThread = !holdsThread;
+                holdsThread = serving.startWaiting(begun.cappedTenant());
+                noThread = holdsThread
+                        ? null
+                        : begun.cappedTenant() != null ? Refusal.Reason.TENANT_LIMIT : Refusal.Reason.QUEUE_FULL;
             }
             waiting = begun;
             given = ticket;
@@ -108,13 +110,13 @@ final class AdmissionWait implements Consumer<Decision> {
 
     void withdrawIfAsked() {
         Ticket given;
-        boolean mayWait;
+        Refusal.Reason mayNotWait;
         synchronized (this) {
             given = ticket;
-            mayWait = !noThread;
+            mayNotWait = noThread;
         }
-        if (given != null && !mayWait) {
-            given.sendOrRefuse(Refusal.Reason.QUEUE_FULL);
+        if (given != null && mayNotWait != null) {
+            given.sendOrRefuse(mayNotWait);
         }
         Waits waits = given != null && owner.isCancelled() ? given.cancel() : null;
         if (waits != null) {

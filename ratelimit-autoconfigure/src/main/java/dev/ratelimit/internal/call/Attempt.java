@@ -72,6 +72,7 @@ public final class Attempt {
     private int heldLength;
     private boolean heldWhole;
     private volatile boolean delivered;
+    private volatile boolean handedOver;
     private boolean broke;
     private volatile Delivery delivery = Delivery.UNKNOWN;
 
@@ -91,6 +92,31 @@ public final class Attempt {
 
     public Scope scope() {
         return destination.spec.scope();
+    }
+
+    void handOver(Call.Transport transport) {
+        handedOver = true;
+        transport.send(this);
+    }
+
+    /** Charges the attempt. It costs tokens if the caller {@code got} some of an answer, or has left while that was being made. */
+    private void bill(boolean got) {
+        if (call.bill == null) {
+            return;
+        }
+        Bill.Tokens tokens;
+        synchronized (this) {
+            tokens = !got || !isSent() || status >= 300
+                    ? Bill.Tokens.NONE
+                    : watch == null
+                            ? Bill.Tokens.ofPrompt(call.demand())
+                            : Bill.Tokens.of(watch, call.demand(), permit.cost().output());
+        }
+        call.bill.attempted(permit, call.engine.settings.pricing().of(destination.addressee.model()), tokens, isSent());
+    }
+
+    private boolean isSent() {
+        return handedOver && delivery != Delivery.UNSENT;
     }
 
     /** Notes how far the request has got, for a transport that can see that. */
@@ -116,6 +142,9 @@ public final class Attempt {
     public boolean head(int responseStatus, HeaderView headers, int wireRequests) {
         ResponseHead head = new ResponseHead(responseStatus, headers, call.engine.ticker.clock());
         BodyWatch created = new BodyWatch(destination.endpoint.limits, head, call.asked(destination));
+        if (call.bill != null) {
+            created.countText();
+        }
         misplaced = destination.movesAfter(head);
         synchronized (this) {
             watch = created;
@@ -216,7 +245,7 @@ public final class Attempt {
             permit.leaveConnection();
         }
         if (unreadSeconds == UNREAD_SLOT_SECONDS) {
-
+            bill(true);
             permit.finish(null, null);
         } else if (!finished.get()) {
             stopWatching = call.engine.ticker.schedule(
@@ -259,6 +288,7 @@ public final class Attempt {
     public @Nullable CallOutcome close(Body body) {
         if (!delivered) {
             if (finished.compareAndSet(false, true)) {
+                bill(true);
                 permit.finish(null, null);
             }
             return null;
@@ -338,6 +368,7 @@ public final class Attempt {
         call.events.trace(trace -> trace.attempted(
                 destination.spec.scope(), diagnosis, requests, permit.cost().input(), usage));
         stopWatching.run();
+        bill(result != Result.FAILED);
 
         permit.finish(lesson(verdict, result, usage), backoff);
         if (backoff != null) {

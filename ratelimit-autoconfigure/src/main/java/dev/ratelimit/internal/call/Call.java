@@ -31,6 +31,7 @@ import java.util.EnumSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -67,6 +68,9 @@ public final class Call {
     final Engine engine;
     private final boolean runsModel;
     final CallEvents events;
+
+    /** Null if no cap counts the call, and nobody listens. */
+    final @Nullable Bill bill;
 
     private final long number;
     private volatile CallRequest request;
@@ -111,7 +115,7 @@ public final class Call {
             boolean runsModel) {
         this.engine = engine;
         this.request = request;
-        this.destinations = new Destinations(own);
+        this.destinations = new Destinations(own, engine.settings.pricing());
         this.last = own;
         this.safety = safety;
         this.attended = options.inWebRequest || options.inTransaction;
@@ -127,6 +131,7 @@ public final class Call {
                 request.pool());
         this.context = new CallerContext(engine.guard);
         this.events = new CallEvents(engine, own.spec.scope(), options, request.parent());
+        this.bill = terms.capped().isEmpty() && !events.hearsOfUsage() ? null : new Bill(demand);
     }
 
     public Priority priority() {
@@ -150,7 +155,13 @@ public final class Call {
         transport = client;
         starter = Thread.currentThread();
         try {
-            enqueue();
+            CompletableFuture<Void> plan =
+                    safety == Safety.OBSERVED ? null : engine.awaitedPlan(terms, events.tenantText());
+            if (plan == null) {
+                enqueue();
+            } else {
+                plan.thenRun(() -> resume(this::enqueue));
+            }
         } finally {
             starter = null;
         }
@@ -263,6 +274,10 @@ public final class Call {
     }
 
     private void send(Destination place, Permit permit) {
+        if (cancelled) {
+            permit.giveBack();
+            return;
+        }
         Attempt attempt = new Attempt(this, place, permit);
         current = attempt;
         if (cancelled) {
@@ -273,8 +288,9 @@ public final class Call {
         refusal = null;
         clientMayRetry = false;
         attempts++;
+        engine.settings.pricing().check(place.addressee.model(), terms.capped());
         firstSentAt = firstSentAt.orEarlier(engine.ticker.moment());
-        requireNonNull(transport).send(attempt);
+        attempt.handOver(requireNonNull(transport));
     }
 
     private void close(Destination place, Refusal why) {
@@ -393,7 +409,8 @@ public final class Call {
             refusal = new Refusal(
                     least >= left ? Refusal.Reason.DEADLINE : Refusal.Reason.NO_PROGRESS,
                     engine.ticker.clock().instant().plus(Ticker.duration(least)),
-                    answer.hint() == null ? TimeSource.LOCAL_SCHEDULE : TimeSource.PROVIDER);
+                    answer.hint() == null ? TimeSource.LOCAL_SCHEDULE : TimeSource.PROVIDER,
+                    engine.admission.settings().zone());
             place.closed = true;
             place.troubled(FallbackCause.WAIT);
         }
@@ -443,7 +460,7 @@ public final class Call {
         if (outcome.result() == Result.FAILED && attempts > 1 && !outcome.clientMayRetry()) {
             engine.repeats.failed(request, engine.ticker.moment());
         }
-        events.ended(outcome, terms.key());
+        events.ended(outcome, bill);
         return true;
     }
 }

@@ -6,14 +6,25 @@ import dev.ratelimit.Scope;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.WaitEstimate;
+import java.lang.reflect.Method;
 import java.time.Clock;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+import org.springframework.util.ClassUtils;
 
 /** Tells meters, the observation and the listeners about one call. Whatever they throw, the call goes on. */
 final class CallEvents {
+
+    /** Working out usage means reading every event of a stream, so it is done only for a listener that wants it. */
+    private static final ClassValue<Boolean> HEARS_OF_USAGE = new ClassValue<>() {
+        @Override
+        protected Boolean computeValue(Class<?> listener) {
+            Method heard = ClassUtils.getMethodIfAvailable(listener, "onUsage", RateLimitListener.Usage.class);
+            return heard == null || heard.getDeclaringClass() != RateLimitListener.class;
+        }
+    };
 
     private final Guard guard;
     private final ControlHeaders options;
@@ -27,6 +38,9 @@ final class CallEvents {
         this.guard = engine.guard;
         this.listeners = engine.listeners;
         this.trace = guard.get(CallObserver.class, () -> engine.observer.started(scope, options.rank(), parent));
+        if (options.tenant.isEmpty() && engine.settings.tenants().areSet()) {
+            guard.run(CallObserver.class, () -> engine.observer.untenanted(scope));
+        }
     }
 
     boolean hearsOfWaits() {
@@ -63,9 +77,27 @@ final class CallEvents {
         }
     }
 
-    void ended(CallOutcome outcome, @Nullable String key) {
+    void ended(CallOutcome outcome, @Nullable Bill bill) {
+        RateLimitListener.Usage usage = bill == null ? null : bill.close(options, outcome.scope());
         trace(started -> started.ended(outcome));
-        tell(listener -> listener.onOutcome(outcome, key));
+        if (usage != null) {
+            tell(listener -> listener.onUsage(usage));
+        }
+        tell(listener -> listener.onOutcome(outcome, options.key));
+    }
+
+    boolean hearsOfUsage() {
+        for (RateLimitListener listener : listeners.get()) {
+            if (HEARS_OF_USAGE.get(listener.getClass())) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    @Nullable
+    String tenantText() {
+        return options.tenantText;
     }
 
     /** Runs a send with this call as the thread's current observation. */

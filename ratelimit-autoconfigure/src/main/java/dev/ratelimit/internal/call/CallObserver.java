@@ -17,6 +17,9 @@ public interface CallObserver {
     /** A call that had spent its attempts has been made again. */
     void repeated(Scope scope);
 
+    /** Tenants have caps, and a call has named none. */
+    void untenanted(Scope scope);
+
     /** One logical call. */
     interface Trace {
         void waited(Scope scope, Waits waits);

@@ -13,4 +13,5 @@ public record CallSettings(
         int waitingRequestThreads,
         List<FallbackRule> fallbacks,
         Modes modes,
-        TenantCaps tenants) {}
+        TenantCaps tenants,
+        Pricing pricing) {}

@@ -19,8 +19,10 @@ import java.util.function.ToDoubleFunction;
 final class Destinations {
 
     private final Destination own;
+    private final Pricing pricing;
 
-    Destinations(Destination own) {
+    Destinations(Destination own, Pricing pricing) {
+        this.pricing = pricing;
         this.own = own;
     }
 
@@ -44,6 +46,7 @@ final class Destinations {
                 boolean leaves = hurried || (place.trouble == null && place.fallsBackOn(FallbackCause.OPEN_BREAKER));
                 targets.add(new Request.Target(
                         place.spec,
+                        pricing.of(place.addressee.model()),
                         from.orLater(place.notBefore),
                         place.hintUntil,
                         place.afterFailure && !hurried,

@@ -21,6 +21,7 @@ import java.net.URI;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.DoubleSupplier;
 import java.util.function.Supplier;
@@ -241,6 +242,17 @@ public final class Engine {
                                 : options.priority == Priority.INTERACTIVE
                                         ? settings.interactiveDeadline()
                                         : settings.deadline());
+    }
+
+    /** What a call has to wait for before its tenant's caps are known; null if they are. */
+    @Nullable
+    CompletableFuture<Void> awaitedPlan(Request.Terms terms, @Nullable String tenantText) {
+        return tenantText != null
+                        && !terms.capped().isEmpty()
+                        && terms.capped().getFirst() instanceof Plan plan
+                        && plan.hasPlan()
+                ? settings.tenants().renew(plan, tenantText, ticker, admission)
+                : null;
     }
 
     long nextCall() {

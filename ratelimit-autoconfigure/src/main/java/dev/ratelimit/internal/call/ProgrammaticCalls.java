@@ -10,10 +10,10 @@ import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitEstimate;
 import dev.ratelimit.internal.admission.Admission;
 import dev.ratelimit.internal.admission.Request;
-import dev.ratelimit.internal.admission.Tenant;
 import dev.ratelimit.internal.budget.Demand;
 import dev.ratelimit.internal.provider.HeaderView;
 import dev.ratelimit.internal.retry.Safety;
+import dev.ratelimit.internal.usage.Price;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -60,9 +60,10 @@ public final class ProgrammaticCalls implements RateLimits {
         WaitEstimate provider = Admission.together(inUse(named).stream()
                 .map(scope -> engine.admission.estimate(scope, terms))
                 .toList());
-        WaitEstimate own =
-                terms.capped() == null ? provider : engine.admission.estimate(terms.capped(), terms.demand());
-        return own.duration().compareTo(provider.duration()) > 0 ? own : provider;
+        Price price = engine.settings.pricing().of(named.addressee.model());
+        return terms.capped().stream()
+                .map(tenant -> engine.admission.estimate(tenant, terms.demand(), price))
+                .reduce(provider, (longest, own) -> own.duration().compareTo(longest.duration()) > 0 ? own : longest);
     }
 
     /** The caller may know neither the key that its client uses, nor that a base URL has given the provider another name. */
@@ -91,11 +92,20 @@ public final class ProgrammaticCalls implements RateLimits {
 
     @Override
     public CompletableFuture<List<Allowance>> allowances(String tenant) {
-        Tenant capped =
-                engine.settings.tenants().of(controls(CallOptions.defaults().tenant(tenant)).tenant);
-        return capped == null || tenant.isEmpty()
-                ? CompletableFuture.completedFuture(List.of())
-                : engine.admission.allowances(capped);
+        TenantCaps caps = engine.settings.tenants();
+        Plan plan = caps.plan(tenant.isBlank() ? "" : Names.tenant(tenant));
+        if (plan == null) {
+            return CompletableFuture.completedFuture(List.of());
+        }
+        CompletableFuture<Void> renewed = caps.renew(plan, tenant, engine.ticker, engine.admission);
+        return renewed == null
+                ? engine.admission.allowances(plan)
+                : renewed.thenComposeAsync(done -> engine.admission.allowances(plan), engine.ticker::dispatch);
+    }
+
+    @Override
+    public CompletableFuture<List<Allowance>> allowances() {
+        return engine.admission.allowances(engine.settings.tenants().application());
     }
 
     @Override

@@ -18,13 +18,16 @@ public final class Resolvers implements UnaryOperator<CallContext> {
     /** The context, with their options under its own. */
     @Override
     public CallContext apply(CallContext context) {
-        CallContext resolved = context;
+        return resolvers.isEmpty() ? context : context.with(context.options().over(options()));
+    }
+
+    /** What they give on this thread. An earlier one outranks a later. */
+    public CallOptions options() {
+        CallOptions all = CallOptions.defaults();
         for (CallOptionsResolver resolver : resolvers) {
             CallOptions options = guard.get(resolver.getClass(), resolver::resolve);
-            resolved = options == null
-                    ? resolved
-                    : resolved.with(resolved.options().over(options));
+            all = options == null ? all : all.over(options);
         }
-        return resolved;
+        return all;
     }
 }

@@ -131,6 +131,11 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
     }
 
     @Override
+    public void untenanted(Scope scope) {
+        of(scope).untenanted().increment();
+    }
+
+    @Override
     public Trace started(Scope scope, Priority priority, @Nullable Object parent) {
         Observation observation =
                 observations.isNoop() ? Observation.NOOP : Observation.createNotStarted("ratelimit.call", observations);

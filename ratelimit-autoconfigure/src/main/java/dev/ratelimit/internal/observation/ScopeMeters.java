@@ -38,6 +38,7 @@ final class ScopeMeters {
     private final Map<Diagnosis.Kind, Counter> attempts = new ConcurrentHashMap<>();
     private final Map<Ending, Counter> outcomes = new ConcurrentHashMap<>();
     private final Map<String, Counter> tokens = new ConcurrentHashMap<>();
+    private final Map<String, Counter> others = new ConcurrentHashMap<>();
     private final Map<String, List<Meter>> dimensions = new HashMap<>();
     private final Supplier<List<ScopeView.LimitView>> limits;
 
@@ -113,6 +114,12 @@ final class ScopeMeters {
                                 type));
     }
 
+    Counter untenanted() {
+        return others.computeIfAbsent(
+                "ratelimit.untenanted",
+                name -> counter(name, "Calls that named no tenant, although tenants have caps"));
+    }
+
     private Counter counter(String name, String description, String... more) {
         return Counter.builder(name)
                 .description(description)
@@ -160,7 +167,7 @@ final class ScopeMeters {
 
     void remove() {
         show(Set.of());
-        Stream.of(waits, attempts, outcomes, tokens)
+        Stream.of(waits, attempts, outcomes, tokens, others)
                 .flatMap(meters -> meters.values().stream())
                 .forEach(registry::remove);
     }

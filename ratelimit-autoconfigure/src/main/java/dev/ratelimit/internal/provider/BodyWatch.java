@@ -51,6 +51,7 @@ public final class BodyWatch {
     private boolean output;
 
     private boolean ended;
+    private boolean everyLine;
 
     public BodyWatch(LimitReader limits, ResponseHead head, RequestTraits asked) {
         this.limits = limits;
@@ -81,11 +82,11 @@ public final class BodyWatch {
 
     public void feed(byte[] bytes, int offset, int length) {
         if (shape == Shape.EVENTS) {
-            lines.add(bytes, offset, length, output);
-            if (!output) {
+            lines.add(bytes, offset, length, output && !everyLine);
+            if (!output || everyLine) {
                 lines.read(line -> {
                     line(line);
-                    return !output;
+                    return !output || everyLine;
                 });
             }
         } else if (shape != Shape.OPAQUE) {
@@ -193,6 +194,17 @@ public final class BodyWatch {
     /** Whether the body's bytes are of any interest. */
     public boolean reads() {
         return shape != Shape.OPAQUE;
+    }
+
+    /** Reads all of the answer and not only its ends, so that its text can stand in for a usage that never comes. */
+    public void countText() {
+        everyLine = true;
+        payloads.countText();
+    }
+
+    /** An estimate for the text that has gone by. */
+    public long textTokens() {
+        return (long) Math.ceil(payloads.textBytes() / Inspection.BYTES_PER_TOKEN);
     }
 
     public @Nullable Usage usage() {

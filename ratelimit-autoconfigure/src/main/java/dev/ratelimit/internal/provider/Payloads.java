@@ -1,5 +1,7 @@
 package dev.ratelimit.internal.provider;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.ratelimit.internal.budget.Usage;
 import java.util.Map;
 import java.util.Set;
@@ -38,6 +40,22 @@ final class Payloads {
     private static final Set<String> CLOSING_TYPES =
             Set.of("message_stop", "message-end", "response.completed", "response.incomplete", "response.failed");
 
+    /** Fields that hold what a model has written, in any provider's answers and events. */
+    private static final Set<String> TEXT = Set.of(
+            "content",
+            "text",
+            "delta",
+            "response",
+            "thinking",
+            "reasoning",
+            "reasoning_content",
+            "arguments",
+            "partial_json",
+            "completion",
+            "generation");
+
+    private boolean counting;
+    private long textBytes;
     private long input;
     private long cachedWithin;
     private long cachedApart;
@@ -65,6 +83,7 @@ final class Payloads {
     /** Notes the usage among the tokens that the parser has ready. True if they may belong to an error. */
     boolean scan(JsonParser parser) {
         boolean suspect = false;
+        boolean repeats = false;
         for (JsonToken token = parser.nextToken();
                 token != null && token != JsonToken.NOT_AVAILABLE;
                 token = parser.nextToken()) {
@@ -86,6 +105,10 @@ final class Payloads {
                 suspect |= parser.getString().equals("error");
                 begun |= OPENING_TYPES.contains(parser.getString());
                 finished |= CLOSING_TYPES.contains(parser.getString());
+                // OpenAI's Responses API ends each part with an event that holds all of its text again.
+                repeats |= parser.getString().endsWith(".done") || CLOSING_TYPES.contains(parser.getString());
+            } else if (counting && token == JsonToken.VALUE_STRING && name != null && TEXT.contains(name)) {
+                textBytes += repeats ? 0 : parser.getString().getBytes(UTF_8).length;
             } else if (name != null) {
                 finished |= token == JsonToken.VALUE_STRING
                         ? FINISH_REASONS.contains(name)
@@ -97,6 +120,14 @@ final class Payloads {
 
     void finish() {
         finished = true;
+    }
+
+    void countText() {
+        counting = true;
+    }
+
+    long textBytes() {
+        return textBytes;
     }
 
     boolean isUnfinished() {

@@ -3,24 +3,27 @@ package dev.ratelimit.internal.redis;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.ratelimit.internal.admission.Ticker;
+import io.lettuce.core.AbstractRedisClient;
+import io.lettuce.core.RedisClient;
+import io.lettuce.core.RedisNoScriptException;
+import io.lettuce.core.ScriptOutputType;
+import io.lettuce.core.api.StatefulConnection;
+import io.lettuce.core.api.async.RedisScriptingAsyncCommands;
+import io.lettuce.core.cluster.RedisClusterClient;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
-import java.util.function.Supplier;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.io.ClassPathResource;
-import org.springframework.data.redis.connection.ReactiveRedisConnection;
-import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
-import org.springframework.data.redis.connection.ReturnType;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.data.redis.core.script.RedisScript;
 import reactor.core.publisher.Mono;
 import reactor.core.scheduler.Schedulers;
@@ -28,34 +31,44 @@ import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 import tools.jackson.databind.node.ObjectNode;
 
-/** The connection: runs scripts within a timeout, keeps Redis's clock, and knows whether Redis can be relied on. */
+/**
+ * The connection: runs scripts within a timeout, keeps Redis's clock, and knows whether Redis can be relied on. It is
+ * our own and not the application's, so that it can be replaced after a failure, and then finds the current master.
+ */
 final class Link {
-
     static final JsonMapper JSON = new JsonMapper();
-
-    private static final Logger LOG = LoggerFactory.getLogger(Link.class);
-    private static final RedisScript<String> LEDGER = script("ledger.lua");
+    static final RedisScript<String> LEDGER = script("ledger.lua");
+    static final RedisScript<String> USAGE = script("usage.lua");
     private static final RedisScript<String> ROLL_CALL = script("roll-call.lua");
+    private static final Logger LOG = LoggerFactory.getLogger(Link.class);
+
     /** A clock that differs by more than this is another server's, or has been set. */
     private static final double CLOCK_JUMP_SECONDS = 1;
+
+    /** A server that is frozen takes a connection and never greets it. */
+    private static final double CONNECT_SECONDS = 5;
+
+    private record Connection(
+            StatefulConnection<String, String> wire, RedisScriptingAsyncCommands<String, String> commands) {}
 
     final RedisSettings settings;
     final Ticker ticker;
     final String instance = UUID.randomUUID().toString().substring(0, 13);
     final LongAdder trips = new LongAdder();
-    private final ReactiveRedisConnectionFactory factory;
+    private final LettuceConnectionFactory factory;
     private final AtomicBoolean calling = new AtomicBoolean();
-    private volatile @Nullable ReactiveRedisConnection connection;
+    private final AtomicReference<@Nullable Connection> connection = new AtomicReference<>();
     private volatile boolean up;
     private volatile boolean closed;
     private volatile boolean warned;
     private volatile int instances;
+
     /** Redis's time minus ours. */
     private volatile double offset = Double.NaN;
 
     private double bestTrip = Double.POSITIVE_INFINITY;
 
-    Link(ReactiveRedisConnectionFactory factory, RedisSettings settings, Ticker ticker) {
+    Link(LettuceConnectionFactory factory, RedisSettings settings, Ticker ticker) {
         this.factory = factory;
         this.settings = settings;
         this.ticker = ticker;
@@ -82,24 +95,24 @@ final class Link {
         return offset;
     }
 
-    /** Counts this instance in, which is also the probe that ends an outage. Connecting may block, so it runs apart. */
+    /** What every script is told. It ignores a request that reaches it after we have stopped waiting for the answer. */
+    ObjectNode request() {
+        return JSON.createObjectNode()
+                .put("instance", instance)
+                .put("leaseMs", Math.round(settings.lease() * 1000))
+                .put("notAfter", Math.round((ticker.now() + offset + settings.timeout()) * 1000));
+    }
+
+    /** Counts this instance in, which is also the probe that ends an outage. Connecting blocks, so it runs apart. */
     Mono<Void> rollCall(double timeout) {
         if (!calling.compareAndSet(false, true)) {
             return Mono.empty();
         }
-        Mono<ReactiveRedisConnection> connected = connection != null
-                ? Mono.justOrEmpty(connection)
-                : Mono.fromCallable(() -> {
-                            ReactiveRedisConnection opened = factory.getReactiveConnection();
-                            connection = opened;
-                            return opened;
-                        })
-                        .subscribeOn(Schedulers.boundedElastic());
-        ObjectNode request =
-                JSON.createObjectNode().put("instance", instance).put("leaseMs", Math.round(settings.lease() * 1000));
-        return connected
-                .flatMap(opened ->
-                        run(opened, ROLL_CALL, List.of(settings.prefix() + ":v1:instances"), request, timeout))
+        return Mono.justOrEmpty(connection.get())
+                .switchIfEmpty(Mono.fromCallable(this::connect)
+                        .subscribeOn(Schedulers.boundedElastic())
+                        .timeout(Ticker.duration(CONNECT_SECONDS)))
+                .flatMap(open -> run(open, ROLL_CALL, List.of(settings.prefix() + ":v1:instances"), request(), timeout))
                 .doOnNext(reply -> {
                     instances = Math.max(1, reply.path("instances").asInt(1));
                     if (warned) {
@@ -119,45 +132,47 @@ final class Link {
                 .then();
     }
 
+    private Connection connect() {
+        AbstractRedisClient client = factory.getRequiredNativeClient();
+        Connection opened;
+        if (client instanceof RedisClusterClient cluster) {
+            var wire = cluster.connect();
+            opened = new Connection(wire, wire.async());
+        } else {
+            var wire = ((RedisClient) client).connect();
+            opened = new Connection(wire, wire.async());
+        }
+        disconnect(connection.getAndSet(opened));
+        return opened;
+    }
+
     /** The answer is null if Redis gave none in time. */
-    void exchange(List<String> keys, ObjectNode request, Consumer<@Nullable JsonNode> answer) {
+    void exchange(
+            RedisScript<String> script, List<String> keys, ObjectNode request, Consumer<@Nullable JsonNode> answer) {
         trips.increment();
-        Mono.justOrEmpty(connection)
+        Mono.justOrEmpty(connection.get())
                 .single()
-                .flatMap(open -> run(open, LEDGER, keys, request, settings.timeout()))
-                .subscribe(answer, error -> {
+                .flatMap(open -> run(open, script, keys, request, settings.timeout()))
+                .subscribe(reply -> answer.accept(reply.has("late") ? null : reply), error -> {
                     down(error);
                     answer.accept(null);
                 });
     }
 
     private Mono<JsonNode> run(
-            ReactiveRedisConnection open,
-            RedisScript<String> script,
-            List<String> keys,
-            ObjectNode request,
-            double timeout) {
+            Connection open, RedisScript<String> script, List<String> keys, ObjectNode request, double timeout) {
         return Mono.defer(() -> {
                     double start = ticker.now();
-                    Supplier<ByteBuffer[]> arguments = () -> Stream.concat(
-                                    keys.stream().map(key -> key.getBytes(UTF_8)),
-                                    Stream.of(JSON.writeValueAsBytes(request)))
-                            .map(ByteBuffer::wrap)
-                            .toArray(ByteBuffer[]::new);
-                    return open.scriptingCommands()
-                            .<ByteBuffer>evalSha(script.getSha1(), ReturnType.VALUE, keys.size(), arguments.get())
+                    String[] names = keys.toArray(String[]::new);
+                    String argument = JSON.writeValueAsString(request);
+                    return Mono.fromCompletionStage(open.commands.<String>evalsha(
+                                    script.getSha1(), ScriptOutputType.VALUE, names, argument))
                             .onErrorResume(
-                                    error -> String.valueOf(NestedExceptionUtils.getMostSpecificCause(error)
-                                                    .getMessage())
-                                            .contains("NOSCRIPT"),
-                                    error -> open.scriptingCommands()
-                                            .eval(
-                                                    UTF_8.encode(script.getScriptAsString()),
-                                                    ReturnType.VALUE,
-                                                    keys.size(),
-                                                    arguments.get()))
+                                    RedisNoScriptException.class,
+                                    unknown -> Mono.fromCompletionStage(open.commands.<String>eval(
+                                            script.getScriptAsString(), ScriptOutputType.VALUE, names, argument)))
                             .single()
-                            .map(bytes -> JSON.readTree(UTF_8.decode(bytes).toString()))
+                            .map(JSON::readTree)
                             .doOnNext(reply -> setClock(reply.path("now").asDouble() / 1000, start, ticker.now()));
                 })
                 .timeout(Ticker.duration(timeout));
@@ -175,12 +190,26 @@ final class Link {
 
     private void down(Throwable cause) {
         up = false;
+        if (!factory.isClusterAware()) {
+            Connection failed = connection.getAndSet(null);
+            // Answers that are on their way may still come.
+            ticker.schedule(settings.timeout(), () -> disconnect(failed));
+        } else if (factory.isRunning() && factory.getNativeClient() instanceof RedisClusterClient cluster) {
+            // A replica may have taken over, which Lettuce does not look for by itself.
+            cluster.refreshPartitionsAsync();
+        }
         if (!warned) {
             warned = true;
             LOG.warn(
                     "Redis does not answer ({}); calls go on with 1/{} of each budget",
                     NestedExceptionUtils.getMostSpecificCause(cause).getClass().getSimpleName(),
                     Math.max(2, instances()));
+        }
+    }
+
+    private static void disconnect(@Nullable Connection open) {
+        if (open != null) {
+            open.wire.closeAsync();
         }
     }
 
@@ -191,10 +220,6 @@ final class Link {
     void close() {
         closed = true;
         up = false;
-        ReactiveRedisConnection open = connection;
-        if (open != null) {
-            connection = null;
-            open.closeLater().onErrorComplete().subscribe();
-        }
+        disconnect(connection.getAndSet(null));
     }
 }

@@ -189,7 +189,7 @@ final class Parts {
         return new Moment(time - offset);
     }
 
-    long millis(Moment moment) {
+    private long millis(Moment moment) {
         return Math.max(0, Math.round(time(moment) * 1000));
     }
 }

@@ -11,6 +11,7 @@ import dev.ratelimit.internal.budget.Hold;
 import dev.ratelimit.internal.budget.Moment;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.Deque;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -44,6 +45,8 @@ final class RedisLedger implements BudgetStore.Ledger {
     /** Bounds the time for which one script keeps Redis busy. */
     private static final int MOST_BOOKINGS = 128;
 
+    private static final int MOST_RELEASES = 10_000;
+
     /** After a longer silence, what others have sent can no longer be placed in time. */
     private static final double IN_TOUCH_SECONDS = 10;
 
@@ -64,7 +67,7 @@ final class RedisLedger implements BudgetStore.Ledger {
     private final Deque<BudgetStore.Booking> waiting = new ArrayDeque<>(0);
     private final Map<BudgetStore.Booking, String> leases = new HashMap<>(0);
     private final List<String> released = new ArrayList<>(0);
-    private final List<Runnable> refreshes = new ArrayList<>(0);
+
     private Cost refused = Cost.NONE;
     private boolean exchanging;
     private boolean due;
@@ -75,11 +78,7 @@ final class RedisLedger implements BudgetStore.Ledger {
 
     /** What one exchange carries. */
     private record Batch(
-            Map<BudgetStore.Booking, String> bookings,
-            List<String> release,
-            List<String> renew,
-            Cost refused,
-            List<Runnable> refreshes) {}
+            Map<BudgetStore.Booking, String> bookings, List<String> release, List<String> renew, Cost refused) {}
 
     RedisLedger(
             Link link,
@@ -121,12 +120,12 @@ final class RedisLedger implements BudgetStore.Ledger {
         boolean urgent;
         synchronized (this) {
             String lease = leases.remove(booking);
-            if (lease == null || !link.isUp()) {
+            if (lease == null) {
                 return;
             }
-            released.add(lease);
+            remember(List.of(lease));
             refused = turnedAway ? refused.plus(booking.cost()) : refused;
-            urgent = capped;
+            urgent = capped && link.isUp();
             if (!urgent && !riding) {
                 riding = true;
                 link.ticker.schedule(RIDE_SECONDS, this::ride);
@@ -140,9 +139,14 @@ final class RedisLedger implements BudgetStore.Ledger {
     private void ride() {
         synchronized (this) {
             riding = false;
-            due |= !released.isEmpty();
+            due |= !released.isEmpty() && link.isUp();
         }
         exchange();
+    }
+
+    /** Leases that Redis may hold are given up once it is back. Past the bound, they run out by themselves. */
+    private synchronized void remember(Collection<String> ended) {
+        ended.stream().limit(Math.max(0, MOST_RELEASES - released.size())).forEach(released::add);
     }
 
     @Override
@@ -153,19 +157,11 @@ final class RedisLedger implements BudgetStore.Ledger {
         exchange();
     }
 
-    @Override
-    public void refresh(Runnable then) {
-        synchronized (this) {
-            refreshes.add(then);
-        }
-        changed();
-    }
-
     /** Renews leases, and looks whether a pause has been lifted elsewhere. */
     void upkeep() {
         synchronized (this) {
             renewing = !leases.isEmpty();
-            due |= link.isUp() && (renewing || paused);
+            due |= link.isUp() && (renewing || paused || !released.isEmpty());
         }
         exchange();
     }
@@ -181,12 +177,8 @@ final class RedisLedger implements BudgetStore.Ledger {
                 bookings.put(waiting.remove(), nextId());
             }
             batch = new Batch(
-                    bookings,
-                    List.copyOf(released),
-                    renewing ? List.copyOf(leases.values()) : List.of(),
-                    refused,
-                    List.copyOf(refreshes));
-            refreshes.clear();
+                    bookings, List.copyOf(released), renewing ? List.copyOf(leases.values()) : List.of(), refused);
+
             released.clear();
             refused = Cost.NONE;
             exchanging = true;
@@ -200,18 +192,14 @@ final class RedisLedger implements BudgetStore.Ledger {
         if (facts.isEmpty()) {
             answered(batch, facts, null);
         } else {
-            link.exchange(keys, request(batch, facts), reply -> answered(batch, facts, reply));
+            link.exchange(Link.LEDGER, keys, request(batch, facts), reply -> answered(batch, facts, reply));
         }
     }
 
     private ObjectNode request(Batch batch, List<Facts> facts) {
         Parts parts = new Parts(link.offset());
         Moment now = facts.get(0).at();
-        ObjectNode request = Link.JSON
-                .createObjectNode()
-                .put("waiter", name)
-                .put("leaseMs", Math.round(link.settings.lease() * 1000))
-                .put("notAfter", parts.millis(now.plus(link.settings.timeout())));
+        ObjectNode request = link.request().put("waiter", name);
         ArrayNode budgets = request.putArray("budgets");
         double keep = KEEP_SECONDS;
         for (int i = 0; i < facts.size(); i++) {
@@ -254,13 +242,14 @@ final class RedisLedger implements BudgetStore.Ledger {
             synchronized (this) {
                 exchanging = false;
             }
-            batch.refreshes.forEach(Runnable::run);
+
             exchange();
         }
     }
 
     private void goOnAlone(Batch batch, List<Facts> facts) {
         replicas.forEach(Replica::forget);
+        remember(batch.release);
         Cost spent =
                 batch.bookings.keySet().stream().map(BudgetStore.Booking::cost).reduce(Cost.NONE, Cost::plus);
         AtomicBoolean known = new AtomicBoolean();
@@ -278,6 +267,7 @@ final class RedisLedger implements BudgetStore.Ledger {
             return;
         }
         // Calls that were let go on the whole budget try again on the share.
+        remember(batch.bookings.values());
         List<BudgetStore.Booking> again = new ArrayList<>(batch.bookings.keySet());
         synchronized (this) {
             again.addAll(waiting);

@@ -3,15 +3,19 @@ package dev.ratelimit.internal.redis;
 import dev.ratelimit.Scope;
 import dev.ratelimit.internal.admission.Ticker;
 import dev.ratelimit.internal.budget.BudgetStore;
+import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.usage.UsageStore;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
 import java.util.function.DoubleSupplier;
+import org.jspecify.annotations.Nullable;
 import org.springframework.context.SmartLifecycle;
-import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 
 /**
  * Shares budgets, pauses and slots through Redis.
@@ -19,7 +23,7 @@ import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
  * <p>Instances share facts: what each limit is, what is left of it, who is running, and whether calls are paused. How a
  * limit was learned stays with the instance that learned it. One script decides a batch of bookings atomically.
  */
-public final class RedisStore implements BudgetStore, SmartLifecycle {
+public final class RedisStore implements BudgetStore, UsageStore, SmartLifecycle {
 
     private static final double FIRST_CONTACT_SECONDS = 3;
     private static final double PROBE_SECONDS = 1;
@@ -30,10 +34,10 @@ public final class RedisStore implements BudgetStore, SmartLifecycle {
     private final Set<RedisLedger> ledgers = ConcurrentHashMap.newKeySet();
     private final AtomicLong opened = new AtomicLong();
     private volatile boolean running;
+    private volatile Moment renewedAt = Moment.LONG_AGO;
     private volatile Runnable cancelBeat = () -> {};
 
-    public RedisStore(
-            ReactiveRedisConnectionFactory factory, RedisSettings settings, Ticker ticker, DoubleSupplier random) {
+    public RedisStore(LettuceConnectionFactory factory, RedisSettings settings, Ticker ticker, DoubleSupplier random) {
         this.link = new Link(factory, settings, ticker);
         this.random = random;
     }
@@ -49,6 +53,29 @@ public final class RedisStore implements BudgetStore, SmartLifecycle {
     @Override
     public boolean degraded() {
         return !link.isUp();
+    }
+
+    @Override
+    public void exchange(Report report, Consumer<@Nullable Totals> answer) {
+        if (degraded()) {
+            link.ticker.dispatch(() -> answer.accept(null));
+            return;
+        }
+        link.exchange(
+                Link.USAGE,
+                UsageDocuments.keys(link.settings, report.tenant()),
+                UsageDocuments.write(report, link.request()),
+                reply -> answer.accept(reply == null ? null : UsageDocuments.read(reply)));
+    }
+
+    @Override
+    public int shares() {
+        return degraded() ? Math.max(2, link.instances()) : 1;
+    }
+
+    @Override
+    public double renewSeconds() {
+        return link.settings.lease() / 5;
     }
 
     /** Round trips for budgets so far. */
@@ -70,9 +97,14 @@ public final class RedisStore implements BudgetStore, SmartLifecycle {
 
     private void scheduleBeat() {
         if (running) {
-            cancelBeat = link.ticker.schedule(link.isUp() ? link.settings.lease() / 5 : PROBE_SECONDS, () -> {
-                link.rollCall(link.settings.timeout()).subscribe();
-                ledgers.forEach(RedisLedger::upkeep);
+            cancelBeat = link.ticker.schedule(Math.min(PROBE_SECONDS, renewSeconds()), () -> {
+                Moment now = link.ticker.moment();
+                if (now.since(renewedAt) >= renewSeconds() || degraded()) {
+                    renewedAt = now;
+                    // After an outage, Redis hears at once what was used and which calls have ended.
+                    link.rollCall(link.settings.timeout())
+                            .subscribe(null, null, () -> ledgers.forEach(RedisLedger::upkeep));
+                }
                 scheduleBeat();
             });
         }

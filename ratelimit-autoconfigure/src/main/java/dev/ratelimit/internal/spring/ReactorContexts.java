@@ -22,15 +22,19 @@ public final class ReactorContexts {
 
     private static final AtomicBoolean HOOKED = new AtomicBoolean();
 
+    /** A key of its own, since options that a chain writes for itself replace those that it was given. */
+    private static final String SUBSCRIBERS_TENANT = CallOptions.PREFIX + "Subscriber";
+
     private ReactorContexts() {}
 
     /** What the chain's context holds outranks the thread's. */
     public static CallContext read(ContextView chain) {
         CallContext thread = CallContext.current();
+        CallOptions options = chain.hasKey(CallOptions.class)
+                ? chain.get(CallOptions.class).over(thread.options())
+                : thread.options();
         return new CallContext(
-                chain.hasKey(CallOptions.class)
-                        ? chain.get(CallOptions.class).over(thread.options())
-                        : thread.options(),
+                chain.hasKey(SUBSCRIBERS_TENANT) ? options.over(chain.get(SUBSCRIBERS_TENANT)) : options,
                 chain.getOrDefault(WebRequest.class, thread.request()),
                 chain.getOrDefault(Watches.ID, null),
                 thread.transaction() || Transactions.inReactor(chain::hasKey),
@@ -40,6 +44,15 @@ public final class ReactorContexts {
     public static Context write(Context chain, CallContext context) {
         Context written = chain.put(CallOptions.class, context.options());
         return context.request() == null ? written : written.put(WebRequest.class, context.request());
+    }
+
+    /** Notes the subscriber's tenant, also where context propagation and Kotlin's coroutines look for options. */
+    static Context inherit(Context chain, CallOptions tenant) {
+        if (chain.hasKey(SUBSCRIBERS_TENANT)) {
+            return chain;
+        }
+        Context written = chain.put(SUBSCRIBERS_TENANT, tenant);
+        return chain.hasKey(CallOptions.class) ? written : written.put(CallOptions.class, tenant);
     }
 
     /** Where a stream's code runs. With {@code follows}, the tasks that it gives to Reactor's schedulers run there too. */

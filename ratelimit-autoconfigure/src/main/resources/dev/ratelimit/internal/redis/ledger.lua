@@ -10,6 +10,11 @@ local time = redis.call('TIME')
 local seconds = time[1] + time[2] / 1e6
 local now = math.floor(seconds * 1000)
 
+-- The instance has given this request up, as when the server was frozen, and tells its news again.
+if now > request.notAfter then
+  return cjson.encode({ now = now, late = true })
+end
+
 local function isNumber(value)
   return type(value) == 'number' and math.abs(value) < 1e18
 end
@@ -150,8 +155,7 @@ end
 
 local verdicts = {}
 for n, booking in ipairs(request.bookings) do
-  -- A command that the client queued through an outage must not take budget long after its call has gone.
-  local verdict = now > request.notAfter and 'late'
+  local verdict = false
   for i, asked in ipairs(request.budgets) do
     verdict = verdict or objection(docs[i], states[i], asked, booking, leases[i])
   end

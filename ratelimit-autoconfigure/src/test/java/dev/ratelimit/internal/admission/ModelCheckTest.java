@@ -13,6 +13,7 @@ import dev.ratelimit.internal.budget.Ceilings;
 import dev.ratelimit.internal.budget.Demand;
 import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.resilience.Registries;
+import dev.ratelimit.internal.usage.Price;
 import io.github.resilience4j.bulkhead.BulkheadRegistry;
 import io.github.resilience4j.circuitbreaker.CircuitBreakerRegistry;
 import io.github.resilience4j.ratelimiter.RateLimiterRegistry;
@@ -98,11 +99,6 @@ class ModelCheckTest {
         }
 
         @Override
-        public void refresh(Runnable then) {
-            then.run();
-        }
-
-        @Override
         public void book(Booking booking) {
             asked.add(booking);
         }
@@ -154,7 +150,7 @@ class ModelCheckTest {
         private final HandTicker ticker = new HandTicker();
         private final HandStore store = new HandStore();
         private final Admission admission = new Admission(
-                new AdmissionSettings(9, 999, 999_999, 9, 9, Budget.UNCAPPED, 1, 900, 300, 3600),
+                new AdmissionSettings(9, 999, 999_999, 9, 9, Budget.UNCAPPED, 1, 900, 300, 3600, ZoneOffset.UTC),
                 ticker,
                 store,
                 new Registries.Sources(
@@ -240,7 +236,7 @@ class ModelCheckTest {
                         Priority.NORMAL,
                         Priority.NORMAL,
                         "",
-                        null,
+                        List.of(),
                         null,
                         Demand.NONE,
                         0,
@@ -248,6 +244,7 @@ class ModelCheckTest {
                         null,
                         Request.Exemption.NONE),
                 0,
-                List.of(new Request.Target(SPEC, Moment.LONG_AGO, Moment.LONG_AGO, false, Request.OnOutage.WAIT)));
+                List.of(new Request.Target(
+                        SPEC, Price.UNKNOWN, Moment.LONG_AGO, Moment.LONG_AGO, false, Request.OnOutage.WAIT)));
     }
 }

@@ -16,7 +16,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
-import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.web.reactive.function.client.WebClient;
 import reactor.util.context.Context;
 
@@ -30,7 +30,7 @@ final class Instance implements AutoCloseable {
     private final String url;
 
     /** On memory if there is no connection factory. */
-    Instance(ReactiveRedisConnectionFactory redis, RedisSettings sharing, FakeProvider provider, String... settings) {
+    Instance(LettuceConnectionFactory redis, RedisSettings sharing, FakeProvider provider, String... settings) {
         store = redis == null ? null : new RedisStore(redis, sharing, ticker, Math::random);
         if (store != null) {
             store.start();

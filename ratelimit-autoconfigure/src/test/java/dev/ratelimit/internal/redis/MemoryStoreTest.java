@@ -1,11 +1,11 @@
 package dev.ratelimit.internal.redis;
 
-import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 
 class MemoryStoreTest extends StoreContract {
 
     @Override
-    ReactiveRedisConnectionFactory redis() {
+    LettuceConnectionFactory redis() {
         return null;
     }
 }

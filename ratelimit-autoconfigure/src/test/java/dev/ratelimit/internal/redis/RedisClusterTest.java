@@ -1,13 +1,17 @@
 package dev.ratelimit.internal.redis;
 
+import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import dev.ratelimit.CallOptions;
+import dev.ratelimit.internal.admission.ScopeView;
 import dev.ratelimit.support.RedisServer;
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
-import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
+import org.junit.jupiter.api.Test;
 import org.springframework.data.redis.connection.RedisClusterConfiguration;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 
@@ -41,7 +45,39 @@ class RedisClusterTest extends StoreContract {
     }
 
     @Override
-    ReactiveRedisConnectionFactory redis() {
+    LettuceConnectionFactory redis() {
         return factory;
+    }
+
+    @Test
+    void aFrozenNodeHoldsNoCallUpAndBooksNoneTwice() throws IOException {
+        sharing = new RedisSettings(prefix, "", 1, 2, 4);
+        Instance instance = instance(
+                "per-tenant.requests=100",
+                "per-tenant.period=month",
+                "providers.p.limits.requests=100",
+                "providers.p.limits.period=1h");
+        CallOptions ann = PLAIN.tenant("ann");
+        instance.send(ann).join();
+        for (RedisServer node : nodes) {
+            node.frozen(true);
+            try {
+                for (int i = 0; i < 4; i++) {
+                    assertThat(instance.send(ann).join()).isEqualTo(200);
+                }
+            } finally {
+                node.frozen(false);
+            }
+            await().until(() -> !instance.store.degraded());
+        }
+        instance.send(ann).join();
+
+        await().untilAsserted(() -> assertThat(
+                        instance.limiter.api.allowances("ann").join().getFirst().remaining())
+                .isEqualTo(86));
+        assertThat(instance.limiter.scopes().getFirst().limits())
+                .filteredOn(limit -> limit.source() == ScopeView.Source.CONFIGURED)
+                .extracting(ScopeView.LimitView::remaining)
+                .containsExactly(86.0);
     }
 }

@@ -2,16 +2,13 @@ package dev.ratelimit.internal.redis;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.awaitility.Awaitility.await;
 
-import dev.ratelimit.Allowance;
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.internal.admission.ScopeView;
 import dev.ratelimit.internal.observation.RateLimitsHealth;
-import dev.ratelimit.support.Client;
 import dev.ratelimit.support.RedisServer;
 import dev.ratelimit.testkit.Quota;
 import java.io.IOException;
@@ -29,7 +26,6 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.core.io.ClassPathResource;
-import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.data.redis.core.StringRedisTemplate;
 
@@ -55,14 +51,14 @@ class RedisStoreTest extends StoreContract {
     }
 
     @Override
-    ReactiveRedisConnectionFactory redis() {
+    LettuceConnectionFactory redis() {
         return factory;
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"kill", "freeze", "flush"})
     void aJobLosesAndRepeatsNothingWhenRedisFailsInTheMiddle(String fault) throws IOException {
-        sharing = new RedisSettings(prefix, 1, 2, 4);
+        sharing = new RedisSettings(prefix, "", 1, 2, 4);
         provider.quota(Quota.perMinute(2400, 0).withFilled(0.02));
         List<Instance> fleet = List.of(instance(), instance());
         List<CompletableFuture<Integer>> calls = new ArrayList<>();
@@ -108,7 +104,7 @@ class RedisStoreTest extends StoreContract {
 
     @Test
     void aLongCallKeepsItsSlotAndAKilledInstancesComesBack() {
-        sharing = new RedisSettings(prefix, 4, 5, 4);
+        sharing = new RedisSettings(prefix, "", 4, 5, 4);
         provider.latency(Duration.ofSeconds(60), Duration.ofSeconds(60));
         Instance doomed = instance("providers.p.per-model.concurrent=1");
         CompletableFuture<Integer> running = doomed.send(PLAIN);
@@ -228,30 +224,5 @@ class RedisStoreTest extends StoreContract {
         assertThat(calls).extracting(CompletableFuture::join).containsOnly(200);
         // A decision each, at most one report each that found no decision to ride on, and the lease renewals.
         assertThat(fleet.stream().mapToLong(each -> each.store.trips()).sum()).isLessThan(3L * calls.size());
-    }
-
-    @Test
-    void aTenantGetsExactlyItsCapOverTwoInstancesAndARestart() {
-        String[] caps = {"per-tenant.requests=40", "per-tenant.period=1d"};
-        CallOptions greedy = PLAIN.tenant("greedy-MARKER");
-        List<Instance> fleet = List.of(instance(caps), instance(caps));
-        List<CompletableFuture<Integer>> calls =
-                fleet.stream().flatMap(each -> each.send(60, greedy).stream()).toList();
-        assertThat(fleet.get(0).send(10, PLAIN.tenant("modest")))
-                .extracting(CompletableFuture::join)
-                .containsOnly(200);
-        await().until(() -> calls.stream().allMatch(CompletableFuture::isDone));
-        assertThat(calls).filteredOn(call -> !call.isCompletedExceptionally()).hasSize(40);
-        assertThat(provider.requests()).isEqualTo(50);
-        fleet.forEach(Instance::close);
-        Instance restarted = instance(caps);
-        assertThat(Client.outcomeOf(catchThrowable(restarted.send(greedy)::join))
-                        .refusal()
-                        .reason())
-                .isEqualTo(Refusal.Reason.TENANT_LIMIT);
-        assertThat(restarted.limiter.api.allowances("modest").join())
-                .extracting(Allowance::remaining)
-                .containsExactly(30L);
-        assertThat(keys.keys("*")).noneMatch(key -> key.contains("MARKER"));
     }
 }

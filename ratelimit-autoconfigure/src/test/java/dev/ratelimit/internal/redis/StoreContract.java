@@ -28,7 +28,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.api.Timeout;
-import org.springframework.data.redis.connection.ReactiveRedisConnectionFactory;
+import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.data.redis.core.ReactiveStringRedisTemplate;
 
 /** What every store does. On memory, the "two instances" are one. */
@@ -43,7 +43,7 @@ abstract class StoreContract {
     String prefix;
     RedisSettings sharing;
 
-    abstract ReactiveRedisConnectionFactory redis();
+    abstract LettuceConnectionFactory redis();
 
     Instance instance(String... settings) {
         if (redis() != null || started.isEmpty()) {
@@ -67,7 +67,7 @@ abstract class StoreContract {
     void fresh() {
         prefix = "t" + UUID.randomUUID();
         // Patient, so that a stall of the machine is not taken for an outage.
-        sharing = new RedisSettings(prefix, 8, 10, 4);
+        sharing = new RedisSettings(prefix, "", 8, 10, 4);
         provider.quota(Quota.unlimited()).latency(Duration.ZERO, Duration.ZERO).reset();
     }
 

@@ -1,0 +1,44 @@
+package dev.ratelimit.internal.spring;
+
+import dev.ratelimit.CallOptions;
+import dev.ratelimit.internal.call.Resolvers;
+import org.reactivestreams.Publisher;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.Hooks;
+import reactor.core.publisher.Mono;
+import reactor.core.scheduler.Schedulers;
+
+/**
+ * Gives a reactive chain the tenant of the thread that subscribes to it. Its later steps run on other threads, where
+ * neither {@code apply} nor a resolver knows it any more. A chain that is subscribed with no tenant stays as it is.
+ */
+public final class TenantHook implements AutoCloseable {
+    private final String key = TenantHook.class.getName() + System.identityHashCode(this);
+    private final Resolvers resolvers;
+
+    public TenantHook(Resolvers resolvers) {
+        this.resolvers = resolvers;
+        Hooks.onLastOperator(key, this::withTenant);
+    }
+
+    private Publisher<Object> withTenant(Publisher<Object> chain) {
+        // An event loop serves many callers, so what a resolver finds there is nobody's in particular.
+        CallOptions options = CallOptions.current().onlyTenant();
+        CallOptions tenant = !options.headers().isEmpty() || Schedulers.isInNonBlockingThread()
+                ? options
+                : resolvers.options().onlyTenant();
+        if (tenant.headers().isEmpty()) {
+            return chain;
+        }
+        return switch (chain) {
+            case Mono<Object> mono -> mono.contextWrite(context -> ReactorContexts.inherit(context, tenant));
+            case Flux<Object> flux -> flux.contextWrite(context -> ReactorContexts.inherit(context, tenant));
+            default -> chain;
+        };
+    }
+
+    @Override
+    public void close() {
+        Hooks.resetOnLastOperator(key);
+    }
+}
