@@ -3,7 +3,9 @@ package dev.ratelimit.autoconfigure;
 import dev.ratelimit.internal.admission.Ticker;
 import dev.ratelimit.internal.call.Names;
 import java.time.Duration;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.BiFunction;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -40,6 +42,20 @@ final class Checks {
                 property,
                 "a name may hold the letters a to z, digits and . _ - : @ + only");
         return name;
+    }
+
+    /** Neither a name nor a value is printed: if the space after a colon is forgotten, the name holds the secret. */
+    static Map<String, String> headers(Map<String, String> headers, String property) {
+        Map<String, String> checked = new LinkedHashMap<>();
+        headers.forEach((name, value) -> {
+            require(
+                    name.matches("(?i)(?!host$|content-length$|transfer-encoding$)[\\w-]+")
+                            && text(value, property).matches("[ -~]+"),
+                    property,
+                    "each needs a header's name, and a value of one line");
+            checked.put(name, value.strip());
+        });
+        return Map.copyOf(checked);
     }
 
     static String accountName(@Nullable String value, String property) {

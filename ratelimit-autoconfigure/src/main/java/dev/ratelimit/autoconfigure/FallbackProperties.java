@@ -4,6 +4,7 @@ import dev.ratelimit.CallOutcome;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.bind.DefaultValue;
@@ -40,6 +41,7 @@ record FallbackProperties(
      * @param provider An entry of ratelimit.providers, whose base URL takes the place of the original's.
      * @param apiKey Its key.
      * @param model Its name for the model, if that differs.
+     * @param headers Further headers that it needs. They are treated as secrets.
      * @param capabilities What it can do besides plain text: tools, attachments.
      * @param crossProvider Consent to send prompts to another company.
      */
@@ -47,6 +49,7 @@ record FallbackProperties(
             @Nullable String provider,
             @Nullable String apiKey,
             @Nullable String model,
+            @DefaultValue Map<String, String> headers,
             @DefaultValue Set<Capability> capabilities,
             @DefaultValue("false") boolean crossProvider) {
         @Override

@@ -65,6 +65,8 @@ final class FallbackRules {
                         ? null
                         : text(alternative.apiKey(), at + ".api-key"),
                 alternative.model() == null ? null : text(alternative.model(), at + ".model"),
+                Checks.headers(alternative.headers(), at + ".headers"),
+                providers.credentialHeaders.get(to.name()),
                 alternative.capabilities().contains(FallbackProperties.Capability.TOOLS),
                 alternative.capabilities().contains(FallbackProperties.Capability.ATTACHMENTS));
     }

@@ -10,6 +10,7 @@ import dev.ratelimit.internal.call.Mode;
 import dev.ratelimit.provider.ResetFormat;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.context.properties.bind.DefaultValue;
 import org.springframework.boot.convert.DurationUnit;
@@ -80,11 +81,13 @@ record ProviderProperties(
      *
      * @param baseUrl If it is not the provider's.
      * @param model The name of its deployment of the pool's one model.
+     * @param headers Further headers for the calls that are moved to it. They are treated as secrets.
      */
     record Member(
             @Nullable String apiKey,
             @Nullable String baseUrl,
-            @Nullable String model) {
+            @Nullable String model,
+            @DefaultValue Map<String, String> headers) {
 
         @Override
         public String toString() {

@@ -45,6 +45,9 @@ final class Providers {
     final List<ProviderType> types;
     final List<ProviderSettings> entries = new ArrayList<>();
 
+    /** By provider, where the configuration names one. */
+    final Map<String, String> credentialHeaders = new HashMap<>();
+
     Providers(Map<String, ProviderProperties> properties, List<ProviderType> beans) {
         this.types =
                 Stream.concat(beans.stream(), ProviderTypes.BUILT_IN.stream()).toList();
@@ -58,6 +61,9 @@ final class Providers {
                     "providers." + name + ".base-url",
                     "the provider '" + owner + "' covers the same URLs");
             entries.add(entry);
+            if (provider.credentialHeader() != null) {
+                credentialHeaders.put(name, entry.type().credentialHeader());
+            }
         });
     }
 
@@ -283,7 +289,8 @@ final class Providers {
             return new ProviderSettings.Member(
                     text(member.apiKey(), where + ".api-key"),
                     url,
-                    member.model() == null ? null : text(member.model(), where + ".model"));
+                    member.model() == null ? null : text(member.model(), where + ".model"),
+                    Checks.headers(member.headers(), where + ".headers"));
         });
         require(pool.size() <= MOST_MEMBERS, at, "it may have at most " + MOST_MEMBERS + " members");
         require(Set.copyOf(pool).size() == pool.size(), at, "a member appears twice");

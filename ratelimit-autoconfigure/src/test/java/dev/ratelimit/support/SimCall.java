@@ -176,6 +176,14 @@ public final class SimCall implements Call.Transport {
             }
         }
 
+        public void cut() {
+            SimCall.this.end(attempt.close(Attempt.Body.CUT));
+        }
+
+        public void answer(Answer answer) {
+            sim.time.schedule(answer.seconds + sim.oneWay.getAsDouble(), () -> receive(attempt, answer));
+        }
+
         public void pass(String event) {
             byte[] line = ("data: " + event + "\n\n").getBytes(UTF_8);
             attempt.pass(line, 0, line.length);

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElseGet;
 
 import dev.ratelimit.Allowance;
+import dev.ratelimit.Diagnosis;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.Scope;
 import dev.ratelimit.TimeSource;
@@ -177,6 +178,15 @@ public final class Admission {
             return state == null
                     ? new WaitEstimate(Duration.ZERO, null, TimeSource.UNKNOWN)
                     : core.scheduler().forecast().estimate(state, terms, now);
+        });
+    }
+
+    /** Whether a scope's latest calls have failed in a way that speaks of an outage. */
+    public boolean isFailing(Scope scope) {
+        return core.read(now -> {
+            ScopeState state = core.scopes().find(scope);
+            Diagnosis failure = state == null ? null : state.health().failure();
+            return failure != null && failure.kind().isOutage();
         });
     }
 

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.admission;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.ratelimit.Diagnosis;
 import dev.ratelimit.internal.budget.Budget;
 import dev.ratelimit.internal.budget.BudgetStore;
 import dev.ratelimit.internal.budget.KnownLimit;
@@ -26,6 +27,9 @@ final class AttemptReport {
     private final ScopeState scope;
     private Learner.@Nullable Receipt receipt;
     private double queueSeconds;
+    private long number;
+    private double firstByteSeconds;
+    private volatile boolean cutOff;
     private boolean opened;
     private volatile boolean probesLimit;
     private boolean finished;
@@ -48,6 +52,7 @@ final class AttemptReport {
                 learner.sent(request.call(), request.terms().demand(), claim.cost(), claim.probe(), claim.paced(), now);
 
         receipt = own;
+        number = scope.health().sent(now);
         probesLimit = claim.probe() && scope.budget().hold(now) == null;
         if (claim.probe()) {
             core.scheduler().queues().wake(scope);
@@ -70,10 +75,50 @@ final class AttemptReport {
         learn(now -> {
             if (!finished) {
                 opened = true;
+                answered(now);
                 scope.learner().opened(requireNonNull(receipt), answer, now);
                 succeeded(now);
             }
         });
+    }
+
+    /** The stream has ended before its answer did. */
+    void cutOff() {
+        cutOff = true;
+    }
+
+    private void answered(Moment now) {
+        scope.health().answered(number, now);
+        firstByteSeconds = now.since(requireNonNull(receipt).sent().at());
+    }
+
+    private void judge(@Nullable Answer answer, Moment now) {
+        Health health = scope.health();
+        if (answer == null) {
+            health.abandoned(number, now);
+            return;
+        }
+        if (!opened) {
+            answered(now);
+        }
+        Diagnosis diagnosis = answer.diagnosis();
+        Request.Role role = claim.place().target().role();
+        boolean lost = cutOff || diagnosis.kind() == Diagnosis.Kind.UNKNOWN_OUTCOME;
+        if (diagnosis.kind() == Diagnosis.Kind.SUCCESS && !lost) {
+            health.succeeded(firstByteSeconds);
+        } else if (!answer.isLimited()
+                && (lost
+                        || !role.own()
+                        || diagnosis.kind().isOutage()
+                        || answer.isSpent()
+                        || Answer.rejectsKeyOrModel(diagnosis))) {
+            // The caller's own provider is not to blame for a bad request, but another one may be unfit for it.
+            health.failed(claim.request().call(), diagnosis, lost, now);
+            if (health.failure() != null
+                    && (!role.own() || claim.request().targets().size() > 1)) {
+                core.scheduler().incidents().passedOver(scope.spec(), diagnosis, now);
+            }
+        }
     }
 
     /** The scope's progress before the attempt's end; null if it has been finished already. */
@@ -92,6 +137,7 @@ final class AttemptReport {
 
     private void ended(@Nullable Answer answer, @Nullable Double backoffSeconds, Moment now) {
         Learner.Receipt own = requireNonNull(receipt);
+        judge(answer, now);
         if (answer != null) {
             double beyondEstimate =
                     scope.learner().charged(own, answer).tokens() - claim.cost().tokens();

@@ -12,8 +12,10 @@ final class Claims {
     private final Scopes scopes;
     private final TenantLedger tenants;
     private final Queues queues;
+    private final Choice choice;
 
-    Claims(AdmissionSettings settings, Scopes scopes, TenantLedger tenants, Queues queues) {
+    Claims(AdmissionSettings settings, Scopes scopes, TenantLedger tenants, Queues queues, Choice choice) {
+        this.choice = choice;
         this.backgroundShare = settings.backgroundShare();
         this.scopes = scopes;
         this.tenants = tenants;
@@ -25,6 +27,7 @@ final class Claims {
         Waiter waiter = place.waiter();
         queues.remove(waiter, place, now);
         waiter.claiming(true);
+        choice.chosen(place, now);
         long claimedAt = waiter.accounts().isEmpty() ? 0 : tenants.millis();
         Claim claim = new Claim(
                 place,

@@ -189,6 +189,7 @@ public final class Controls {
             lift(scope, now);
             scope.learner().reset(now);
             scope.inOutage(false);
+            scope.forgetHealth();
             scope.retries(RetryBudget.full(now));
         });
     }

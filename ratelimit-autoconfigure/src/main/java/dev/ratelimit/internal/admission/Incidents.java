@@ -1,5 +1,6 @@
 package dev.ratelimit.internal.admission;
 
+import dev.ratelimit.Diagnosis;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.Scope;
 import dev.ratelimit.WaitCause;
@@ -124,6 +125,15 @@ final class Incidents {
                         + (open
                                 ? " wait: most of them fail, so the breaker is open. It is probed every few seconds; check the provider's status, or add a fallback"
                                 : " get through again, and the breaker is closed"),
+                now);
+    }
+
+    void passedOver(ScopeSpec spec, Diagnosis answer, Moment now) {
+        once(
+                "passed over " + spec.scope(),
+                () ->
+                        "Calls to %s at %s fail (%s, status %s, code %s), so its pool or fallback passes it over, and tries it now and then. Check its key, model and base URL"
+                                .formatted(spec.scope(), spec.baseUrl(), answer.kind(), answer.status(), answer.code()),
                 now);
     }
 

@@ -78,6 +78,13 @@ final class ObservedAttempt implements Permit {
     }
 
     @Override
+    public void cutOff() {
+        if (report != null) {
+            report.cutOff();
+        }
+    }
+
+    @Override
     public void leaveConnection() {}
 
     @Override

@@ -20,6 +20,9 @@ public interface Permit {
     /** A successful response is the caller's, and its body is still open. */
     void opened(Answer answer);
 
+    /** Before {@link #finish}: the stream has ended before its answer did. */
+    void cutOff();
+
     /** Nobody reads the open body, so the connection is the client's own concern from now on. */
     void leaveConnection();
 

@@ -9,6 +9,7 @@ import org.jspecify.annotations.Nullable;
  * connections, for retry budget, for the background share or for its tenant holds up no call that needs none of these.
  *
  * @param exempt whether its calls pass gates that hold others of their priority
+ * @param choosing whether its calls have other destinations, and so may pass this one over
  * @param cappedTenant the tenant whose caps have held its calls
  */
 record QueueKey(
@@ -17,6 +18,7 @@ record QueueKey(
         Stage stage,
         boolean sharedOut,
         boolean exempt,
+        boolean choosing,
         @Nullable String cappedTenant) {
 
     /** Which attempt a call waits for. */
@@ -27,7 +29,7 @@ record QueueKey(
     }
 
     static QueueKey firstAttempts(Scope scope) {
-        return new QueueKey(scope, null, Stage.FIRST, false, false, null);
+        return new QueueKey(scope, null, Stage.FIRST, false, false, false, null);
     }
 
     static QueueKey of(Request request, Request.Target target, double backgroundShare) {
@@ -45,10 +47,11 @@ record QueueKey(
                 stage,
                 terms.priority() == Priority.BACKGROUND && backgroundShare < 1 && !exempt,
                 exempt,
+                request.targets().size() > 1,
                 null);
     }
 
     QueueKey cappedBy(String tenant) {
-        return new QueueKey(scope, pool, stage, sharedOut, exempt, tenant);
+        return new QueueKey(scope, pool, stage, sharedOut, exempt, choosing, tenant);
     }
 }

@@ -68,5 +68,26 @@ public record Request(long call, Terms terms, int attempts, List<Target> targets
      *
      */
     public record Target(
-            ScopeSpec spec, Price price, Moment notBefore, Moment hintUntil, boolean afterFailure, OnOutage onOutage) {}
+            ScopeSpec spec,
+            Price price,
+            Moment notBefore,
+            Moment hintUntil,
+            boolean afterFailure,
+            OnOutage onOutage,
+            Role role) {}
+
+    /**
+     * What a target is to its call.
+     *
+     * @param own whether the caller sent the call there
+     */
+    public record Role(Kind kind, boolean own, boolean failedThisCall) {
+
+        /** A pool's members are chosen by their load, and other targets in their order. */
+        public enum Kind {
+            MEMBER,
+            MEMBER_WITH_CACHE,
+            IN_ORDER
+        }
+    }
 }

@@ -125,6 +125,11 @@ final class RunningAttempt implements Permit {
     }
 
     @Override
+    public void cutOff() {
+        report.cutOff();
+    }
+
+    @Override
     public void leaveConnection() {
         core.change(now -> disconnect());
     }

@@ -33,6 +33,7 @@ final class Scheduler {
     private final Queues queues;
     private final Backlog backlog;
     private final Gates gates;
+    private final Choice choice;
     private final Forecast forecast;
     private final Claims claims;
     private final Incidents incidents;
@@ -53,8 +54,9 @@ final class Scheduler {
         this.queues = new Queues(scopes);
         this.backlog = new Backlog(settings);
         this.gates = new Gates(settings);
+        this.choice = new Choice(scopes);
         this.forecast = new Forecast(settings, gates, clock);
-        this.claims = new Claims(settings, scopes, tenants, queues);
+        this.claims = new Claims(settings, scopes, tenants, queues, choice);
         this.incidents = new Incidents(afterwards);
         this.afterwards = afterwards;
         this.takePermits = takePermits;
@@ -124,8 +126,9 @@ final class Scheduler {
                     .filter(Objects::nonNull)
                     .toList());
         }
-        for (Request.Target target :
-                waiter.accounts().size() < terms.capped().size() ? List.<Request.Target>of() : request.targets()) {
+        for (Request.Target target : waiter.accounts().size() < terms.capped().size()
+                ? List.<Request.Target>of()
+                : choice.order(waiter, now)) {
             if (scopes.use(target.spec(), terms.pool(), now)) {
                 Waiter.Place place = waiter.addPlace(target, QueueKey.of(request, target, settings.backgroundShare()));
                 Wait capped = place.capWait(
@@ -241,6 +244,7 @@ final class Scheduler {
     private @Nullable Wait wait(Applicant call, Waiter.Place place, QueueOrder.Turn turn, Moment now) {
         Wait denied = place.denied();
         Wait wait = denied != null && denied.nextLook().isAfter(now) ? denied : capWait(place, call.scope(), turn, now);
+        wait = wait != null ? wait : choice.readyAt(place, now);
         return wait != null ? wait : gates.first(call, turn, scopes.pool(place.queue()), now);
     }
 
@@ -259,7 +263,8 @@ final class Scheduler {
         }
         Moment lookAgain = line.isLogged() ? wait.nextLook() : wait.nextLook().orEarlier(logAt);
         Set<Priority> stalled = EnumSet.noneOf(Priority.class);
-        for (Priority patience : line.patience()) {
+        for (Priority patience :
+                keepsItsPlace(requireNonNull(line.calls().head()), now) ? Set.<Priority>of() : line.patience()) {
             Moment stallsAt = forecast.stallsAt(scope, line, wait, patience);
             if (stallsAt.isAfter(now)) {
                 lookAgain = lookAgain.orEarlier(stallsAt);
@@ -288,11 +293,18 @@ final class Scheduler {
             sendOrRefuse(place.waiter(), Refusal.of(Refusal.Reason.SHUTDOWN), now);
             return true;
         }
-        Refusal refusal = forecast.refusal(scopes.get(place.queue().scope()), place, ahead, closesAt, now);
+        Refusal refusal = keepsItsPlace(place, now)
+                ? null
+                : forecast.refusal(scopes.get(place.queue().scope()), place, ahead, closesAt, now);
         if (refusal != null) {
             refuse(place.waiter(), place.target(), refusal, now);
         }
         return refusal != null;
+    }
+
+    /** A call does not give up on a member that it passes over, so that a long batch finds it again once it is back. */
+    private boolean keepsItsPlace(Waiter.Place place, Moment now) {
+        return place.target().role().kind() != Request.Role.Kind.IN_ORDER && choice.hasBetter(place, now);
     }
 
     /** The call can wait no longer. Caution is no reason to refuse it, so it is sent if nothing else holds it back. */

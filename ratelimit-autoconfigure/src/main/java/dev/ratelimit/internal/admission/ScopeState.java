@@ -47,6 +47,7 @@ final class ScopeState {
 
     private final Set<WaitingLine> pastTheirCaps = new LinkedHashSet<>(0);
     private final Deque<Recent> recent = new ArrayDeque<>(0);
+    private Health health = new Health();
     private RetryBudget retries;
     private Progress progress;
     private boolean inOutage;
@@ -92,6 +93,14 @@ final class ScopeState {
 
     Learner learner() {
         return learner;
+    }
+
+    Health health() {
+        return health;
+    }
+
+    void forgetHealth() {
+        health = new Health();
     }
 
     BudgetStore.@Nullable Ledger ledger() {

@@ -28,6 +28,9 @@ import org.jspecify.annotations.Nullable;
  *
  * @param blocked whether a spent limit or a provider's refusals stop its calls for minutes
  * @param lastProgress when a call last got through
+ * @param failure the latest of several failures in a row, for which a pool or a fallback passes it over
+ * @param silentSeconds for how long it has had requests and answered none
+ * @param usualSeconds to the first byte of a success
  *
  */
 public record ScopeView(
@@ -44,7 +47,10 @@ public record ScopeView(
         List<AttemptView> recentAttempts,
         boolean blocked,
         @Nullable Instant blockedUntil,
-        @Nullable Instant lastProgress) {
+        @Nullable Instant lastProgress,
+        @Nullable Diagnosis failure,
+        double silentSeconds,
+        @Nullable Double usualSeconds) {
 
     /** Where a limit came from. The ramp is our own, and is shown among them. */
     public enum Source {
@@ -184,7 +190,12 @@ public record ScopeView(
                 blocked != null && blocked.source() != TimeSource.UNKNOWN
                         ? forecast.instant(blocked.until(), now)
                         : null,
-                forecast.instant(scope.progress().at().orEarlier(now), now));
+                forecast.instant(scope.progress().at().orEarlier(now), now),
+                scope.health().failure(),
+                scope.health().silence(now),
+                Double.isNaN(scope.health().usualSeconds())
+                        ? null
+                        : scope.health().usualSeconds());
     }
 
     static List<LimitView> limits(ScopeState scope, Budget budget, Forecast forecast, Moment now) {

@@ -347,11 +347,7 @@ public final class Attempt {
         if (misplaced) {
             return result == Result.SUCCEEDED ? verdict.withoutLimits().answer(receivedAt, usage) : null;
         }
-        // A pool's member whose key is rejected has to be passed over, just as one with no credit.
-        return (destination.isRejected(verdict.diagnosis())
-                        ? verdict.as(Diagnosis.Kind.BILLING, Diagnosis.Reach.ACCOUNT)
-                        : verdict)
-                .answer(receivedAt, usage);
+        return verdict.answer(receivedAt, usage);
     }
 
     /** Returns the call's outcome, or null if another attempt follows. */
@@ -369,6 +365,9 @@ public final class Attempt {
                 destination.spec.scope(), diagnosis, requests, permit.cost().input(), usage));
         stopWatching.run();
         bill(result != Result.FAILED);
+        if (result == Result.INTERRUPTED_AFTER_OUTPUT) {
+            permit.cutOff();
+        }
 
         permit.finish(lesson(verdict, result, usage), backoff);
         if (backoff != null) {

@@ -19,6 +19,7 @@ import dev.ratelimit.internal.admission.Ticker;
 import dev.ratelimit.internal.admission.Waits;
 import dev.ratelimit.internal.budget.Demand;
 import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.learning.Answer;
 import dev.ratelimit.internal.provider.Inspection;
 import dev.ratelimit.internal.provider.RequestTraits;
 import dev.ratelimit.internal.retry.Next;
@@ -200,6 +201,7 @@ public final class Call {
     }
 
     private List<Request.Target> targets() {
+        destinations.learnOfOutage(place -> engine.admission.isFailing(place.spec.scope()));
         return destinations.targets(
                 place -> Ticker.seconds(
                         engine.admission.estimate(place.spec.scope(), terms).duration()),
@@ -342,7 +344,7 @@ public final class Call {
                 place.spec.scope(),
                 place != destinations.own(),
                 destinations.hasMemberBesides(place),
-                place.isRejected(answer));
+                Answer.rejectsKeyOrModel(answer));
     }
 
     /** After a failed attempt: the seconds until this place is tried again (0 if only others are), or null to stop. */
@@ -355,10 +357,11 @@ public final class Call {
             return null;
         }
         // A probe that found no slot waits for one in the queue, and needs no backoff as well.
-        Double delay =
-                next == Next.OTHER_MEMBER || (permit.probesLimit() && setback.kind() == Diagnosis.Kind.CONCURRENCY)
-                        ? (Double) hintSeconds(setback.answer())
-                        : delay(setback.answer(), requests, permit);
+        Double delay = next == Next.OTHER_MEMBER
+                        || destinations.costsNoAttempt(place, setback)
+                        || (permit.probesLimit() && setback.kind() == Diagnosis.Kind.CONCURRENCY)
+                ? (Double) hintSeconds(setback.answer())
+                : delay(setback.answer(), requests, permit);
         // We sent a probe in the belief that it would be refused, so its refusal does not end the call.
         if (delay == null
                 && permit.probesLimit()
@@ -427,7 +430,7 @@ public final class Call {
 
     @Nullable
     Reroute reroute(Destination place) {
-        return place == destinations.own() ? null : Fallbacks.reroute(request, destinations.own(), place);
+        return place == destinations.own() ? null : Rewriting.reroute(request, destinations.own(), place);
     }
 
     /** Runs a send with the caller's context and this call's observation. */

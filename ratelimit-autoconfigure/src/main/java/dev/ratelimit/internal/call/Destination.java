@@ -1,18 +1,14 @@
 package dev.ratelimit.internal.call;
 
 import dev.ratelimit.CallOutcome;
-import dev.ratelimit.Diagnosis;
 import dev.ratelimit.internal.admission.ScopeSpec;
 import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.provider.ResponseHead;
 import java.util.List;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** One place that a call may be sent to, and what the call has learned about it. */
 final class Destination {
-
-    private static final Set<String> REJECTIONS = Set.of("API_KEY_INVALID", "CONSUMER_SUSPENDED", "DeploymentNotFound");
 
     final Endpoint endpoint;
     final Addressee addressee;
@@ -28,6 +24,12 @@ final class Destination {
     List<Destination> pool = List.of();
 
     boolean pooled;
+
+    /** It is the member that the call's prompt is likeliest to be cached at. */
+    boolean cached;
+
+    /** An attempt of the call has failed here. */
+    boolean failed;
     /** The call has met an open breaker here. */
     boolean down;
 
@@ -79,6 +81,12 @@ final class Destination {
         trouble = fallsBackOn(reason) ? reason : trouble;
     }
 
+    /** An outage is reason enough for a rule that names either of its signs. */
+    void inOutage(boolean overloaded) {
+        troubled(overloaded ? CallOutcome.FallbackCause.OPEN_BREAKER : CallOutcome.FallbackCause.OVERLOAD);
+        troubled(overloaded ? CallOutcome.FallbackCause.OVERLOAD : CallOutcome.FallbackCause.OPEN_BREAKER);
+    }
+
     @Nullable
     Destination find(ScopeSpec wanted) {
         Destination found = spec.scope().equals(wanted.scope()) ? this : null;
@@ -89,13 +97,5 @@ final class Destination {
             found = pool.get(i).spec.scope().equals(wanted.scope()) ? pool.get(i) : null;
         }
         return found;
-    }
-
-    /** Whether the answer says that this member's key or deployment is no good, whatever the request. */
-    boolean isRejected(Diagnosis answer) {
-        return pooled
-                && answer.kind() == Diagnosis.Kind.PERMANENT
-                && answer.status() != null
-                && (answer.status() == 401 || REJECTIONS.contains(String.valueOf(answer.code())));
     }
 }

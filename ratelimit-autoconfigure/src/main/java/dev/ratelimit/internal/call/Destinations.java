@@ -13,7 +13,9 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Predicate;
 import java.util.function.ToDoubleFunction;
+import java.util.stream.Stream;
 
 /** The places that one call may be sent to: its own provider, and the alternatives that its rules allow. */
 final class Destinations {
@@ -50,10 +52,40 @@ final class Destinations {
                         from.orLater(place.notBefore),
                         place.hintUntil,
                         place.afterFailure && !hurried,
-                        allDown ? Request.OnOutage.GO : leaves ? Request.OnOutage.LEAVE : Request.OnOutage.WAIT));
+                        allDown ? Request.OnOutage.GO : leaves ? Request.OnOutage.LEAVE : Request.OnOutage.WAIT,
+                        role(place)));
             }
         });
         return targets;
+    }
+
+    private Request.Role role(Destination place) {
+        return new Request.Role(
+                !place.pooled
+                        ? Request.Role.Kind.IN_ORDER
+                        : place.cached ? Request.Role.Kind.MEMBER_WITH_CACHE : Request.Role.Kind.MEMBER,
+                place == own,
+                place.failed);
+    }
+
+    /** A call need not fail by itself where others just have. */
+    void learnOfOutage(Predicate<Destination> failing) {
+        if (own.trouble == null && !own.alternatives.isEmpty() && members().allMatch(failing)) {
+            own.inOutage(true);
+        }
+    }
+
+    private Stream<Destination> members() {
+        return own.pool.isEmpty() ? Stream.of(own) : own.pool.stream();
+    }
+
+    /** A call that may be retried at all gets to try each member of its pool, however many of them are down. */
+    boolean costsNoAttempt(Destination place, Setback setback) {
+        return setback.kind().isOutage()
+                && place.pooled
+                && !place.failed
+                && members().anyMatch(member -> member.failed)
+                && members().anyMatch(member -> member != place && !member.failed && !member.closed);
     }
 
     private static void collect(
@@ -86,17 +118,21 @@ final class Destinations {
 
     /** Closes and opens places by what a setback at one of them has shown. */
     void learn(Destination place, Setback setback, Next next) {
-        if (next != Next.OTHER_MEMBER) {
-            if (setback.isSpent() || setback.kind() == Diagnosis.Kind.CAPACITY) {
-                place.troubled(setback.isSpent() ? FallbackCause.QUOTA : FallbackCause.OVERLOAD);
-            } else if (setback.kind() == Diagnosis.Kind.UNKNOWN_OUTCOME) {
-                keepOnly(place);
-            } else if (next == Next.ELSEWHERE && place.pooled && !setback.kind().isOutage()) {
-                // A member has turned the request down. The caller is to hear what its own key says.
-                leavePool();
-            }
-        }
         place.closed = next != Next.AGAIN;
+        place.failed |= setback.kind().isOutage();
+        // A pool is one place to its fallback rule, and is in trouble once all its members are.
+        Destination troubled =
+                !place.pooled ? place : members().allMatch(member -> member.closed || member.failed) ? own : null;
+        if (setback.kind() == Diagnosis.Kind.UNKNOWN_OUTCOME && !setback.broke()) {
+            keepOnly(place);
+        } else if (troubled != null && setback.isSpent()) {
+            troubled.troubled(FallbackCause.QUOTA);
+        } else if (troubled != null && setback.kind().isOutage()) {
+            troubled.inOutage(setback.kind() == Diagnosis.Kind.CAPACITY);
+        } else if (next == Next.ELSEWHERE && place.pooled && !setback.isSpent()) {
+            // A member has turned the request down. The caller is to hear what its own key says.
+            leavePool();
+        }
     }
 
     private void leavePool() {

@@ -117,6 +117,11 @@ public final class Engine {
                                 String.valueOf(endpoint.account(member.apiKey(), "", HeaderView.NONE))));
     }
 
+    /** The providers whose pools match no call's key. */
+    public List<String> unusedPools() {
+        return pools.unused();
+    }
+
     public CallSettings settings() {
         return settings;
     }
@@ -177,6 +182,9 @@ public final class Engine {
                         inspection.variant(),
                         runsModel ? null : path.substring(Math.min(path.length(), endpoint.pathPrefix.length()))),
                 null);
+        if (generation) {
+            pools.saw(endpoint, credential);
+        }
         // A credential that is attached after this point could not be kept from an alternative.
         boolean observed = observes(endpoint);
         if (generation && body != null && request.whole() && request.reroutable() && !observed) {
@@ -184,7 +192,7 @@ public final class Engine {
                 pools.attach(own, credential, path, body);
             }
             if (options.fallback && (credential != null || KEYLESS.contains(type.name()))) {
-                fallbacks.attach(own, route, body);
+                fallbacks.attach(own, route, path, body);
             }
         }
         if (repeats.isRepeat(request, own.spec.scope(), ticker.moment())) {

@@ -2,6 +2,7 @@ package dev.ratelimit.internal.call;
 
 import dev.ratelimit.CallOutcome;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -18,11 +19,13 @@ public record FallbackRule(
         double waitAbove,
         List<Alternative> alternatives) {
 
-    /** A provider that speaks the same wire format; a null model keeps the request's. */
+    /** A provider that speaks the same wire format; a null model keeps the request's. {@code keyHeader} is the configured one. */
     public record Alternative(
             String provider,
             @Nullable String apiKey,
             @Nullable String model,
+            Map<String, String> headers,
+            @Nullable String keyHeader,
             boolean tools,
             boolean attachments) {
         @Override

@@ -11,18 +11,56 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.SplittableRandom;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Finds the members of a provider's pool that may serve a call. They become its destinations, as alternatives do. */
 final class Pools {
 
-    /** These keep their answer at the provider, for later calls to refer to, unless they are told not to. */
-    private static final List<String> STORING = List.of("/responses", "/interactions");
+    private static final Logger LOG = LoggerFactory.getLogger(Pools.class);
+
+    /** A pool is unused once so many of its provider's calls in a row have had no member's key. */
+    private static final int STRANGERS = 3;
 
     private final Endpoints endpoints;
 
+    /** Both are by provider, and so bounded by the configuration. */
+    private final Map<String, Integer> strangers = new ConcurrentHashMap<>();
+
+    private final Set<String> logged = ConcurrentHashMap.newKeySet();
+
     Pools(Endpoints endpoints) {
         this.endpoints = endpoints;
+    }
+
+    /** Notes the key of a model call, which is null if it cannot be seen. */
+    void saw(Endpoint endpoint, @Nullable String credential) {
+        ProviderSettings provider = endpoint.settings;
+        if (provider.pool().isEmpty()) {
+            return;
+        }
+        if (provider.pool().stream().anyMatch(member -> member.apiKey().equals(credential))) {
+            strangers.remove(provider.name());
+        } else if (strangers.merge(provider.name(), 1, (before, one) -> Math.min(STRANGERS, before + one)) == STRANGERS
+                && logged.add(provider.name())) {
+            LOG.warn(
+                    "The pool of {} is not used: its calls carry no member's key. If the client's key has changed, add it to ratelimit.providers.{}.pool",
+                    provider.name(),
+                    provider.name());
+        }
+    }
+
+    /** The providers whose pools match no call's key. */
+    List<String> unused() {
+        return strangers.entrySet().stream()
+                .filter(pool -> pool.getValue() == STRANGERS)
+                .map(Map.Entry::getKey)
+                .sorted()
+                .toList();
     }
 
     void attach(Destination own, String credential, String path, ByteBuffer body) {
@@ -31,8 +69,8 @@ final class Pools {
                 || pool.stream().noneMatch(member -> member.apiKey().equals(credential) && serves(member, own))) {
             return;
         }
-        RequestNeeds needs = RequestNeeds.of(body);
-        if (needs.tiedToProvider() || (needs.mayBeStored() && STORING.stream().anyMatch(path::endsWith))) {
+        RequestNeeds needs = RequestNeeds.of(path, body);
+        if (needs.tiedToProvider()) {
             return;
         }
         Map<Scope, Destination> members = new LinkedHashMap<>();
@@ -53,6 +91,7 @@ final class Pools {
                 .distinct()
                 .toList();
         own.pool.forEach(member -> member.pooled = true);
+        own.pool.getFirst().cached = prefix != null;
         own.closed = !own.pooled;
     }
 
@@ -88,6 +127,7 @@ final class Pools {
                         member.model() != null ? member.model() : own.addressee.model(),
                         own.addressee.variant(),
                         null),
-                new FallbackRule.Alternative(provider.name(), member.apiKey(), member.model(), true, true));
+                new FallbackRule.Alternative(
+                        provider.name(), member.apiKey(), member.model(), member.headers(), null, true, true));
     }
 }

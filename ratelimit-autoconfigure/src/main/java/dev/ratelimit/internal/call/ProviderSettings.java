@@ -4,6 +4,7 @@ import dev.ratelimit.internal.budget.Ceilings;
 import dev.ratelimit.provider.ProviderType;
 import java.net.URI;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -29,7 +30,7 @@ public record ProviderSettings(
 
     /** One of several equal keys or deployments. Without a base URL it has the provider's, and without a model the call's. */
     public record Member(
-            String apiKey, @Nullable URI baseUrl, @Nullable String model) {
+            String apiKey, @Nullable URI baseUrl, @Nullable String model, Map<String, String> headers) {
 
         @Override
         public String toString() {

@@ -7,6 +7,7 @@ import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.budget.Usage;
 import java.time.Instant;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,6 +27,14 @@ public record Answer(
 
         Moment receivedAt,
         @Nullable Usage usage) {
+    private static final Set<Integer> REJECTING = Set.of(401, 403, 404);
+    private static final Set<String> REJECTIONS = Set.of(
+            "API_KEY_INVALID",
+            "CONSUMER_SUSPENDED",
+            "DeploymentNotFound",
+            "model_not_found",
+            "invalid_model",
+            "unknown_model");
 
     /** Whether a limit that waiting cures turned the call away. */
     public boolean isLimited() {
@@ -55,5 +64,12 @@ public record Answer(
     /** 0 if there is none. */
     public double hintSeconds() {
         return diagnosis.hint() == null ? 0 : diagnosis.hint().toMillis() / 1000.0;
+    }
+
+    /** Whether an error may be about the key or the model, so that another key or deployment could take the same request. */
+    public static boolean rejectsKeyOrModel(Diagnosis answer) {
+        return answer.kind() == Diagnosis.Kind.PERMANENT
+                && answer.status() != null
+                && (REJECTING.contains(answer.status()) || REJECTIONS.contains(String.valueOf(answer.code())));
     }
 }

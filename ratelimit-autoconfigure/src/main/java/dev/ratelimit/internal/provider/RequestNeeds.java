@@ -9,15 +9,14 @@ import tools.jackson.databind.JsonNode;
 /**
  * What a request asks of whoever serves it.
  *
- * @param tiedToProvider whether it refers to something that only its own provider holds, or cannot be read
- * @param mayBeStored whether it leaves a route that stores answers free to do so
+ * @param tiedToProvider whether it refers to something that only its own provider holds, will leave such a thing for later calls, or cannot be read
  * @param promptPrefix a hash of how its prompt begins, if that is long enough for a provider to cache
  */
 public record RequestNeeds(
         boolean tiedToProvider,
         boolean tools,
         boolean attachments,
-        boolean mayBeStored,
+
         @Nullable Integer promptPrefix) {
 
     /** About the 1,024 tokens that providers cache at the least. */
@@ -69,20 +68,35 @@ public record RequestNeeds(
     private static final Set<String> FREE_FORM =
             Set.of("parameters", "input_schema", "schema", "responseSchema", "args", "metadata");
 
-    public static RequestNeeds of(ByteBuffer body) {
+    public static RequestNeeds of(String path, ByteBuffer body) {
         JsonNode root = Json.tree(body);
         if (root == null || !root.isObject()) {
-            return new RequestNeeds(true, false, false, true, null);
+            return new RequestNeeds(true, false, false, null);
         }
         // A background job or a stored prompt lives at the provider that took it.
         boolean stored =
                 root.path("background").asBoolean(false) || root.path("prompt").has("id");
         return new RequestNeeds(
-                stored || has(root, STATE, STATE_TYPES),
+                stored || leavesState(path, root) || has(root, STATE, STATE_TYPES),
                 has(root, TOOLS, Set.of()),
                 has(root, ATTACHMENTS, Set.of()),
-                root.path("store").asBoolean(true),
                 prefix(root));
+    }
+
+    /** Whether its answer is stored, or holds sealed reasoning. A follow-up that refers to either works only where it was made. */
+    private static boolean leavesState(String path, JsonNode root) {
+        boolean storesByDefault = path.endsWith("/responses") || path.endsWith("/interactions");
+        boolean seals = storesByDefault || path.endsWith("enerateContent");
+        boolean thinks = root.path("thinking").isObject()
+                && !Json.text(root.path("thinking").path("type")).equals("disabled");
+        return root.path("store").asBoolean(storesByDefault)
+                || (thinks && path.endsWith("/messages"))
+                || root.path("include")
+                        .valueStream()
+                        .anyMatch(part -> Json.text(part).contains("encrypted"))
+                || (seals
+                        && (!root.path("reasoning").isEmpty()
+                                || !root.path("tools").isEmpty()));
     }
 
     private static @Nullable Integer prefix(JsonNode root) {

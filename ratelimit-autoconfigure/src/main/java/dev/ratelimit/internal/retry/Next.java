@@ -15,29 +15,23 @@ public enum Next {
 
     /** {@code earlier} are the call's setbacks before the last. */
     public static Next after(Setback last, List<Setback> earlier, Safety safety) {
-        Next useful = useful(last, earlier);
+        Next useful = useful(last);
         return safety.allowsAnother(last, earlier) ? useful : STOP;
     }
 
-    private static Next useful(Setback last, List<Setback> earlier) {
+    private static Next useful(Setback last) {
         Setback.Place place = last.place();
         if (last.kind() == Diagnosis.Kind.UNKNOWN_OUTCOME && last.client().retries()) {
             return STOP;
         }
-        if (last.kind().isOutage()) {
-            // A member that is down always has room, and would take all the call's attempts.
-            boolean down = last.broke()
-                    || earlier.stream()
-                            .anyMatch(each -> each.kind().isOutage()
-                                    && each.place().scope().equals(place.scope()));
-            return down && place.hasOtherMember() ? ELSEWHERE : AGAIN;
-        }
-        if (last.kind().isRate() || last.kind() == Diagnosis.Kind.CONCURRENCY || last.refillsSoon()) {
+        if (last.kind().isOutage()
+                || last.kind().isRate()
+                || last.kind() == Diagnosis.Kind.CONCURRENCY
+                || last.refillsSoon()) {
             return AGAIN;
         }
-        // A 403 may be about the key or about this request, so one other member is asked.
-        boolean firstForbidden = last.isForbidden() && earlier.stream().noneMatch(Setback::isForbidden);
-        if (place.hasOtherMember() && (last.isSpent() || place.keyRejected() || firstForbidden)) {
+
+        if (place.hasOtherMember() && (last.isSpent() || place.keyRejected())) {
             return OTHER_MEMBER;
         }
         // An alternative that turns a request down must not cost the call its own provider.

@@ -2,7 +2,6 @@ package dev.ratelimit.internal.retry;
 
 import dev.ratelimit.Diagnosis;
 import dev.ratelimit.Scope;
-import java.util.Objects;
 
 /**
  * A failed attempt, with all that bears on whether its call is sent again.
@@ -27,7 +26,7 @@ public record Setback(
      *
      * @param alternative whether that is not where the caller sent the call
      * @param hasOtherMember whether its pool has another member left for the call
-     * @param keyRejected whether the answer says that a member's key or deployment is no good
+     * @param keyRejected whether the answer may be about the key or the model, and not the request
      */
     public record Place(Scope scope, boolean alternative, boolean hasOtherMember, boolean keyRejected) {}
 
@@ -48,9 +47,5 @@ public record Setback(
                         && answer.status() / 100 == 4
                         && kind() != Diagnosis.Kind.TRANSIENT
                         && kind() != Diagnosis.Kind.UNKNOWN_OUTCOME);
-    }
-
-    boolean isForbidden() {
-        return kind() == Diagnosis.Kind.PERMANENT && Objects.equals(answer.status(), 403);
     }
 }

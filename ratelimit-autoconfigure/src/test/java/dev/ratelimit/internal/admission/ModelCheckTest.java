@@ -245,6 +245,12 @@ class ModelCheckTest {
                         Request.Exemption.NONE),
                 0,
                 List.of(new Request.Target(
-                        SPEC, Price.UNKNOWN, Moment.LONG_AGO, Moment.LONG_AGO, false, Request.OnOutage.WAIT)));
+                        SPEC,
+                        Price.UNKNOWN,
+                        Moment.LONG_AGO,
+                        Moment.LONG_AGO,
+                        false,
+                        Request.OnOutage.WAIT,
+                        new Request.Role(Request.Role.Kind.IN_ORDER, true, false))));
     }
 }

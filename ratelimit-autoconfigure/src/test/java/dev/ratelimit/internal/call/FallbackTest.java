@@ -15,12 +15,15 @@ import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
 import io.github.resilience4j.bulkhead.BulkheadConfig;
+import java.io.IOException;
+import java.net.ConnectException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class FallbackTest {
@@ -236,5 +239,77 @@ class FallbackTest {
         SimCall call = sim.call().with(CallOptions.defaults().account("team")).start();
         sim.finish();
         assertThat(call.outcome.fallback()).isEqualTo(FallbackCause.WAIT);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"overload, 500", "overload, 502", "open-breaker, 503", "open-breaker, unreachable", "overload, reset"})
+    void everyUserInAQuietOutageGetsTheAlternativesAnswerAtOnce(String when, String trouble) {
+        Sim sim = sim(when);
+        sim.provider = call -> call.reroute() != null
+                ? SimCall.Answer.ok(0.1)
+                : switch (trouble) {
+                    case "unreachable" -> SimCall.Answer.failing(new ConnectException("provider.test:80"));
+                    case "reset" -> SimCall.Answer.failing(new IOException("Connection reset"));
+                    default -> SimCall.Answer.of(Fault.of(Integer.parseInt(trouble), "{}"));
+                };
+        for (int i = 0; i < 8; i++) {
+            SimCall call = sim.one();
+            assertThat(call.succeeded()).isTrue();
+            assertThat(call.endedAt - call.startedAt).isLessThan(0.5);
+            sim.time.advance(10);
+        }
+        assertThat(sim.calls.getLast().sentAt).hasSize(1);
+
+        sim.provider = call -> SimCall.Answer.ok(0.1);
+        assertThat(Stream.generate(sim::one).limit(25))
+                .last()
+                .extracting(SimCall::reroute)
+                .isNull();
+    }
+
+    @Test
+    void badRequestsSendNobodyToTheAlternative() {
+        Sim sim = failingAtHome(sim("overload,open-breaker,wait"), Fault.of(400, "{}"));
+        assertThat(Stream.generate(sim::one).limit(9)).allMatch(call -> call.reroute() == null);
+    }
+
+    @Test
+    void anAlternativeThatRejectsEverythingIsShown() {
+        Sim sim = sim("overload");
+        sim.provider = call -> SimCall.Answer.of(call.reroute() == null ? Fault.overloaded() : Fault.of(400, "{}"));
+        assertThat(Stream.generate(sim::one).limit(3)).noneMatch(SimCall::succeeded);
+        assertThat(sim.limiter.scopes())
+                .anyMatch(scope ->
+                        scope.provider().equals("west") && scope.failure().status() == 400);
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+        Authorization | gemini       | /v1beta/openai | /v1beta/openai/chat/completions | Authorization |
+        Authorization | azure-openai | /openai/v1     | /openai/v1/chat/completions     | api-key       |
+        api-key       | auto         | /gw            | /gw/v1/chat/completions         | api-key       |
+        api-key       | auto         | /gw            | /gw/v1/chat/completions         | Authorization | Authorization
+        """)
+    void theKeyGoesInTheHeaderThatItsDestinationExpects(
+            String callers, String type, String base, String path, String header, String configured) {
+        Sim sim = failingAtHome(
+                sim(
+                        "overload",
+                        "providers.p.type=auto",
+                        "providers.west.type=" + type,
+                        "providers.west.base-url=http://west.test" + base,
+                        "fallbacks[0].alternatives[0].cross-provider=true",
+                        "fallbacks[0].alternatives[0].headers.X-Gateway=secret",
+                        configured == null ? "mode=enforce" : "providers.west.credential-header=" + configured),
+                Fault.overloaded());
+        SimCall call = sim.call();
+        call.headers.clear();
+        call.headers.put(callers, "key-a");
+        call.start();
+        sim.finish();
+
+        assertThat(call.reroute().uri()).hasPath(path);
+        assertThat(call.reroute().headers()).containsOnlyKeys(header, "X-Gateway");
+        assertThat(call.reroute().headers().get(header).getFirst()).endsWith("west-key");
     }
 }

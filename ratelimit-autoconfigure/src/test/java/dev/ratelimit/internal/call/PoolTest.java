@@ -90,7 +90,7 @@ class PoolTest {
         assertThat(sim.calls).allMatch(call -> call.accepted == 1);
         assertThat(sim.end()).isLessThan(80);
         assertThat(sim.calls.stream().mapToInt(call -> call.sentAt.size()).sum() - (sim.refused - sim.refusedLater))
-                .isLessThan(trouble.equals("forbidden") ? 2400 : 1660);
+                .isLessThan(1660);
     }
 
     @ParameterizedTest
@@ -100,6 +100,10 @@ class PoolTest {
             key-b | /v1/responses        | {'model':'m','store':false}                            | true
             key-b | /v1/responses        | {'model':'m'}                                          | false
             key-b | /v1/responses        | {'model':'m','store':false,'previous_response_id':'r'} | false
+            key-b | /v1/responses        | {'model':'m','store':false,'reasoning':{'effort':'low'}} | false
+            key-b | /v1/responses        | {'model':'m','store':false,'include':['reasoning.encrypted_content']} | false
+            key-b | /v1/messages         | {'model':'m','thinking':{'type':'enabled'}}            | false
+            key-b | /v1/chat/completions | {'model':'m','store':true}                             | false
             key-b | /v1/files            | {}                                                     | false
             """)
     void onlyAMembersCallThatNeitherUsesNorLeavesStateIsPooled(String key, String path, String body, boolean pooled) {
@@ -153,9 +157,31 @@ class PoolTest {
     void requestsThatAreForbiddenForWhatTheyHoldStopNoOthers() {
         Function<SimCall, SimCall.Answer> usual = sim.provider;
         sim.always(Fault.of(403, "{}"));
-        assertThat(Stream.generate(sim::one).limit(9)).allMatch(call -> call.status == 403 && call.sentAt.size() == 2);
+        assertThat(Stream.generate(sim::one).limit(9)).allMatch(call -> call.status == 403 && call.sentAt.size() == 3);
         sim.provider = usual;
         SimCall next = sim.one();
         assertThat(next.sentAt).containsExactly(next.startedAt);
+    }
+
+    @Test
+    void theOneGoodKeyIsFoundAndTheOthersAreShown() {
+        sim.provider = call -> key(call).equals("key-c")
+                ? SimCall.Answer.ok(0.5)
+                : SimCall.Answer.of(Fault.of(403, "{\"error\":{\"message\":\"Key limit exceeded\"}}"));
+        assertThat(Stream.generate(sim::one).limit(9))
+                .allMatch(SimCall::succeeded)
+                .last()
+                .matches(call -> call.sentAt.size() == 1);
+        assertThat(sim.limiter.scopes())
+                .filteredOn(scope -> scope.failure() != null)
+                .hasSize(2);
+    }
+
+    @Test
+    void aPoolThatNoKeyMatchesIsNamedUntilOneDoes() {
+        sim.batch(3, call -> call.key("rotated"));
+        assertThat(sim.limiter.engine.unusedPools()).containsExactly("p");
+        sim.one();
+        assertThat(sim.limiter.engine.unusedPools()).isEmpty();
     }
 }
