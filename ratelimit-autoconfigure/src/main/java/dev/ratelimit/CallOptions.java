@@ -24,6 +24,7 @@ public final class CallOptions {
 
     private static final CallOptions DEFAULTS = new CallOptions(Map.of(), null);
     private static final String KEY = PREFIX + "Key";
+    private static final String ITEM = PREFIX + "Item";
     private static final String TENANT = PREFIX + "Tenant";
 
     private static final ThreadLocal<@Nullable CallOptions> CURRENT = new ThreadLocal<>();
@@ -105,10 +106,17 @@ public final class CallOptions {
         return new CallOptions(Map.copyOf(rest), waitCallback);
     }
 
-    /** The defaults, with these options' tenant. */
-    public CallOptions onlyTenant() {
+    /** Marks calls as made for one item of a batch. {@link Batches} sets this. */
+    public CallOptions partOf(String item) {
+        return with("Item", item);
+    }
+
+    /** What the later steps of a reactive chain keep: the tenant, and within a batch's item all but the key. */
+    public CallOptions inherited() {
         String tenant = headers.get(TENANT);
-        return tenant == null ? DEFAULTS : new CallOptions(Map.of(TENANT, tenant), null);
+        return headers.containsKey(ITEM)
+                ? withoutKey()
+                : tenant == null ? DEFAULTS : new CallOptions(Map.of(TENANT, tenant), null);
     }
 
     /** These options as request headers. A wait callback is not among them. */

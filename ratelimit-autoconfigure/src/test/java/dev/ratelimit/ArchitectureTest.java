@@ -29,7 +29,7 @@ class ArchitectureTest {
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
-        ''          | ''                                       | io.micrometer.context
+        ''          | ''                                       | io.micrometer.context reactor org.reactivestreams org.springframework.core.task
         budget      | ''                                       | ''
         usage       | budget                                   | ''
             learning    | budget                                   | ''
@@ -47,7 +47,7 @@ class ArchitectureTest {
             google      | provider call spring okhttp              | org.slf4j com.google okhttp3 org.springframework.beans org.springframework.util
             bedrock     | budget provider call retry spring        | org.slf4j software.amazon reactor org.reactivestreams tools.jackson org.springframework.aop org.springframework.util
             redis       | budget usage admission                   | io.lettuce org.springframework.data.redis org.springframework.core org.springframework.context reactor tools.jackson org.slf4j
-        observation | budget provider resilience admission call | io.micrometer org.springframework.boot.actuate.endpoint org.springframework.boot.health.contributor org.slf4j org.springframework.util
+        observation | budget usage provider resilience admission call batch | io.micrometer org.springframework.boot.actuate.endpoint org.springframework.boot.health.contributor org.slf4j org.springframework.util
         poll        | provider admission spring                | org.springframework.http org.springframework.web org.springframework.util reactor
         testkit     | ''                                       | com.github.tomakehurst tools.jackson
         """)

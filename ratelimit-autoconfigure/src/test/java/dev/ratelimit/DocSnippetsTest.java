@@ -63,7 +63,7 @@ class DocSnippetsTest {
     @Test
     void everyJavaBlockInTheDocsIsCompiled() throws IOException {
         StringBuilder tests = new StringBuilder();
-        for (String test : List.of("DocSnippetsTest", "SellPlansTest")) {
+        for (String test : List.of("DocSnippetsTest", "SellPlansTest", "BatchesTest")) {
             tests.append(Files.readString(Path.of("src/test/java/dev/ratelimit/" + test + ".java")));
         }
         String compiled = tests.toString().replaceAll("\\s", "");

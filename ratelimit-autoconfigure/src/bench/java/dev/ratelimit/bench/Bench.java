@@ -20,6 +20,7 @@ public final class Bench {
             case "redis" -> RedisLoad.run();
             case "instant" -> InstantCalls.run();
             case "tenants" -> org.openjdk.jmh.Main.main(new String[] {"TenantCost"});
+            case "batches" -> BatchWidths.run();
             case "upgrade" -> Upgrade.run(System.getenv("RELEASED_CLASSES"));
             case "cost", "cloud-cost" ->
                 org.openjdk.jmh.Main.main(Stream.concat(
@@ -31,7 +32,7 @@ public final class Bench {
                         .toArray(String[]::new));
             default ->
                 throw new IllegalArgumentException(
-                        "Give -Dbench=jobs, cost, cloud-cost, clouds, gateways, nginx, soak, scale, instant, tenants, redis or upgrade");
+                        "Give -Dbench=jobs, batches, cost, cloud-cost, clouds, gateways, nginx, soak, scale, instant, tenants, redis or upgrade");
         }
         System.exit(0);
     }

@@ -17,7 +17,7 @@ final class BinaryEvents {
 
     private BinaryEvents() {}
 
-    /** Each event's name, and its JSON with single quotes. */
+    /** Each event's name, and its JSON. */
     static Fault of(List<Map.Entry<String, String>> events) {
         return new Fault(
                 200,
@@ -31,14 +31,15 @@ final class BinaryEvents {
         return fault.body().getBytes(TYPE.equals(fault.headers().get("Content-Type")) ? ISO_8859_1 : UTF_8);
     }
 
-    private static String message(String name, String json) {
+    private static String message(String name, String text) {
+        String json = new String(text.getBytes(UTF_8), ISO_8859_1);
         String kind = name.endsWith("Exception") ? "exception" : "event";
         String headers = header(":message-type", kind)
                 + header(":" + kind + "-type", name)
                 + header(":content-type", "application/json");
         ByteBuffer message = ByteBuffer.allocate(4 * Integer.BYTES + headers.length() + json.length());
         addChecksum(message.putInt(message.capacity()).putInt(headers.length()));
-        addChecksum(message.put((headers + json.replace('\'', '"')).getBytes(ISO_8859_1)));
+        addChecksum(message.put((headers + json).getBytes(ISO_8859_1)));
         return new String(message.array(), ISO_8859_1);
     }
 

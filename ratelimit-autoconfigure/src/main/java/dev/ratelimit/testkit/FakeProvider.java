@@ -21,8 +21,10 @@ import java.util.SplittableRandom;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.core.JacksonException;
@@ -31,7 +33,7 @@ import tools.jackson.databind.json.JsonMapper;
 
 /**
  * A provider on a loopback port that enforces a {@link Quota} for each key and model. It answers chat completions,
- * Messages, embeddings, Gemini, Bedrock's Converse and Ollama chats, streamed or not, with "Hello there", and charges a token for every four
+ * Messages, embeddings, Gemini, Bedrock's Converse and Ollama chats, streamed or not, with "Hello there" or what it is told, and charges a token for every four
  * characters of the messages.
  */
 public final class FakeProvider implements AutoCloseable {
@@ -50,6 +52,7 @@ public final class FakeProvider implements AutoCloseable {
     private final AtomicLong refused = new AtomicLong();
     private volatile Quota quota;
     private volatile @Nullable Fault outage;
+    private volatile Function<Answer.Question, Answer> model = question -> CannedAnswers.USUAL;
     private volatile Duration shortest = Duration.ZERO;
     private volatile Duration longest = Duration.ZERO;
 
@@ -109,11 +112,24 @@ public final class FakeProvider implements AutoCloseable {
         return this;
     }
 
-    /** Forgets what was spent, the faults, the counts and added stubs. */
-    public FakeProvider reset() {
-        enforcers.clear();
+    /** Says what the model answers to each request. */
+    public FakeProvider answers(Function<Answer.Question, Answer> byRequest) {
+        model = byRequest;
+        return this;
+    }
+
+    /** Forgets the scripted faults and {@link #failAlways}. Spring's test support does so after each test. */
+    public FakeProvider clearFaults() {
         script.clear();
         outage = null;
+        return this;
+    }
+
+    /** Forgets what was spent, the faults, the answers, the counts and added stubs. */
+    public FakeProvider reset() {
+        enforcers.clear();
+        clearFaults();
+        model = question -> CannedAnswers.USUAL;
         Stream.of(requests, accepted, refused).forEach(count -> count.set(0));
         server.resetAll();
         server.stubFor(WireMock.any(anyUrl())
@@ -161,6 +177,8 @@ public final class FakeProvider implements AutoCloseable {
         JsonNode body = parse(request.getBody());
         String path = request.getUrl().split("\\?", 2)[0];
         Matcher inPath = MODEL_IN_PATH.matcher(path);
+        String modelName = inPath.find() ? inPath.group(1) : body.path("model").asString("");
+        Answer answer = model.apply(new Answer.Question(modelName, lastMessage(body), request.getBodyAsString()));
         // A signature differs for each request after its key's id.
         String key = Stream.of("Authorization", "x-api-key", "api-key", "x-goog-api-key")
                         .map(request::getHeader)
@@ -168,7 +186,7 @@ public final class FakeProvider implements AutoCloseable {
                         .findFirst()
                         .orElse("")
                         .split(",", 2)[0]
-                + "/" + (inPath.find() ? inPath.group(1) : body.path("model").asString(""));
+                + "/" + modelName;
         long input = Math.max(
                 1,
                 Stream.of("messages", "input", "contents", "requests")
@@ -186,7 +204,10 @@ public final class FakeProvider implements AutoCloseable {
                 .computeIfAbsent(key, name -> new Enforcer(dialect, quota, now()))
                 .admit(
                         new Enforcer.Ask(
-                                input, body.path("max_tokens").asLong(0), CannedAnswers.OUTPUT_TOKENS, millis / 1000.0),
+                                input,
+                                body.path("max_tokens").asLong(0),
+                                CannedAnswers.outputTokens(answer),
+                                millis / 1000.0),
                         now());
         (ruling.refusal() == null ? accepted : refused).incrementAndGet();
         ResponseDefinitionBuilder response = ruling.refusal() != null
@@ -194,6 +215,7 @@ public final class FakeProvider implements AutoCloseable {
                 : response(CannedAnswers.of(
                                 path,
                                 body.path("stream").asBoolean(false),
+                                answer,
                                 input,
                                 Math.max(
                                         1,
@@ -216,6 +238,24 @@ public final class FakeProvider implements AutoCloseable {
         return node.isString()
                 ? node.asString().length()
                 : node.valueStream().mapToLong(FakeProvider::characters).sum();
+    }
+
+    private static String lastMessage(JsonNode body) {
+        JsonNode messages = body.has("contents") ? body.path("contents") : body.path("messages");
+        JsonNode last = messages.path(messages.size() - 1);
+        return text(last.has("parts") ? last.path("parts") : last.path("content"));
+    }
+
+    /** A part holds text, or a tool's result in one of several shapes. */
+    private static String text(JsonNode content) {
+        if (content.isArray()) {
+            return content.valueStream().map(FakeProvider::text).collect(Collectors.joining());
+        }
+        return content.has("text")
+                ? text(content.path("text"))
+                : content.has("content")
+                        ? text(content.path("content"))
+                        : content.isString() ? content.asString() : content.toString();
     }
 
     private static ResponseDefinitionBuilder response(Fault canned) {

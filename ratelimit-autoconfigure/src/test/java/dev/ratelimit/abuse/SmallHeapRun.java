@@ -4,19 +4,31 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 import static org.awaitility.Awaitility.await;
 
+import dev.ratelimit.Batch;
 import dev.ratelimit.CallOptions;
+import dev.ratelimit.CallSpec;
 import dev.ratelimit.CapPeriod;
 import dev.ratelimit.Priority;
+import dev.ratelimit.RateLimits;
 import dev.ratelimit.Refusal;
+import dev.ratelimit.Reply;
 import dev.ratelimit.TenantLimits;
+import dev.ratelimit.autoconfigure.Limiter;
 import dev.ratelimit.internal.admission.Admission;
 import dev.ratelimit.internal.admission.Controls;
+import dev.ratelimit.internal.admission.SystemTicker;
+import dev.ratelimit.internal.batch.JobStarter;
+import dev.ratelimit.internal.batch.Jobs;
+import dev.ratelimit.internal.budget.BudgetStore;
+import dev.ratelimit.internal.call.Engine;
+import dev.ratelimit.internal.call.ProgrammaticCalls;
 import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
 import dev.ratelimit.support.Apps;
 import dev.ratelimit.support.Sim;
 import dev.ratelimit.support.SimCall;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.Quota;
+import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import java.lang.management.ManagementFactory;
 import java.math.BigDecimal;
 import java.net.URI;
@@ -30,6 +42,7 @@ import java.util.Objects;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -292,5 +305,30 @@ class SmallHeapRun {
                 (Runtime.getRuntime().totalMemory() - Runtime.getRuntime().freeMemory()) >> 20);
         assertThat(IntStream.range(0, 1000).mapToObj(tenant -> call.apply(100 * tenant)))
                 .containsOnly(Refusal.Reason.TENANT_LIMIT);
+    }
+
+    @Test
+    void aMillionRowsFitWhenAConsumerTakesTheirResults() {
+        Engine engine = new Limiter(new SystemTicker(), BudgetStore.MEMORY, Math::random).engine;
+        RateLimits limits = new ProgrammaticCalls(engine);
+        AtomicLong bytes = new AtomicLong();
+        Batch<Integer, byte[]> batch = new JobStarter(engine, new Jobs(engine, new SimpleMeterRegistry()), 2048)
+                .start(
+                        "million",
+                        () -> IntStream.range(0, 1_000_000).iterator(),
+                        _ -> {
+                            try {
+                                return limits.call(
+                                        CallSpec.of("openai", "m"),
+                                        () -> new byte[1024],
+                                        _ -> Reply.success(),
+                                        _ -> null);
+                            } catch (Exception e) {
+                                throw new IllegalStateException(e);
+                            }
+                        },
+                        result -> bytes.addAndGet(result.value().length));
+        assertThat(batch.await()).isEmpty();
+        assertThat(bytes).hasValue(1024 * 1_000_000L);
     }
 }

@@ -9,7 +9,7 @@ public final class Answers {
     private Answers() {}
 
     public static Fault of(String path, boolean stream) {
-        return CannedAnswers.of(path, stream, 5, 1);
+        return CannedAnswers.of(path, stream, CannedAnswers.USUAL, 5, 1);
     }
 
     public static byte[] bytes(Fault fault) {
@@ -19,6 +19,6 @@ public final class Answers {
     /** A Bedrock stream that fails before any output. */
     public static Fault throttledStream() {
         return BinaryEvents.of(
-                List.of(Map.entry("throttlingException", "{'message':'Too many requests, please wait.'}")));
+                List.of(Map.entry("throttlingException", "{\"message\":\"Too many requests, please wait.\"}")));
     }
 }

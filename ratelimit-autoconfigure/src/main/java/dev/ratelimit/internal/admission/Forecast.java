@@ -135,16 +135,24 @@ final class Forecast {
         if (known == null || (!known.hasKnownEnd() && known.hopeless() == null)) {
             return null;
         }
-        if (known.hopeless() != null) {
-            return refusal(known.hopeless(), known, now);
+        Refusal.Reason block = known.hopeless();
+        if (block != null) {
+            // Of blocks with no known end, only a provider's may lift by itself.
+            boolean waits = terms.waitsOut().contains(block)
+                    && (known.hasKnownEnd()
+                            ? !known.until().isAfter(terms.deadline().orEarlier(closesAt))
+                            : capped == null || capped.hopeless() == null);
+            return waits ? null : refusal(block, known, now);
         }
         if (known.until().isAfter(terms.deadline().orEarlier(closesAt))) {
             return refusal(
                     closesAt.isAfter(terms.deadline()) ? Refusal.Reason.DEADLINE : Refusal.Reason.SHUTDOWN, known, now);
         }
-        // A long queue that moves is progress, so only the wait at its head counts.
+        // A long queue that moves is progress, so only the wait at its head counts. A batch waits for any known end.
         Moment patience = now.plus(settings.patience(terms.patience()));
-        Wait own = known.until().isAfter(patience) ? certainWait(scope, terms, CallQueue.Load.NONE, now) : null;
+        Wait own = known.until().isAfter(patience) && terms.patience() != Priority.BACKGROUND
+                ? certainWait(scope, terms, CallQueue.Load.NONE, now)
+                : null;
         return own != null && own.until().isAfter(patience) && own.cause() != WaitCause.OPERATOR
                 ? refusal(Refusal.Reason.NO_PROGRESS, own, now)
                 : null;

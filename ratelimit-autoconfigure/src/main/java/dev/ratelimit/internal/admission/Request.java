@@ -1,11 +1,13 @@
 package dev.ratelimit.internal.admission;
 
 import dev.ratelimit.Priority;
+import dev.ratelimit.Refusal;
 import dev.ratelimit.internal.budget.Demand;
 import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.usage.Price;
 import dev.ratelimit.internal.usage.Tenant;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -42,6 +44,7 @@ public record Request(long call, Terms terms, int attempts, List<Target> targets
      * @param patience the priority whose patience it has with a scope that makes no progress
      * @param capped whose caps it counts toward: its tenant's, and then the application's
      * @param key a newer call of the same tenant with this key replaces it
+     * @param waitsOut the blocks that it waits for the end of, where other calls are refused
      */
     public record Terms(
             Priority priority,
@@ -53,7 +56,8 @@ public record Request(long call, Terms terms, int attempts, List<Target> targets
             int bytes,
             Moment deadline,
             @Nullable ConnectionPool pool,
-            Exemption exemption) {
+            Exemption exemption,
+            Set<Refusal.Reason> waitsOut) {
 
         boolean needsSlot() {
             return exemption != Exemption.SLOTS;

@@ -249,7 +249,12 @@ final class Scheduler {
     }
 
     private void waitFor(ScopeState scope, WaitingLine line, Wait wait, Priority head, Moment now) {
-        if (wait.cause() == WaitCause.OPERATOR) {
+        // A pause is no stall, and to a batch neither is a long wait with a known end.
+        if (wait.cause() == WaitCause.OPERATOR
+                || (wait.hasKnownEnd()
+                        && wait.until().since(now) > Hold.LONG_SECONDS
+                        && wait.cause() != WaitCause.TENANT_LIMIT
+                        && line.patience().contains(Priority.BACKGROUND))) {
             scope.progress(scope.progress().restarted(wait.until()));
         }
         Wait spent = wait.nextLook().since(now) > Hold.LONG_SECONDS ? scope.spentLimit(now) : null;

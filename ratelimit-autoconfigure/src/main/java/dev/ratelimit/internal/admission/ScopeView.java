@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.admission;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.Diagnosis;
 import dev.ratelimit.Priority;
@@ -196,6 +197,38 @@ public record ScopeView(
                 Double.isNaN(scope.health().usualSeconds())
                         ? null
                         : scope.health().usualSeconds());
+    }
+
+    /** In words, what its calls wait for. */
+    public String waitsFor() {
+        if (pause != null) {
+            return switch (pause.reason()) {
+                case OPERATOR -> "the end of an operator's pause";
+                case BILLING -> "credit on the account";
+                case QUOTA -> "a spent quota to come back";
+                case BACKOFF, HINT, LONG_HINT -> "the provider to take calls again";
+            };
+        }
+        return blocked
+                ? "a spent quota to come back"
+                : words(
+                        breaker.equals("OPEN") || breaker.equals("HALF_OPEN")
+                                ? WaitCause.OPEN_BREAKER
+                                : requireNonNullElse(queue.cause(), WaitCause.LOCAL_BACKOFF));
+    }
+
+    private static String words(WaitCause cause) {
+        return switch (cause) {
+            case REQUEST_BUDGET -> "the request limit";
+            case TOKEN_BUDGET -> "the token limit";
+            case CONCURRENCY -> "running calls to end";
+            case SERVER_HINT, LOCAL_BACKOFF -> "the time of another try";
+            case RAMP -> "the pace to be raised";
+            case OPEN_BREAKER -> "the end of an outage";
+            case OPERATOR -> "the end of an operator's pause";
+            case STORE -> "Redis";
+            case TENANT_LIMIT -> "a tenant's cap";
+        };
     }
 
     static List<LimitView> limits(ScopeState scope, Budget budget, Forecast forecast, Moment now) {

@@ -334,10 +334,13 @@ public final class Attempt {
     }
 
     private Setback setback(Verdict verdict) {
+        Answer answer = verdict.answer(receivedAt, null);
         return new Setback(
                 verdict.diagnosis(),
                 delivery,
                 verdict.refillsSoon(),
+                call.waitsOut(answer),
+                answer.holdSeconds(),
                 broke,
                 call.client(status / 100 != 2),
                 call.place(destination, verdict.diagnosis()));

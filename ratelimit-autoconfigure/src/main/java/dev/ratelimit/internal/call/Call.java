@@ -23,14 +23,12 @@ import dev.ratelimit.internal.learning.Answer;
 import dev.ratelimit.internal.provider.Inspection;
 import dev.ratelimit.internal.provider.RequestTraits;
 import dev.ratelimit.internal.retry.Next;
-import dev.ratelimit.internal.retry.Retries;
 import dev.ratelimit.internal.retry.Safety;
 import dev.ratelimit.internal.retry.Setback;
 import java.net.URI;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
-import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -63,9 +61,6 @@ public final class Call {
             Refusal.Reason.SHUTDOWN,
             Refusal.Reason.TENANT_LIMIT);
 
-    /** For a caller who must hear of an outage soon, all our own waits after failures add up to less than this. */
-    private static final double HURRIED_SECONDS = 5;
-
     final Engine engine;
     private final boolean runsModel;
     final CallEvents events;
@@ -78,6 +73,7 @@ public final class Call {
     private final Request.Terms terms;
     private final Destinations destinations;
     private final Safety safety;
+    private final Backoff backoff;
 
     /** Whether its caller holds a web request or a transaction. */
     private final boolean attended;
@@ -86,7 +82,6 @@ public final class Call {
     private final RequestThreads.@Nullable Serving serving;
 
     private @Nullable Transport transport;
-    private @Nullable Retries retries;
 
     /** The caller's thread, while it is inside {@link #start}. */
     private volatile @Nullable Thread starter;
@@ -98,12 +93,12 @@ public final class Call {
     private final List<Setback> setbacks = new ArrayList<>(0);
     private boolean clientMayRetry;
     private int replacedRetries;
-    private double hurriedSecondsLeft = HURRIED_SECONDS;
+
     private Destination last;
     private @Nullable Diagnosis diagnosis;
     private @Nullable Refusal refusal;
     private int attempts;
-    private Moment firstSentAt = Moment.NEVER;
+
     private double waited;
 
     Call(
@@ -119,6 +114,7 @@ public final class Call {
         this.destinations = new Destinations(own, engine.settings.pricing());
         this.last = own;
         this.safety = safety;
+        this.backoff = new Backoff(engine);
         this.attended = options.inWebRequest || options.inTransaction;
         this.runsModel = runsModel;
         this.number = engine.nextCall();
@@ -194,6 +190,7 @@ public final class Call {
                 requireNonNull(transport).giveUp(outcome);
             }
         } else if (!cancelled) {
+            events.moved(attempts == 0 ? WorkItem.Stage.QUEUED : WorkItem.Stage.QUEUED_AGAIN, last.spec.scope());
             AdmissionWait next = new AdmissionWait(new Waiting(), engine.ticker, serving, events);
             wait = next;
             next.begin(engine.admission.acquire(new Request(number, terms, attempts, targets), next));
@@ -253,6 +250,7 @@ public final class Call {
         switch (decision) {
             case Decision.Granted granted -> {
                 noteWait(place, granted.waits());
+                events.moved(WorkItem.Stage.SENT, place.spec.scope());
                 if (place.moves()) {
                     granted.permit().giveBack();
                     enqueue();
@@ -291,7 +289,7 @@ public final class Call {
         clientMayRetry = false;
         attempts++;
         engine.settings.pricing().check(place.addressee.model(), terms.capped());
-        firstSentAt = firstSentAt.orEarlier(engine.ticker.moment());
+        backoff.sent();
         attempt.handOver(requireNonNull(transport));
     }
 
@@ -347,6 +345,17 @@ public final class Call {
                 Answer.rejectsKeyOrModel(answer));
     }
 
+    /** Whether it waits for the end of what an answer reports, where another call would fail. */
+    boolean waitsOut(Answer answer) {
+        return answer.isSpent()
+                && answer.diagnosis().reach() != Diagnosis.Reach.CALL
+                && terms.waitsOut()
+                        .contains(
+                                answer.diagnosis().kind() == Diagnosis.Kind.BILLING
+                                        ? Refusal.Reason.BILLING
+                                        : Refusal.Reason.QUOTA);
+    }
+
     /** After a failed attempt: the seconds until this place is tried again (0 if only others are), or null to stop. */
     @Nullable
     Double plan(Destination place, Setback setback, int requests, Permit permit) {
@@ -360,13 +369,16 @@ public final class Call {
         Double delay = next == Next.OTHER_MEMBER
                         || destinations.costsNoAttempt(place, setback)
                         || (permit.probesLimit() && setback.kind() == Diagnosis.Kind.CONCURRENCY)
-                ? (Double) hintSeconds(setback.answer())
-                : delay(setback.answer(), requests, permit);
+                ? (Double) Backoff.hintSeconds(setback.answer())
+                : setback.waitsForReturn()
+                        ? backoff.whileSpent(setback, terms)
+                        : backoff.afterFailure(setback.answer(), requests, permit, isHurried());
         // We sent a probe in the belief that it would be refused, so its refusal does not end the call.
         if (delay == null
                 && permit.probesLimit()
+                && !setback.waitsForReturn()
                 && (!setback.kind().isOutage() || setback.kind() == Diagnosis.Kind.CAPACITY)) {
-            delay = hintSeconds(setback.answer());
+            delay = Backoff.hintSeconds(setback.answer());
         }
         if (delay == null) {
             return null;
@@ -376,39 +388,13 @@ public final class Call {
         return targets().isEmpty() ? null : place.closed ? 0 : seconds;
     }
 
-    private static double hintSeconds(Diagnosis answer) {
-        return answer.hint() == null ? 0 : Ticker.seconds(answer.hint());
-    }
-
-    /** Null if the policy allows no more attempts. It may be the application's, and one that throws says no. */
-    private @Nullable Double delay(Diagnosis answer, int requests, Permit permit) {
-        boolean othersPass = permit.lastAccepted().isAfter(firstSentAt);
-        boolean alone = answer.kind() == Diagnosis.Kind.TRANSIENT ? othersPass : permit.sheds();
-        // A rate window that has let later calls through need not be sat out.
-        double shutFor =
-                othersPass ? Double.POSITIVE_INFINITY : engine.ticker.moment().since(firstSentAt);
-        Double delay = engine.guard.get(Retries.class, () -> {
-            Retries policy = retries != null ? retries : new Retries(engine.settings.retry(), engine.random);
-            retries = policy;
-            return policy.failed(answer, requests) ? (Double) policy.delay(answer, shutFor, alone) : null;
-        });
-        if (delay == null
-                || answer.hint() != null
-                || !answer.kind().isOutage()
-                || Objects.equals(answer.status(), 429)
-                || !isHurried()) {
-            return delay;
-        }
-        double quick = Math.min(delay, hurriedSecondsLeft / 2);
-        hurriedSecondsLeft -= quick;
-        return quick;
-    }
-
     private double backOff(Destination place, Diagnosis answer, double delay) {
         Moment now = engine.ticker.moment();
         double least = answer.hint() == null ? delay : Ticker.seconds(answer.hint());
         double left = terms.deadline().since(now);
-        if (least >= left || least > engine.admission.settings().patience(terms.patience())) {
+        if (least >= left
+                || (terms.patience() != Priority.BACKGROUND
+                        && least > engine.admission.settings().patience(terms.patience()))) {
             refusal = new Refusal(
                     least >= left ? Refusal.Reason.DEADLINE : Refusal.Reason.NO_PROGRESS,
                     engine.ticker.clock().instant().plus(Ticker.duration(least)),

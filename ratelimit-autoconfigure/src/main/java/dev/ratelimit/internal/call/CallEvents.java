@@ -29,15 +29,21 @@ final class CallEvents {
     private final Guard guard;
     private final ControlHeaders options;
     private final Clock clock;
+    private final @Nullable WorkItem item;
+    private WorkItem.Stage stage = WorkItem.Stage.NONE;
+    private boolean ended;
     private final Supplier<List<RateLimitListener>> listeners;
     private final CallObserver.@Nullable Trace trace;
 
     CallEvents(Engine engine, Scope scope, ControlHeaders options, @Nullable Object parent) {
         this.options = options;
+        this.item = options.item == null ? null : engine.items().get(options.item);
         this.clock = engine.ticker.clock();
         this.guard = engine.guard;
         this.listeners = engine.listeners;
-        this.trace = guard.get(CallObserver.class, () -> engine.observer.started(scope, options.rank(), parent));
+        this.trace = guard.get(
+                CallObserver.class,
+                () -> engine.observer.started(scope, options.rank(), parent != null ? parent : options.parent));
         if (options.tenant.isEmpty() && engine.settings.tenants().areSet()) {
             guard.run(CallObserver.class, () -> engine.observer.untenanted(scope));
         }
@@ -77,9 +83,26 @@ final class CallEvents {
         }
     }
 
+    /** Tells the batch that the call is a part of, if there is one. */
+    void moved(WorkItem.Stage to, Scope scope) {
+        if (item != null) {
+            synchronized (this) {
+                if (!ended) {
+                    item.moved(stage, to, scope);
+                }
+                stage = to;
+                ended |= to == WorkItem.Stage.NONE;
+            }
+        }
+    }
+
     void ended(CallOutcome outcome, @Nullable Bill bill) {
         RateLimitListener.Usage usage = bill == null ? null : bill.close(options, outcome.scope());
         trace(started -> started.ended(outcome));
+        if (item != null) {
+            item.ended(outcome, usage);
+            moved(WorkItem.Stage.NONE, outcome.scope());
+        }
         if (usage != null) {
             tell(listener -> listener.onUsage(usage));
         }
@@ -92,7 +115,7 @@ final class CallEvents {
                 return true;
             }
         }
-        return false;
+        return item != null;
     }
 
     @Nullable

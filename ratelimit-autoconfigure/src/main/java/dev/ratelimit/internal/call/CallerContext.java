@@ -9,7 +9,7 @@ import org.springframework.context.i18n.LocaleContextThreadLocalAccessor;
 import org.springframework.web.context.request.RequestContextHolder;
 
 /** A caller's thread-locals, kept for the threads that go on with its call. */
-final class CallerContext {
+public final class CallerContext {
 
     /** What the application and its libraries have registered, such as the security context and the observation. */
     private static final ContextSnapshotFactory REGISTERED =
@@ -37,7 +37,7 @@ final class CallerContext {
         this.registered = guard.get(ContextSnapshot.class, REGISTERED::captureAll);
     }
 
-    void run(Runnable task) {
+    public void run(Runnable task) {
         ContextSnapshot snapshot = registered;
         try (ContextSnapshot.Scope _ = usual.setThreadLocals()) {
             guard.within(ContextSnapshot.class, () -> snapshot == null ? null : snapshot.setThreadLocals(), task);

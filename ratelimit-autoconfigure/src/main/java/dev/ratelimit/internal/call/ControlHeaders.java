@@ -42,6 +42,13 @@ public final class ControlHeaders implements BiConsumer<String, String> {
     @Nullable
     String account;
 
+    @Nullable
+    String item;
+
+    /** The caller's observation, for a request that a library sends from a thread of its own. */
+    @Nullable
+    Object parent;
+
     boolean fallback = true;
 
     private ControlHeaders() {}
@@ -92,6 +99,7 @@ public final class ControlHeaders implements BiConsumer<String, String> {
             }
             case "key" -> key = Names.decode(text);
             case "account" -> account = Names.cleanPart(Names.decode(text));
+            case "item" -> item = text;
             case "fallback" -> fallback = text.equalsIgnoreCase("true");
             default -> {}
         }

@@ -119,7 +119,7 @@ final class Destinations {
     /** Closes and opens places by what a setback at one of them has shown. */
     void learn(Destination place, Setback setback, Next next) {
         place.closed = next != Next.AGAIN;
-        place.failed |= setback.kind().isOutage();
+        place.failed |= setback.kind().isOutage() || setback.isSpent();
         // A pool is one place to its fallback rule, and is in trouble once all its members are.
         Destination troubled =
                 !place.pooled ? place : members().allMatch(member -> member.closed || member.failed) ? own : null;

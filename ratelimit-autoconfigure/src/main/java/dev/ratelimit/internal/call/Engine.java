@@ -2,8 +2,10 @@ package dev.ratelimit.internal.call;
 
 import static java.util.Objects.requireNonNullElse;
 
+import dev.ratelimit.CallOutcome;
 import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitListener;
+import dev.ratelimit.Refusal;
 import dev.ratelimit.internal.admission.Admission;
 import dev.ratelimit.internal.admission.ConnectionPool;
 import dev.ratelimit.internal.admission.Request;
@@ -20,8 +22,10 @@ import dev.ratelimit.provider.ProviderType;
 import java.net.URI;
 import java.nio.ByteBuffer;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.DoubleSupplier;
 import java.util.function.Supplier;
@@ -48,6 +52,7 @@ public final class Engine {
     private final AtomicLong calls = new AtomicLong();
     private final UncoveredHosts uncovered = new UncoveredHosts();
     private final Watches watches = new Watches();
+    private final Map<String, WorkItem> items = new ConcurrentHashMap<>();
     final Supplier<List<RateLimitListener>> listeners;
 
     public Engine(
@@ -89,6 +94,20 @@ public final class Engine {
         return watches;
     }
 
+    /** This thread's context, for work that goes on elsewhere. */
+    public CallerContext callerContext() {
+        return new CallerContext(guard);
+    }
+
+    /** The running items of all batches, by the id that their calls carry. */
+    public Map<String, WorkItem> items() {
+        return items;
+    }
+
+    public Admission admission() {
+        return admission;
+    }
+
     public Ticker ticker() {
         return ticker;
     }
@@ -100,8 +119,11 @@ public final class Engine {
     /** On the caller's thread. A request that names a watch may be on any, and has its caller's context there. */
     public ControlHeaders options(HeaderView headers, CallContext around) {
         String watch = headers.first(Watches.ID);
-        CallContext watched = watch == null ? null : watches.context(watch);
-        return ControlHeaders.of(headers, watched != null ? watched : resolvers.apply(around));
+        Watches.Watch watched = watch == null ? null : watches.find(watch);
+        ControlHeaders options =
+                ControlHeaders.of(headers, watched != null ? watched.context() : resolvers.apply(around));
+        options.parent = watched == null ? null : watched.parent();
+        return options;
     }
 
     public Resolvers resolvers() {
@@ -239,7 +261,8 @@ public final class Engine {
                 bytes,
                 deadline(options),
                 pool,
-                nested ? Request.Exemption.SLOTS : awaited ? Request.Exemption.CAUTION : Request.Exemption.NONE);
+                nested ? Request.Exemption.SLOTS : awaited ? Request.Exemption.CAUTION : Request.Exemption.NONE,
+                waitsOut(options, own));
     }
 
     private Moment deadline(ControlHeaders options) {
@@ -250,6 +273,15 @@ public final class Engine {
                                 : options.priority == Priority.INTERACTIVE
                                         ? settings.interactiveDeadline()
                                         : settings.deadline());
+    }
+
+    /** A background call waits for a spent quota, and a batch's for credit too, unless a rule gives it somewhere else to go. */
+    private static Set<Refusal.Reason> waitsOut(ControlHeaders options, Destination own) {
+        return options.priority != Priority.BACKGROUND || own.fallsBackOn(CallOutcome.FallbackCause.QUOTA)
+                ? Set.of()
+                : options.item == null
+                        ? Set.of(Refusal.Reason.QUOTA)
+                        : Set.of(Refusal.Reason.QUOTA, Refusal.Reason.BILLING);
     }
 
     /** What a call has to wait for before its tenant's caps are known; null if they are. */

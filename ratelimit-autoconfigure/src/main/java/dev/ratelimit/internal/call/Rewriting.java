@@ -107,10 +107,8 @@ final class Rewriting {
             return "Authorization";
         }
         // Azure's header is its own, but the others belong to a wire format.
-        boolean alike = to.pooled
-                || (type.name().equals(ProviderTypes.AUTO.name())
-                        && (!own.endpoint.settings.type().name().equals("azure-openai")
-                                || path.contains("/deployments/")));
+        boolean alike = type.name().equals(ProviderTypes.AUTO.name())
+                && (!own.endpoint.settings.type().name().equals("azure-openai") || path.contains("/deployments/"));
         return alike && callers != null ? callers : type.credentialHeader();
     }
 }

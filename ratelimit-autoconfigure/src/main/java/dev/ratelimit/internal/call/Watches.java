@@ -15,17 +15,17 @@ public final class Watches {
     /** The request header, or the key in a Reactor context, that carries the id. */
     public static final String ID = CallOptions.PREFIX + "Watch";
 
-    private record Watch(CallContext context, Runnable stop) {}
+    record Watch(CallContext context, @Nullable Object parent, Runnable stop) {}
 
     private final Map<String, Watch> open = new ConcurrentHashMap<>();
     private final AtomicLong ids = new AtomicLong();
 
     Watches() {}
 
-    /** The context is for the request, which the library may send from a thread of its own. */
-    public String open(CallContext context) {
+    /** The context and the parent observation are for the request, which the library may send from a thread of its own. */
+    public String open(CallContext context, @Nullable Object parent) {
         String id = Long.toString(ids.incrementAndGet());
-        open.put(id, new Watch(context, () -> {}));
+        open.put(id, new Watch(context, parent, () -> {}));
         return id;
     }
 
@@ -38,14 +38,13 @@ public final class Watches {
     }
 
     @Nullable
-    CallContext context(String id) {
-        Watch watch = open.get(id);
-        return watch == null ? null : watch.context;
+    Watch find(String id) {
+        return open.get(id);
     }
 
     /** Says how to stop the watch's request; runs that at once if the watch has ended. */
     public void bind(String id, Runnable stop) {
-        if (open.computeIfPresent(id, (key, watch) -> new Watch(watch.context, stop)) == null) {
+        if (open.computeIfPresent(id, (key, watch) -> new Watch(watch.context, watch.parent, stop)) == null) {
             stop.run();
         }
     }

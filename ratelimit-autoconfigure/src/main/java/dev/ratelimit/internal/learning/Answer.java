@@ -52,7 +52,7 @@ public record Answer(
     }
 
     /** Until the provider takes calls again, as far as it says; 0 if it does not. */
-    double holdSeconds() {
+    public double holdSeconds() {
         // A short hint on a spent quota is not when it comes back.
         return !isSpent()
                 ? hintSeconds()

@@ -27,7 +27,8 @@ public enum Next {
         if (last.kind().isOutage()
                 || last.kind().isRate()
                 || last.kind() == Diagnosis.Kind.CONCURRENCY
-                || last.refillsSoon()) {
+                || last.refillsSoon()
+                || last.waitsForReturn()) {
             return AGAIN;
         }
 

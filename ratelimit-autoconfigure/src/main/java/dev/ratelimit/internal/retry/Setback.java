@@ -7,10 +7,19 @@ import dev.ratelimit.Scope;
  * A failed attempt, with all that bears on whether its call is sent again.
  *
  * @param refillsSoon whether a spent long quota has room again within a minute
+ * @param waitsForReturn whether the call waits until a spent quota or credit is back
+ * @param backInSeconds when that is; 0 if it is not known
  * @param broke whether the connection broke. After a timeout, the provider may still be at work on the request
  */
 public record Setback(
-        Diagnosis answer, Delivery delivery, boolean refillsSoon, boolean broke, Client client, Place place) {
+        Diagnosis answer,
+        Delivery delivery,
+        boolean refillsSoon,
+        boolean waitsForReturn,
+        double backInSeconds,
+        boolean broke,
+        Client client,
+        Place place) {
 
     /**
      * What the client can do about it.

@@ -9,7 +9,7 @@ import reactor.core.publisher.Mono;
 import reactor.core.scheduler.Schedulers;
 
 /**
- * Gives a reactive chain the tenant of the thread that subscribes to it. Its later steps run on other threads, where
+ * Gives a reactive chain the tenant of the thread that subscribes to it, or its batch. Its later steps run on other threads, where
  * neither {@code apply} nor a resolver knows it any more. A chain that is subscribed with no tenant stays as it is.
  */
 public final class TenantHook implements AutoCloseable {
@@ -23,10 +23,10 @@ public final class TenantHook implements AutoCloseable {
 
     private Publisher<Object> withTenant(Publisher<Object> chain) {
         // An event loop serves many callers, so what a resolver finds there is nobody's in particular.
-        CallOptions options = CallOptions.current().onlyTenant();
+        CallOptions options = CallOptions.current().inherited();
         CallOptions tenant = !options.headers().isEmpty() || Schedulers.isInNonBlockingThread()
                 ? options
-                : resolvers.options().onlyTenant();
+                : resolvers.options().inherited();
         if (tenant.headers().isEmpty()) {
             return chain;
         }

@@ -1,10 +1,14 @@
 package dev.ratelimit.internal.springai;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.internal.call.CallContext;
 import dev.ratelimit.internal.spring.ReactorContexts;
 import dev.ratelimit.internal.spring.ReactorContexts.Place;
 import dev.ratelimit.springai.RateLimitAdvisor;
+import io.micrometer.observation.Observation;
+import io.micrometer.observation.contextpropagation.ObservationThreadLocalAccessor;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import org.springframework.ai.chat.client.ChatClientRequest;
@@ -17,6 +21,7 @@ import org.springframework.ai.chat.client.advisor.api.StreamAdvisor;
 import org.springframework.ai.chat.client.advisor.api.StreamAdvisorChain;
 import org.springframework.core.Ordered;
 import reactor.core.publisher.Flux;
+import reactor.util.context.ContextView;
 
 /** Runs the rest of an advisor chain in a caller's context. The first of our advisors in a chain acts for all of them. */
 public final class AdvisorChains {
@@ -53,7 +58,7 @@ public final class AdvisorChains {
         return Flux.deferContextual(reactor -> {
             CallContext context =
                     withOptions(resolvers.apply(ReactorContexts.read(reactor)), chain.getStreamAdvisors());
-            if (context.equals(CallContext.NONE)) {
+            if (context.equals(CallContext.NONE) && observation(reactor).isNoop()) {
                 return chain.nextStream(request);
             }
             StreamAdvisorChain next = chain.copy(first) instanceof BaseAdvisorChain rest
@@ -66,6 +71,21 @@ public final class AdvisorChains {
 
     private static boolean isTakenCareOf(List<? extends Advisor> advisors) {
         return advisors.stream().anyMatch(AtTheModel.class::isInstance);
+    }
+
+    private static Observation observation(ContextView reactor) {
+        return requireNonNull(reactor.getOrDefault(ObservationThreadLocalAccessor.KEY, Observation.NOOP));
+    }
+
+    /** The model's SDK sees no Reactor context, so the observation is on the thread while the request is made. */
+    private static <T> Flux<T> observed(Flux<T> stream, Observation observation) {
+        return observation.isNoop()
+                ? stream
+                : Flux.from(subscriber -> {
+                    try (Observation.Scope _ = observation.openScope()) {
+                        stream.subscribe(subscriber);
+                    }
+                });
     }
 
     /** A chain has a request's own advisors before its client's defaults. */
@@ -92,7 +112,7 @@ public final class AdvisorChains {
         @Override
         public Flux<ChatClientResponse> adviseStream(ChatClientRequest request, StreamAdvisorChain chain) {
             return Flux.deferContextual(reactor -> ReactorContexts.between(
-                    chain.nextStream(request),
+                    observed(chain.nextStream(request), observation(reactor)),
                     new Place(
                             context.with(ReactorContexts.read(reactor).options().over(context.options())), false),
                     new Place(context.shared(), true)));

@@ -12,6 +12,7 @@ import dev.ratelimit.internal.call.CallContext;
 import dev.ratelimit.internal.call.Engine;
 import dev.ratelimit.internal.call.Watches;
 import dev.ratelimit.internal.spring.ReactorContexts;
+import io.micrometer.observation.contextpropagation.ObservationThreadLocalAccessor;
 import java.lang.reflect.Proxy;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -90,7 +91,9 @@ public final class StreamHooks implements BeanPostProcessor {
                     ? result
                     : Flux.deferContextual(chain -> {
                         CallContext context = engine.get().resolvers().apply(ReactorContexts.read(chain));
-                        String id = engine.get().watches().open(context);
+                        String id = engine.get()
+                                .watches()
+                                .open(context, chain.getOrDefault(ObservationThreadLocalAccessor.KEY, null));
                         Flux<?> watched = ReactorContexts.between(
                                 stream.contextWrite(written -> written.put(Watches.ID, id)),
                                 new ReactorContexts.Place(blocks ? context.watched(id) : context, false),
@@ -126,7 +129,9 @@ public final class StreamHooks implements BeanPostProcessor {
                         : result;
             }
             Watches watches = engine.get().watches();
-            String id = watches.open(engine.get().resolvers().apply(CallContext.current()));
+            String id = watches.open(
+                    engine.get().resolvers().apply(CallContext.current()),
+                    ObservationThreadLocalAccessor.getInstance().getValue());
             arguments[0] = sdk.withWatch(arguments[0], id);
             try {
                 return sdk.watched(

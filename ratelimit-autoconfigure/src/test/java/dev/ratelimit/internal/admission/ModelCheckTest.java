@@ -23,6 +23,7 @@ import java.time.Instant;
 import java.time.ZoneOffset;
 import java.util.List;
 import java.util.Queue;
+import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jetbrains.kotlinx.lincheck.Actor;
@@ -242,7 +243,8 @@ class ModelCheckTest {
                         0,
                         new Moment(10),
                         null,
-                        Request.Exemption.NONE),
+                        Request.Exemption.NONE,
+                        Set.of()),
                 0,
                 List.of(new Request.Target(
                         SPEC,

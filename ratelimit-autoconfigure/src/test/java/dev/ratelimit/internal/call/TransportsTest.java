@@ -211,7 +211,9 @@ class TransportsTest {
         assertThat(spare.requests()).isEqualTo(client.reroutes() ? 1 : 0);
         assertThat(spare.wireMock().getAllServeEvents()).allSatisfy(event -> {
             assertThat(event.getRequest().getHeaders().toString())
-                    .contains("Bearer spare-key", "application/json")
+                    .contains(
+                            client.name().endsWith("Google") ? "x-goog-api-key: spare-key" : "Bearer spare-key",
+                            "application/json")
                     .doesNotContain("key-a");
             assertThat(event.getRequest().getUrl() + event.getRequest().getBodyAsString())
                     .contains("moved")
