@@ -12,6 +12,11 @@ groups:
         for: 2m
         labels: { severity: page }
         annotations: { summary: "A provider is down or overloaded, and calls are waiting for it" }
+      - alert: LlmCallsFailing
+        expr: max by (job, state) (ratelimit_scopes_state{state=~"failing|hanging"}) > 0
+        for: 3m
+        labels: { severity: page }
+        annotations: { summary: "Calls to a model are {{ $labels.state }}; /actuator/ratelimits names it" }
       - alert: LlmRetryStorm
         expr: >-
           sum by (job, provider) (rate(ratelimit_attempts_total[5m]))

@@ -12,10 +12,6 @@
   <name>ratelimit auto-configuration</name>
   <description>The limiter, its transports, its Spring Boot wiring and the test kit.</description>
 
-  <properties>
-    <abuse.skip>false</abuse.skip>
-  </properties>
-
   <dependencies>
     <dependency>
       <groupId>org.springframework.boot</groupId>
@@ -382,100 +378,93 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
-          <!-- The model checker reads the fields of comparators. -->
-          <argLine>--add-opens java.base/java.util=ALL-UNNAMED --enable-native-access=ALL-UNNAMED</argLine>
+          <!-- Many tests wait for sockets, so two JVMs fit two cores. -->
+          <forkCount>2</forkCount>
+          <argLine>--enable-native-access=ALL-UNNAMED -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
         </configuration>
-        <executions>
-          <execution>
-            <!-- BlockHound and the small heap need a JVM of their own. -->
-            <id>abuse</id>
-            <goals>
-              <goal>test</goal>
-            </goals>
-            <configuration>
-              <test>AbuseRun</test>
-              <skip>${abuse.skip}</skip>
-              <argLine>-Xmx256m -XX:+AllowRedefinitionToAddDeleteMethods -Dio.netty.leakDetection.level=paranoid</argLine>
-            </configuration>
-          </execution>
-          <execution>
-            <!-- Spring AI brings OkHttp 4, and applications may have 5. -->
-            <id>okhttp-5</id>
-            <goals>
-              <goal>test</goal>
-            </goals>
-            <configuration>
-              <test>ClientsOwnWaysTest,SpringAiTest</test>
-              <skip>${abuse.skip}</skip>
-              <reportNameSuffix>okhttp-5</reportNameSuffix>
-              <classpathDependencyExcludes>com.squareup.okhttp3:okhttp,com.squareup.okio:okio-jvm</classpathDependencyExcludes>
-              <additionalClasspathDependencies>
-                <additionalClasspathDependency>
-                  <groupId>com.squareup.okhttp3</groupId>
-                  <artifactId>okhttp-jvm</artifactId>
-                  <version>5.5.1</version>
-                </additionalClasspathDependency>
-              </additionalClasspathDependencies>
-            </configuration>
-          </execution>
-          <execution>
-            <!-- It replaces the JVM's trusted certificates. -->
-            <id>nginx</id>
-            <goals>
-              <goal>test</goal>
-            </goals>
-            <configuration>
-              <test>NginxRun</test>
-              <skip>${abuse.skip}</skip>
-            </configuration>
-          </execution>
-          <execution>
-            <id>small-heap</id>
-            <goals>
-              <goal>test</goal>
-            </goals>
-            <configuration>
-              <test>SmallHeapRun</test>
-              <skip>${abuse.skip}</skip>
-              <argLine>-Xmx256m -XX:+ExitOnOutOfMemoryError</argLine>
-            </configuration>
-          </execution>
-        </executions>
       </plugin>
     </plugins>
   </build>
 
   <profiles>
     <profile>
-      <!-- The model check at its full depth, which is too slow for every build. -->
-      <id>model-check</id>
-      <properties>
-        <test>ModelCheckTest</test>
-        <abuse.skip>true</abuse.skip>
-      </properties>
+      <!-- The runs that are too slow for every build. Each needs a JVM of its own. -->
+      <id>long</id>
       <build>
         <plugins>
           <plugin>
             <artifactId>maven-surefire-plugin</artifactId>
-            <configuration>
-              <systemPropertyVariables>
-                <interleavings>300</interleavings>
-              </systemPropertyVariables>
-            </configuration>
+            <executions>
+              <execution>
+                <id>model-check</id>
+                <goals>
+                  <goal>test</goal>
+                </goals>
+                <configuration>
+                  <test>ModelCheckRun</test>
+                  <forkCount>1</forkCount>
+                  <!-- The model checker reads the fields of comparators. -->
+                  <argLine>--add-opens java.base/java.util=ALL-UNNAMED</argLine>
+                </configuration>
+              </execution>
+              <execution>
+                <!-- BlockHound and the small heap need a JVM of their own. -->
+                <id>abuse</id>
+                <goals>
+                  <goal>test</goal>
+                </goals>
+                <configuration>
+                  <test>AbuseRun</test>
+                  <forkCount>1</forkCount>
+                  <argLine>-Xmx256m -XX:+AllowRedefinitionToAddDeleteMethods -Dio.netty.leakDetection.level=paranoid</argLine>
+                </configuration>
+              </execution>
+              <execution>
+                <!-- Spring AI brings OkHttp 4, and applications may have 5. -->
+                <id>okhttp-5</id>
+                <goals>
+                  <goal>test</goal>
+                </goals>
+                <configuration>
+                  <test>ClientsOwnWaysTest,SpringAiTest</test>
+                  <forkCount>1</forkCount>
+                  <reportNameSuffix>okhttp-5</reportNameSuffix>
+                  <classpathDependencyExcludes>com.squareup.okhttp3:okhttp,com.squareup.okio:okio-jvm</classpathDependencyExcludes>
+                  <additionalClasspathDependencies>
+                    <additionalClasspathDependency>
+                      <groupId>com.squareup.okhttp3</groupId>
+                      <artifactId>okhttp-jvm</artifactId>
+                      <version>5.5.1</version>
+                    </additionalClasspathDependency>
+                  </additionalClasspathDependencies>
+                </configuration>
+              </execution>
+              <execution>
+                <!-- It replaces the JVM's trusted certificates. -->
+                <id>nginx</id>
+                <goals>
+                  <goal>test</goal>
+                </goals>
+                <configuration>
+                  <test>NginxRun</test>
+                  <forkCount>1</forkCount>
+                </configuration>
+              </execution>
+              <execution>
+                <id>small-heap</id>
+                <goals>
+                  <goal>test</goal>
+                </goals>
+                <configuration>
+                  <test>SmallHeapRun</test>
+                  <forkCount>1</forkCount>
+                  <argLine>-Xmx256m -XX:+ExitOnOutOfMemoryError</argLine>
+                </configuration>
+              </execution>
+            </executions>
           </plugin>
         </plugins>
       </build>
-    </profile>
-    <profile>
-      <id>one-test</id>
-      <activation>
-        <property>
-          <name>test</name>
-        </property>
-      </activation>
-      <properties>
-        <abuse.skip>true</abuse.skip>
-      </properties>
     </profile>
     <profile>
       <!-- ./mvnw -q -pl ratelimit-autoconfigure -Dbench=jobs test-compile exec:exec -->

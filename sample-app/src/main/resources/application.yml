@@ -19,10 +19,6 @@ spring:
       api-key: ${sample.api-key}
       chat:
         model: ${sample.model}
-  task:
-    execution:
-      pool:
-        core-size: 64
 
 server:
   address: 127.0.0.1

@@ -75,3 +75,11 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 20m
         exp_samples: []
+  - interval: 1m
+    input_series:
+      - { series: 'ratelimit_scopes_state{state="hanging"}', values: 1+0x30 }
+      - { series: 'ratelimit_scopes_state{state="waiting"}', values: 1+0x30 }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{ labels: '{alertname="LlmCallsFailing"}', value: 1 }]

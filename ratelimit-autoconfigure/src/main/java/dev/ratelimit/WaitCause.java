@@ -17,5 +17,20 @@ public enum WaitCause {
     /** The round trip to a shared store. */
     STORE,
     /** The call's tenant is at one of its caps. */
-    TENANT_LIMIT
+    TENANT_LIMIT;
+
+    /** What is waited for, in words that can follow "Waiting for". */
+    public String words() {
+        return switch (this) {
+            case REQUEST_BUDGET -> "the request limit";
+            case TOKEN_BUDGET -> "the token limit";
+            case CONCURRENCY -> "running calls to end";
+            case SERVER_HINT, LOCAL_BACKOFF -> "another try, after a refusal or an error";
+            case RAMP -> "the pace to be raised";
+            case OPEN_BREAKER -> "the end of an outage";
+            case OPERATOR -> "the end of an operator's pause";
+            case STORE -> "Redis";
+            case TENANT_LIMIT -> "a tenant's cap";
+        };
+    }
 }

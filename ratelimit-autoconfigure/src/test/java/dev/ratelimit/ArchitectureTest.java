@@ -47,7 +47,7 @@ class ArchitectureTest {
             google      | provider call spring okhttp              | org.slf4j com.google okhttp3 org.springframework.beans org.springframework.util
             bedrock     | budget provider call retry spring        | org.slf4j software.amazon reactor org.reactivestreams tools.jackson org.springframework.aop org.springframework.util
             redis       | budget usage admission                   | io.lettuce org.springframework.data.redis org.springframework.core org.springframework.context reactor tools.jackson org.slf4j
-        observation | budget usage provider resilience admission call batch | io.micrometer org.springframework.boot.actuate.endpoint org.springframework.boot.health.contributor org.slf4j org.springframework.util
+        observation | budget usage provider resilience admission call batch | io.micrometer org.springframework.boot.actuate.endpoint org.springframework.boot.health.contributor org.slf4j org.springframework.util org.springframework.aot org.springframework.beans org.springframework.http org.springframework.web reactor
         poll        | provider admission spring                | org.springframework.http org.springframework.web org.springframework.util reactor
         testkit     | ''                                       | com.github.tomakehurst tools.jackson
         """)

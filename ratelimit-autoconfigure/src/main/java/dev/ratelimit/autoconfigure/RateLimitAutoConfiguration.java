@@ -128,11 +128,13 @@ public final class RateLimitAutoConfiguration {
     CallMetrics rateLimitMetrics(
             ObjectProvider<MeterRegistry> meters,
             ObjectProvider<ObservationRegistry> observations,
-            MeteredScopes metered) {
+            MeteredScopes metered,
+            Ticker ticker) {
         return new CallMetrics(
                 meters.getIfUnique(CompositeMeterRegistry::new),
                 observations.getIfUnique(() -> ObservationRegistry.NOOP),
-                metered);
+                metered,
+                ticker);
     }
 
     @Bean

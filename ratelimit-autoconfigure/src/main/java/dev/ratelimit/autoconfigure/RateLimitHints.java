@@ -1,5 +1,6 @@
 package dev.ratelimit.autoconfigure;
 
+import dev.ratelimit.internal.budget.PauseRule;
 import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -90,6 +91,11 @@ final class RateLimitHints implements RuntimeHintsRegistrar {
     public void registerHints(RuntimeHints hints, @Nullable ClassLoader classLoader) {
         BindableRuntimeHintsRegistrar.forTypes(RateLimitProperties.class).registerHints(hints);
         hints.resources().registerPattern("dev/ratelimit/internal/redis/*.lua");
+        hints.reflection()
+                .registerType(
+                        PauseRule.class,
+                        MemberCategory.INVOKE_PUBLIC_METHODS,
+                        MemberCategory.INVOKE_DECLARED_CONSTRUCTORS);
         hints.resources()
                 .registerPattern("dev/ratelimit/internal/observation/p*")
                 .registerPattern("META-INF/resources/webjars/uplot/*/dist/uPlot*.min.*")

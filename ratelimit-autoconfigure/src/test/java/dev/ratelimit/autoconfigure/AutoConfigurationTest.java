@@ -13,10 +13,8 @@ import dev.ratelimit.Reply;
 import dev.ratelimit.Scope;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.internal.admission.Ticker;
-import dev.ratelimit.internal.budget.BudgetStore;
 import dev.ratelimit.internal.call.ControlHeaders;
 import dev.ratelimit.internal.call.Engine;
-import dev.ratelimit.internal.observation.RateLimitsHealth;
 import dev.ratelimit.internal.spring.RefusalAdvice;
 import dev.ratelimit.provider.ProviderType;
 import dev.ratelimit.support.Apps;
@@ -295,7 +293,7 @@ class AutoConfigurationTest {
         Sim sim = new Sim().always(Fault.overloaded());
         sim.batch(40, call -> {});
         sim.time.advance(5);
-        Health health = new RateLimitsHealth(sim.limiter.controls, BudgetStore.MEMORY).health();
+        Health health = sim.limiter.health().health();
         assertThat(health.getStatus().getCode()).isEqualTo("UP");
         assertThat(health.getDetails()).containsEntry("outages", List.of(Sim.BASE));
     }

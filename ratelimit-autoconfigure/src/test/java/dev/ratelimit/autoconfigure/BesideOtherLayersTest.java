@@ -106,7 +106,7 @@ class BesideOtherLayersTest {
                 .hasSize(2)
                 .flatExtracting(event -> event.getRequest().getAllHeaderKeys())
                 .noneMatch(ControlHeaders::isControl);
-        assertThat(controls.scopes(scope -> true, 1).get(0).recentAttempts()).hasSize(2);
+        assertThat(Limiter.scopes(controls).get(0).recentAttempts()).hasSize(2);
     }
 
     @Test

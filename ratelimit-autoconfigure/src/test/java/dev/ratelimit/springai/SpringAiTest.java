@@ -5,6 +5,7 @@ import static org.awaitility.Awaitility.await;
 
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
+import dev.ratelimit.autoconfigure.Limiter;
 import dev.ratelimit.internal.admission.Admission;
 import dev.ratelimit.internal.admission.Controls;
 import dev.ratelimit.support.Apps;
@@ -115,7 +116,8 @@ class SpringAiTest {
     void embeddingsAreCovered() {
         provider.script(Fault.rateLimited(Duration.ofMillis(10)));
         assertThat(context.getBean(OpenAiEmbeddingModel.class).embed("hi")).containsExactly(0.6f, 0.8f);
-        assertThat(controls.scopes(scope -> scope.model().contains("embedding"), 9))
+        assertThat(Limiter.scopes(controls))
+                .filteredOn(scope -> scope.model().contains("embedding"))
                 .singleElement()
                 .satisfies(scope -> assertThat(scope.recentAttempts()).hasSize(2));
     }

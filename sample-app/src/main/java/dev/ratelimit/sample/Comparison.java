@@ -11,8 +11,9 @@ import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.ApplicationArguments;
 import org.springframework.boot.ApplicationRunner;
 import org.springframework.web.reactive.function.client.WebClient;
+import reactor.core.publisher.Flux;
 
-/** Runs the batch without and with the starter, and prints both results. */
+/** Runs the same calls without and with the starter, and prints both results. */
 @org.springframework.stereotype.Component
 final class Comparison implements ApplicationRunner {
 
@@ -23,18 +24,18 @@ final class Comparison implements ApplicationRunner {
     private final List<Result> results = new CopyOnWriteArrayList<>();
     private final int calls;
 
-    private final Batch batch;
+    private final Reviews reviews;
     private final WebClient.Builder withStarter;
     private final ObjectProvider<FakeProvider> embedded;
     private final org.springframework.core.env.Environment environment;
 
     Comparison(
-            Batch batch,
+            Reviews reviews,
             SampleProperties properties,
             WebClient.Builder withStarter,
             ObjectProvider<FakeProvider> embedded,
             org.springframework.core.env.Environment environment) {
-        this.batch = batch;
+        this.reviews = reviews;
         this.calls = properties.calls();
         this.withStarter = withStarter;
         this.embedded = embedded;
@@ -71,14 +72,15 @@ final class Comparison implements ApplicationRunner {
                                 refused.addAndGet(response.statusCode().value() == 429 ? 1 : 0)))
                 .build();
         long start = System.nanoTime();
-        Long lost = batch.run(client, calls)
-                .doOnNext(status -> {
+        Long lost = Flux.range(0, calls)
+                .flatMap(review -> reviews.mood(client, review).hasElement().onErrorReturn(false))
+                .doOnNext(answered -> {
                     if (done.incrementAndGet() % Math.max(1, calls / 5) == 0) {
                         System.out.printf(
                                 "%s: %d of %d calls ended, %d 429s%n", title, done.get(), calls, refused.get());
                     }
                 })
-                .filter(status -> status != 200)
+                .filter(answered -> !answered)
                 .count()
                 .block();
         Result result =

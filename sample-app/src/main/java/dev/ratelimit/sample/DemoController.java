@@ -1,13 +1,19 @@
 package dev.ratelimit.sample;
 
+import dev.ratelimit.Batch;
+import dev.ratelimit.Batches;
 import dev.ratelimit.CallOutcome;
+import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.TimeSource;
 import dev.ratelimit.WaitEstimate;
 import java.net.URI;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 import org.springframework.ai.document.Document;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.MediaType;
@@ -15,6 +21,7 @@ import org.springframework.http.ResponseEntity;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.PathVariable;
 import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.reactive.function.client.WebClient;
 import org.springframework.web.server.ResponseStatusException;
@@ -25,39 +32,43 @@ import reactor.core.publisher.Flux;
 final class DemoController {
 
     private static final String JSON = MediaType.APPLICATION_JSON_VALUE;
+    private static final int MOST_JOBS = 8;
 
     record Status(
             List<Comparison.Result> comparison,
             boolean ready,
             boolean faultsPossible,
             Map<String, Long> faults,
-            List<Jobs.View> jobs) {}
+            boolean busy) {}
 
-    /** One line of a chat turn: a word on its wait, a piece of its answer, or why it failed. */
-    record Line(String kind, String text) {}
+    /** One line of a chat turn: what it waits for and how long, a piece of its answer, or why it failed. */
+    record Line(String kind, String text, @Nullable Long seconds) {}
 
-    private final Batch batch;
+    record Question(String question) {}
+
+    private final Reviews reviews;
+    private final Batches batches;
     private final WebClient client;
     private final Library library;
     private final Comparison comparison;
-    private final Jobs jobs;
+    private final List<Batch<?, ?>> jobs = new ArrayList<>();
     private final Faults faults;
     private final int size;
 
     DemoController(
-            Batch batch,
+            Reviews reviews,
+            Batches batches,
             WebClient.Builder client,
             Library library,
             Comparison comparison,
-            Jobs jobs,
             Faults faults,
             SampleProperties properties) {
-        this.batch = batch;
-        this.client =
-                client.defaultHeader("X-RateLimit-Call-Priority", "background").build();
+        this.reviews = reviews;
+        this.batches = batches;
+        this.client = client.build();
         this.library = library;
         this.comparison = comparison;
-        this.jobs = jobs;
+
         this.faults = faults;
         this.size = properties.chunks();
     }
@@ -72,31 +83,35 @@ final class DemoController {
     @GetMapping("/demo/status")
     Status status() {
         return new Status(
-                comparison.results(), comparison.isOver(), faults.isPossible(), faults.secondsLeft(), jobs.views());
+                comparison.results(), comparison.isOver(), faults.isPossible(), faults.secondsLeft(), running() > 0);
     }
 
     @PostMapping(path = "/demo/batch", consumes = JSON)
     void batch() {
-        Jobs.Job job = start("Batch of prompts");
-        batch.run(client, size).subscribe(status -> job.ended(status == 200));
+        start(() -> batches.start(
+                "reviews",
+                IntStream.range(0, size).boxed().toList(),
+                review -> reviews.mood(client, review).block()));
     }
 
     @PostMapping(path = "/demo/ingest", consumes = JSON)
     void ingest() {
-        Jobs.Job job = start("Ingestion");
-        IntStream.range(0, size)
-                .forEach(number -> library.ingest(
-                                new Document("chunk-" + number, "Page " + number + " of the manual.", Map.of()))
-                        .whenComplete((done, failure) -> job.ended(failure == null)));
+        start(() -> library.ingest(IntStream.range(0, size)
+                .mapToObj(number -> new Document("chunk-" + number, "Page " + number + " of the manual.", Map.of()))
+                .toList()));
     }
 
-    private Jobs.Job start(String name) {
+    private synchronized void start(Supplier<Batch<?, ?>> job) {
         requireReady();
-        Jobs.Job job = jobs.start(name, size);
-        if (job == null) {
+        if (running() >= MOST_JOBS) {
             throw new ResponseStatusException(HttpStatus.CONFLICT, "Too many jobs are running");
         }
-        return job;
+        jobs.add(job.get());
+    }
+
+    private synchronized int running() {
+        jobs.removeIf(job -> job.progress().state() != Batch.State.RUNNING);
+        return jobs.size();
     }
 
     private void requireReady() {
@@ -106,22 +121,25 @@ final class DemoController {
     }
 
     @PostMapping(path = "/demo/chat", consumes = JSON, produces = MediaType.APPLICATION_NDJSON_VALUE)
-    Flux<Line> chat() {
+    Flux<Line> chat(@RequestBody Question asked) {
         requireReady();
-        return Flux.create(lines -> lines.onDispose(library.ask(
-                        "What does the manual say?", wait -> lines.next(new Line("wait", words(wait.expected()))))
+        return Flux.create(lines -> lines.onDispose(library.ask(asked.question(), wait -> lines.next(line(wait)))
                 .contextWrite(lines.contextView())
                 .subscribe(
-                        text -> lines.next(new Line("text", text)),
-                        failure ->
-                                lines.next(new Line("failure", words(failure))).complete(),
+                        text -> lines.next(new Line("text", text, null)),
+                        failure -> lines.next(new Line("failure", words(failure), null))
+                                .complete(),
                         lines::complete)));
     }
 
-    private static String words(WaitEstimate wait) {
-        return wait.source() == TimeSource.PROVIDER
-                ? "Waiting, about " + (wait.duration().toSeconds() + 1) + " s."
-                : "Waiting for the provider.";
+    private static Line line(RateLimitListener.Wait wait) {
+        WaitEstimate expected = wait.expected();
+        return new Line(
+                "wait",
+                wait.cause().words(),
+                expected.source() == TimeSource.UNKNOWN
+                        ? null
+                        : expected.duration().toSeconds() + 1);
     }
 
     private static String words(Throwable failure) {

@@ -7,11 +7,9 @@ import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.context.annotation.Bean;
-import org.springframework.scheduling.annotation.EnableAsync;
 
 /** Runs the comparison, then keeps serving the live page and Actuator. */
 @SpringBootApplication
-@EnableAsync
 @EnableConfigurationProperties(SampleProperties.class)
 public class SampleApplication {
 

@@ -1,21 +1,25 @@
 package dev.ratelimit.sample;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.FakeProvider;
+import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.openqa.selenium.By;
 import org.openqa.selenium.Keys;
 import org.openqa.selenium.WebElement;
+import org.openqa.selenium.interactions.Actions;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.context.ConfigurableApplicationContext;
@@ -98,7 +102,7 @@ class LivePageTest {
                 browser.driver.executeCdpCommand(
                         "Emulation.setDeviceMetricsOverride",
                         Map.of("width", 360, "height", 1500, "deviceScaleFactor", 1, "mobile", true));
-                browser.shows("summary", "No call has been made yet");
+                browser.shows("summary", "No call has been made lately");
                 call(context, provider, "calm").join();
                 call(context, provider, MARKUP).join();
                 browser.shows("scopes", "calm", "left of 600 requests");
@@ -108,7 +112,10 @@ class LivePageTest {
                 CompletableFuture<String> held = call(context, provider, "calm");
                 browser.shows("scopes", "1 call waits");
                 browser.shows("tenants", MARKUP);
-                assertThat(browser.element("scopes").getText()).startsWith("heldcalm");
+                browser.element("tenant").sendKeys("nobody", Keys.ENTER);
+                browser.shows("found", "nobody", "no cap");
+                pause.sendKeys(Keys.SHIFT);
+                assertThat(browser.element("scopes").getText()).contains("pausedcalm");
                 assertThat(browser.driver.findElements(By.tagName("img"))).isEmpty();
                 assertThat(browser.driver.findElements(By.tagName("canvas"))).hasSize(6);
                 assertThat(browser.driver.executeScript("return document.documentElement.scrollWidth"))
@@ -130,11 +137,56 @@ class LivePageTest {
                         "--ratelimit.providers.p.base-url=" + provider.baseUrl(),
                         "--ratelimit.mode=observe");
                 call(context, provider, "watched").join();
-                browser.shows("observed", "p observe 1 0 0 0");
+                browser.shows("observed", "observe");
                 assertThat(browser.element("stale").isDisplayed()).isFalse();
             } finally {
                 context.close();
             }
+        }
+    }
+
+    @Test
+    void aFailingModelIsNamedWhateverTheFilterAndNothingMovesUnderThePointer() throws IOException {
+        try (FakeProvider provider = FakeProvider.start(Dialect.OPENAI, Quota.perMinute(600, 0));
+                ConfigurableApplicationContext context =
+                        start("--server.port=0", "--ratelimit.providers.p.base-url=" + provider.baseUrl());
+                Browser browser = new Browser(url(context))) {
+            Stream.of("broken", "Calm")
+                    .forEach(model -> call(context, provider, model).join());
+            browser.shows("scopes", "broken", "Calm");
+            WebElement last = browser.driver.findElement(By.xpath("(//article)[last()]//button[1]"));
+            new Actions(browser.driver).moveToElement(last).perform();
+            Supplier<Object> place = () ->
+                    browser.driver.executeScript("return Math.round(arguments[0].getBoundingClientRect().top)", last);
+            Object before = place.get();
+
+            provider.failAlways(Fault.of(404, "{}"));
+            Stream.of("broken", "broken", "broken", "another")
+                    .forEach(model -> assertThat(call(context, provider, model)).failsWithin(Duration.ofSeconds(45)));
+            browser.shows("summary", "Failing: another at p, broken at p. 4 calls were lost in the last minute.");
+            assertThat(place.get()).isEqualTo(before);
+            browser.shows("incidents", "status 404", "goes on");
+            browser.shows("capacity", "against a limit of 600");
+            browser.photograph("incident");
+
+            browser.element("find").sendKeys("cALM");
+            await().until(() ->
+                    browser.driver.findElements(By.tagName("article")).size() == 1);
+            browser.shows("summary", "Failing: another at p, broken at p.");
+            new Actions(browser.driver)
+                    .moveToElement(
+                            browser.driver.findElement(By.className("u-over")),
+                            browser.driver
+                                                    .findElement(By.className("u-over"))
+                                                    .getSize()
+                                                    .getWidth()
+                                            / 2
+                                    - 2,
+                            0)
+                    .perform();
+            await().untilAsserted(() -> assertThat(
+                            browser.driver.findElement(By.className("u-legend")).getText())
+                    .containsPattern("sent\\W*\\d"));
         }
     }
 }

@@ -20,6 +20,7 @@ import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import org.openqa.selenium.By;
 import org.springframework.beans.factory.annotation.Autowired;
 import org.springframework.boot.test.context.SpringBootTest;
 import org.springframework.boot.test.system.CapturedOutput;
@@ -29,7 +30,12 @@ import org.springframework.web.reactive.function.client.WebClient;
 
 @SpringBootTest(
         webEnvironment = SpringBootTest.WebEnvironment.RANDOM_PORT,
-        properties = {"sample.calls=120", "sample.chunks=300", "management.prometheus.metrics.export.enabled=true"})
+        properties = {
+            "spring.main.web-application-type=reactive",
+            "sample.calls=120",
+            "sample.chunks=300",
+            "management.prometheus.metrics.export.enabled=true"
+        })
 @ExtendWith(OutputCaptureExtension.class)
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class SampleApplicationTest {
@@ -38,7 +44,7 @@ class SampleApplicationTest {
     int port;
 
     @Autowired
-    Batch batch;
+    Reviews reviews;
 
     @Autowired
     WebClient.Builder client;
@@ -49,7 +55,7 @@ class SampleApplicationTest {
     /** What the start-up taught is forgotten after the first test. */
     private void callOnce() {
         provider.script(Fault.rateLimited(Duration.ofMillis(5)));
-        batch.run(client.build(), 2).blockLast();
+        reviews.mood(client.build(), 1).block();
     }
 
     private String get(String path) {
@@ -111,15 +117,29 @@ class SampleApplicationTest {
         try (Browser browser = new Browser("http://127.0.0.1:" + port + "/")) {
             browser.shows("comparison", "120 calls with the starter 0");
             browser.element("ingest").click();
-            browser.shows("scopes", "as fast as the request limit allows", "calls wait", "of 1,200 requests");
+            browser.shows("scopes", "Calls wait for the request limit", "calls wait", "of 1,200 requests");
             browser.element("chat").click();
-            browser.shows("turn", "Hello there");
-            browser.shows("jobs", "Ingestion ended 300 of 300 0");
-            browser.element("overload").click();
+            browser.shows("questions", "about setup?", "Hello there");
+            browser.shows("batches", "ingestion", "of 300");
+            browser.photograph("sample");
+            browser.shows("batches", "ingestion ended 300 of 300 0");
+
+            browser.driver
+                    .findElement(By.xpath("//article[contains(., 'demo-model')]//button[1]"))
+                    .click();
+            browser.shows("summary", "Paused: demo-model");
+            browser.element("chat").click();
+            browser.shows("questions", "reset the device? Waiting for the end of an operator's pause, about");
+            browser.driver
+                    .findElement(By.xpath("//article[contains(., 'demo-model')]//button[2]"))
+                    .click();
+            browser.shows("questions", "reset the device? “Hello there”");
+
             browser.element("billing").click();
-            browser.shows("controls", "Overload: ", "No credit: ");
-            browser.element("chat").click();
-            browser.shows("turn", "Waiting");
+            browser.shows("faults", "The account has no credit for", "No job is running");
+            browser.element("batch").click();
+            browser.shows("batches", "credit on the account");
+            browser.shows("incidents", "demo-model");
         }
     }
 }

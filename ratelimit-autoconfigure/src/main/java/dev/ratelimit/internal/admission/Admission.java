@@ -63,6 +63,7 @@ public final class Admission {
                 new ByName(),
                 (subject, open) ->
                         core.change(now -> core.scheduler().incidents().breaker(subject, open, now)));
+        store.onPauses(controls()::apply);
     }
 
     /** The listener hears of the decision on any thread, which may be this one before the ticket is returned. It must not block. */

@@ -1,14 +1,15 @@
 package dev.ratelimit.internal.admission;
 
+import dev.ratelimit.Allowance;
 import dev.ratelimit.Priority;
 import dev.ratelimit.Scope;
 import dev.ratelimit.internal.budget.Budget;
 import dev.ratelimit.internal.budget.BudgetStore;
 import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.budget.PauseRule;
 import dev.ratelimit.internal.resilience.Registries;
 import io.github.resilience4j.circuitbreaker.CircuitBreaker;
 import java.time.Duration;
-import java.util.Comparator;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Map;
@@ -33,25 +34,9 @@ public final class Controls {
         this.observer = observer;
     }
 
-    /** Those that are stopped first, then those with most waiting calls, and then those that were used last. */
-    public List<ScopeView> scopes(Predicate<Scope> filter, int most) {
-        record Ranked(ScopeState scope, boolean stopped, int waiting, Moment progress) {}
-        return states(filter)
-                .map(scope -> core.read(now -> new Ranked(
-                        scope,
-                        scope.isInOutage() || scope.budget().isStopped(now) || scope.blockedBy(now) != null,
-                        scope.asleep()
-                                + scope.allLines()
-                                        .mapToInt(line -> line.calls().size())
-                                        .sum(),
-                        scope.progress().at())))
-                .sorted(Comparator.comparing(Ranked::stopped)
-                        .thenComparingInt(Ranked::waiting)
-                        .thenComparing(Ranked::progress)
-                        .reversed())
-                .limit(most)
-                .map(ranked -> view(ranked.scope))
-                .toList();
+    /** Of every scope. */
+    public Stream<Condition> conditions() {
+        return states(scope -> true).map(scope -> core.read(now -> Condition.of(scope, now)));
     }
 
     /** The limits of the model itself; none if the scope has gone. */
@@ -113,20 +98,35 @@ public final class Controls {
         return state == null ? null : view(state);
     }
 
-    /** A tenant with calls that wait, and how many of those its own caps hold. */
-    public record TenantView(String tenant, int waiting, int heldByCap) {}
+    /**
+     * A tenant as an operator sees it.
+     *
+     * @param heldByCap those of its waiting calls that its own caps hold
+     */
+    public record TenantView(String tenant, int waiting, int heldByCap, List<Allowance> allowances) {}
 
-    /** Those with most waiting calls. {@code label} stands in for a name, which is not to be shown. */
+    /** Those with most waiting calls, and then those that were refused last. {@code label} stands in for a name, which is not to be shown. */
     public List<TenantView> tenants(int most, UnaryOperator<String> label) {
-
-        return core.read(now -> core.scheduler().backlog().tenants()).entrySet().stream()
+        Stream<String> waiting = core.read(now -> core.scheduler().backlog().tenants()).entrySet().stream()
                 .sorted(Map.Entry.<String, Integer>comparingByValue().reversed())
+                .map(Map.Entry::getKey);
+        return Stream.concat(waiting, core.read(core.tenants()::refusedLately).stream())
+                .distinct()
                 .limit(most)
-                .map(tenant -> new TenantView(
-                        label.apply(tenant.getKey()),
-                        tenant.getValue(),
-                        core.read(now -> core.scheduler().backlog().heldByCap(tenant.getKey()))))
+                .map(tenant -> tenant(tenant, label))
                 .toList();
+    }
+
+    public TenantView tenant(String tenant, UnaryOperator<String> label) {
+        String shown = label.apply(tenant);
+        return core.read(now -> {
+            TenantAccount account = core.tenants().find(tenant);
+            return new TenantView(
+                    shown,
+                    core.scheduler().backlog().waiting(tenant),
+                    core.scheduler().backlog().heldByCap(tenant),
+                    account == null ? List.of() : account.allowances(now));
+        });
     }
 
     /** By provider, for those that have been observed. */
@@ -178,6 +178,30 @@ public final class Controls {
 
     public int resume(Predicate<Scope> filter) {
         return change(filter, Controls::lift);
+    }
+
+    /** Pauses or resumes the scopes that match, and those that will. Returns how many there are now. */
+    public int apply(PauseRule rule) {
+        if (!core.read(now -> core.scopes().add(rule))) {
+            return 0;
+        }
+        Predicate<Scope> reached =
+                rule.and(scope -> !core.read(now -> core.scopes().isOverruled(rule, scope)));
+        return rule.until() == rule.at()
+                ? resume(reached)
+                : pause(
+                        reached,
+                        Duration.ofMillis(rule.until() - core.ticker().clock().millis()));
+    }
+
+    /** The pauses and resumes so far, the oldest first. */
+    public List<PauseRule> pauses() {
+        return core.read(now -> core.scopes().pauses());
+    }
+
+    /** Lets go the calls that wait, as fast as their clients' pools allow; or ends that. */
+    public int release(Predicate<Scope> filter, boolean released) {
+        return change(filter, (scope, now) -> scope.released(released));
     }
 
     public int reset(Predicate<Scope> filter) {

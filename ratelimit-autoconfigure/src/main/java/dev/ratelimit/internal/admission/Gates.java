@@ -66,6 +66,12 @@ final class Gates {
                 .lookingAgainAt(now.plus(Wait.LOOK_AGAIN_SECONDS));
     }
 
+    /** The wait for the client's connections alone. */
+    @Nullable
+    Wait connections(Applicant call, @Nullable Tier pool, Moment now) {
+        return pool == null ? null : new SlotGate().readyAt(call, pool, now);
+    }
+
     private @Nullable Wait at(Tier tier, Applicant call, Moment now) {
         Wait longest = null;
         for (Gate gate : all) {

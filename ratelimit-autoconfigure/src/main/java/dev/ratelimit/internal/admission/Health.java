@@ -104,6 +104,11 @@ final class Health {
         return triedAt;
     }
 
+    /** When a request last left or ended. */
+    Moment activeAt() {
+        return silenceAt;
+    }
+
     /** The calls that have gone elsewhere since one came here. */
     int passes() {
         return passes;

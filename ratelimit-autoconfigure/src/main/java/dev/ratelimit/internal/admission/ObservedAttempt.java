@@ -26,8 +26,10 @@ final class ObservedAttempt implements Permit {
         this.core = core;
         this.claim = claim;
         this.report = claim == null ? null : new AttemptReport(core, observer, claim);
-        this.foreseen = claim != null && expectsRefusal(claim.scope().budget(), claim.cost(), now);
+        String limit = claim == null ? null : refusingLimit(claim.scope().budget(), claim.cost(), now);
+        this.foreseen = limit != null;
         if (claim != null) {
+            claim.scope().wouldWaitFor(limit);
             // Only what the provider would take is booked, or a long overload would leave a debt for the day that it is
             // enforced.
             Cost taken = foreseen ? Cost.NONE : claim.cost();
@@ -38,16 +40,24 @@ final class ObservedAttempt implements Permit {
         }
     }
 
-    private static boolean expectsRefusal(Budget budget, Cost cost, Moment now) {
-
-        return budget.hold(now) != null
-                || budget.running() >= budget.learnedSlots().cap()
-                || budget.limits().stream()
-                        .anyMatch(known -> known.isProviders()
-                                && known.limit()
-                                        .reaches(Math.min(known.limit().capacity(), cost.in(known.unit())), now)
-                                        .isAfter(now)
-                                && cost.in(known.unit()) > 0);
+    /** In words, what is expected to refuse a call; null if nothing is. */
+    private static @Nullable String refusingLimit(Budget budget, Cost cost, Moment now) {
+        if (budget.hold(now) != null) {
+            return "the provider to take calls again";
+        }
+        if (budget.running() >= budget.learnedSlots().cap()) {
+            return "the limit of " + budget.learnedSlots().cap() + " calls at once";
+        }
+        return budget.limits().stream()
+                .filter(known -> known.isProviders()
+                        && cost.in(known.unit()) > 0
+                        && known.limit()
+                                .reaches(Math.min(known.limit().capacity(), cost.in(known.unit())), now)
+                                .isAfter(now))
+                .map(known -> "the limit of " + Math.round(known.perWindow()) + " " + KnownLimit.label(known.unit())
+                        + " in " + Math.round(known.windowSeconds()) + " s")
+                .findFirst()
+                .orElse(null);
     }
 
     @Override

@@ -55,7 +55,8 @@ final class RunningAttempt implements Permit {
                 claim.scope().spec().baseUrl(),
                 claim.steps(),
                 claim.cost(),
-                claim.place().target().onOutage() == Request.OnOutage.GO);
+                claim.place().target().onOutage() == Request.OnOutage.GO
+                        || claim.scope().isReleased());
         RunningAttempt attempt = new RunningAttempt(core, registries, observer, usage, claim, permits);
         if (permits.denied()) {
             attempt.putBack(permits.cause(), permits.seconds());

@@ -242,6 +242,9 @@ final class Scheduler {
     }
 
     private @Nullable Wait wait(Applicant call, Waiter.Place place, QueueOrder.Turn turn, Moment now) {
+        if (call.scope().isReleased()) {
+            return gates.connections(call, scopes.pool(place.queue()), now);
+        }
         Wait denied = place.denied();
         Wait wait = denied != null && denied.nextLook().isAfter(now) ? denied : capWait(place, call.scope(), turn, now);
         wait = wait != null ? wait : choice.readyAt(place, now);
@@ -298,9 +301,10 @@ final class Scheduler {
             sendOrRefuse(place.waiter(), Refusal.of(Refusal.Reason.SHUTDOWN), now);
             return true;
         }
-        Refusal refusal = keepsItsPlace(place, now)
-                ? null
-                : forecast.refusal(scopes.get(place.queue().scope()), place, ahead, closesAt, now);
+        Refusal refusal =
+                keepsItsPlace(place, now) || scopes.get(place.queue().scope()).isReleased()
+                        ? null
+                        : forecast.refusal(scopes.get(place.queue().scope()), place, ahead, closesAt, now);
         if (refusal != null) {
             refuse(place.waiter(), place.target(), refusal, now);
         }
@@ -397,6 +401,9 @@ final class Scheduler {
     }
 
     private void refuse(Waiter waiter, Request.Target target, Refusal refusal, Moment now) {
+        if (refusal.reason() == Refusal.Reason.TENANT_LIMIT) {
+            tenants.refused(waiter.terms().tenant(), now);
+        }
         incidents.refused(target.spec().scope(), waiter.terms().capped(), refusal, now);
         decide(waiter, waits -> new Decision.Refused(target.spec(), waits, refusal), now);
     }

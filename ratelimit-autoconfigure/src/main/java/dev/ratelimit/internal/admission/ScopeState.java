@@ -56,6 +56,8 @@ final class ScopeState {
     private int asleep;
     private int claimedProbes;
     private boolean fitting;
+    private volatile boolean released;
+    private @Nullable String wouldWaitFor;
 
     /** {@code shared} are the budgets on the path that a store keeps: all but the host's. */
     ScopeState(
@@ -181,6 +183,24 @@ final class ScopeState {
 
     void inOutage(boolean value) {
         inOutage = value;
+    }
+
+    /** Whether an operator has gone back to observing it, so that the calls which still wait are let go. */
+    boolean isReleased() {
+        return released;
+    }
+
+    void released(boolean value) {
+        released = value;
+    }
+
+    @Nullable
+    String wouldWaitFor() {
+        return wouldWaitFor;
+    }
+
+    void wouldWaitFor(@Nullable String limit) {
+        wouldWaitFor = limit;
     }
 
     void asked(Cost cost) {

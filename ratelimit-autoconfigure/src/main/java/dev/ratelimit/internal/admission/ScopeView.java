@@ -32,6 +32,7 @@ import org.jspecify.annotations.Nullable;
  * @param failure the latest of several failures in a row, for which a pool or a fallback passes it over
  * @param silentSeconds for how long it has had requests and answered none
  * @param usualSeconds to the first byte of a success
+ * @param wouldWaitFor in observe mode, the limit that its latest call would have waited for
  *
  */
 public record ScopeView(
@@ -51,7 +52,8 @@ public record ScopeView(
         @Nullable Instant lastProgress,
         @Nullable Diagnosis failure,
         double silentSeconds,
-        @Nullable Double usualSeconds) {
+        @Nullable Double usualSeconds,
+        @Nullable String wouldWaitFor) {
 
     /** Where a limit came from. The ramp is our own, and is shown among them. */
     public enum Source {
@@ -74,6 +76,7 @@ public record ScopeView(
     /**
      * A limit of the scope itself, or of the account or provider around it.
      *
+     * @param othersShare the part of it that someone else uses, where headers show that
      * @param nextTest from when a call that it holds back goes all the same, to see whether it still holds
      */
     public record LimitView(
@@ -85,6 +88,7 @@ public record ScopeView(
             double limit,
             double windowSeconds,
             double remaining,
+            @Nullable Double othersShare,
             String evidence,
             @Nullable Instant nextTest) {}
 
@@ -196,7 +200,8 @@ public record ScopeView(
                 scope.health().silence(now),
                 Double.isNaN(scope.health().usualSeconds())
                         ? null
-                        : scope.health().usualSeconds());
+                        : scope.health().usualSeconds(),
+                scope.wouldWaitFor());
     }
 
     /** In words, what its calls wait for. */
@@ -211,24 +216,10 @@ public record ScopeView(
         }
         return blocked
                 ? "a spent quota to come back"
-                : words(
-                        breaker.equals("OPEN") || breaker.equals("HALF_OPEN")
+                : (breaker.equals("OPEN") || breaker.equals("HALF_OPEN")
                                 ? WaitCause.OPEN_BREAKER
-                                : requireNonNullElse(queue.cause(), WaitCause.LOCAL_BACKOFF));
-    }
-
-    private static String words(WaitCause cause) {
-        return switch (cause) {
-            case REQUEST_BUDGET -> "the request limit";
-            case TOKEN_BUDGET -> "the token limit";
-            case CONCURRENCY -> "running calls to end";
-            case SERVER_HINT, LOCAL_BACKOFF -> "the time of another try";
-            case RAMP -> "the pace to be raised";
-            case OPEN_BREAKER -> "the end of an outage";
-            case OPERATOR -> "the end of an operator's pause";
-            case STORE -> "Redis";
-            case TENANT_LIMIT -> "a tenant's cap";
-        };
+                                : requireNonNullElse(queue.cause(), WaitCause.LOCAL_BACKOFF))
+                        .words();
     }
 
     static List<LimitView> limits(ScopeState scope, Budget budget, Forecast forecast, Moment now) {
@@ -244,6 +235,7 @@ public record ScopeView(
                         Math.rint(ramp.perSecond() * 10) / 10,
                         1,
                         Math.floor(ramp.left(now)),
+                        null,
                         "the pace that has been tried so far",
                         null));
         return Stream.concat(pace, budget.limits().stream().map(known -> {
@@ -266,6 +258,7 @@ public record ScopeView(
                             Math.rint(known.perWindow() * 10) / 10,
                             known.windowSeconds(),
                             Math.floor(limit.left(now)),
+                            scope.learner().othersShare(known),
                             evidence,
                             instant(probe, forecast, now));
                 }))

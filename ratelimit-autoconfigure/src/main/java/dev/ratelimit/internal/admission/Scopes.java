@@ -7,11 +7,13 @@ import dev.ratelimit.internal.budget.Budget;
 import dev.ratelimit.internal.budget.BudgetStore;
 import dev.ratelimit.internal.budget.Ceilings;
 import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.budget.PauseRule;
 import dev.ratelimit.internal.learning.Learner;
 import java.time.Clock;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -39,6 +41,9 @@ final class Scopes {
 
     /** Those with no call, the longest idle first. */
     private final SequencedMap<ScopeState, Moment> idleSince = new LinkedHashMap<>();
+
+    /** The latest that matches a scope counts. */
+    private final List<PauseRule> pauses = new ArrayList<>();
 
     private final AdmissionSettings settings;
     private final Clock clock;
@@ -146,6 +151,12 @@ final class Scopes {
                 learner,
                 ledgers.apply(name, shared.stream().map(Budget::name).toList()),
                 now);
+        pauses.stream()
+                .filter(rule -> rule.test(name))
+                .max(Comparator.comparingLong(PauseRule::at))
+                .filter(rule -> rule.until() > clock.millis())
+                .ifPresent(rule -> scope.budget()
+                        .pause(new Budget.Pause(null, now.plus((rule.until() - clock.millis()) / 1000.0), now)));
         byScope.put(name, scope);
         return scope;
     }
@@ -153,6 +164,27 @@ final class Scopes {
     private Tier tier(String name, Ceilings ceilings, Moment now) {
         return tiers.computeIfAbsent(name, key -> new Tier(new Budget(name, ceilings, now)))
                 .use();
+    }
+
+    /** False if the rule is known already. */
+    boolean add(PauseRule rule) {
+        if (pauses.contains(rule)) {
+            return false;
+        }
+        pauses.add(rule);
+        if (pauses.size() > PauseRule.MOST) {
+            pauses.removeFirst();
+        }
+        return true;
+    }
+
+    /** Whether a later rule has replaced this one for a scope. */
+    boolean isOverruled(PauseRule rule, Scope scope) {
+        return pauses.stream().anyMatch(other -> other.at() > rule.at() && other.test(scope));
+    }
+
+    List<PauseRule> pauses() {
+        return List.copyOf(pauses);
     }
 
     /** When the longest idle scope is due to go. */
@@ -177,6 +209,7 @@ final class Scopes {
     void clear() {
         List.copyOf(idleSince.keySet()).forEach(this::close);
         idleSince.clear();
+        pauses.clear();
     }
 
     private void close(ScopeState scope) {

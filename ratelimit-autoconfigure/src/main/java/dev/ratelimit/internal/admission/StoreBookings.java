@@ -46,7 +46,9 @@ final class StoreBookings {
     /** Exactly one of the two runs. {@code denied} hears the cause, and the seconds until it is worth asking again. */
     void book(Runnable granted, BiConsumer<WaitCause, Double> denied) {
         BudgetStore.Ledger ledger = claim.scope().ledger();
-        if (usage != null && booked.get() < claim.accounts().size()) {
+        if (claim.scope().isReleased()) {
+            granted.run();
+        } else if (usage != null && booked.get() < claim.accounts().size()) {
             TenantAccount account = claim.accounts().get(booked.get());
             usage.book(
                     account,

@@ -6,6 +6,8 @@ import dev.ratelimit.internal.usage.UsageStore;
 import java.time.Clock;
 import java.time.ZoneId;
 import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.SequencedMap;
 import org.jspecify.annotations.Nullable;
 
@@ -18,7 +20,13 @@ final class TenantLedger implements TenantAccount.Calendar {
     /** Accounts that are looked at for each new one, to find those that can go. */
     private static final int SWEEP = 4;
 
+    /** Tenants that a cap has refused are shown for this long, and so many of them. */
+    private static final double SHOWN_SECONDS = 900;
+
+    private static final int MOST_SHOWN = 50;
+
     private final SequencedMap<String, TenantAccount> accounts = new LinkedHashMap<>();
+    private final SequencedMap<String, Moment> refusedAt = new LinkedHashMap<>();
     private final AdmissionSettings settings;
     private final Clock clock;
     private final @Nullable UsageStore store;
@@ -60,9 +68,25 @@ final class TenantLedger implements TenantAccount.Calendar {
         return accounts.size() < settings.maxTenants();
     }
 
+    void refused(String tenant, Moment now) {
+        refusedAt.putLast(tenant, now);
+        if (refusedAt.size() > MOST_SHOWN) {
+            refusedAt.pollFirstEntry();
+        }
+    }
+
+    /** The latest first. */
+    List<String> refusedLately(Moment now) {
+        return refusedAt.reversed().entrySet().stream()
+                .filter(last -> now.since(last.getValue()) < SHOWN_SECONDS)
+                .map(Map.Entry::getKey)
+                .toList();
+    }
+
     /** Forgets every tenant that has no call. */
     void clear() {
         accounts.values().removeIf(TenantAccount::isIdle);
+        refusedAt.clear();
     }
 
     @Override

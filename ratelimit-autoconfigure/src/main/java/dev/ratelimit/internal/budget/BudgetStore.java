@@ -4,6 +4,7 @@ import dev.ratelimit.Scope;
 import dev.ratelimit.WaitCause;
 import java.util.List;
 import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Where the budgets of several instances are kept in step. */
@@ -24,6 +25,12 @@ public interface BudgetStore {
     default boolean degraded() {
         return false;
     }
+
+    /** Tells the other instances of a pause, as soon as that can be done. */
+    default void share(PauseRule pause) {}
+
+    /** The listener hears of all instances' pauses, the oldest first, and of each many times. */
+    default void onPauses(Consumer<PauseRule> listener) {}
 
     /** One scope's access to the store. Its methods never block, and are called outside the budgets' lock. */
     interface Ledger {

@@ -6,7 +6,6 @@ import dev.ratelimit.internal.admission.Decision;
 import dev.ratelimit.internal.admission.Ticker;
 import dev.ratelimit.internal.admission.Ticket;
 import dev.ratelimit.internal.admission.Waits;
-import dev.ratelimit.internal.budget.Hold;
 import dev.ratelimit.internal.budget.Moment;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -18,6 +17,9 @@ final class AdmissionWait implements Consumer<Decision> {
     private static final double MOVE = 0.1;
 
     private static final double LEAST_MOVE_SECONDS = 0.5;
+
+    /** A long wait can end or change its cause at any time, as when an operator resumes. */
+    private static final double LONGEST_STEP_SECONDS = 3;
 
     /** The call's side. */
     interface Owner {
@@ -97,13 +99,14 @@ final class AdmissionWait implements Consumer<Decision> {
         Moment end = ticker.moment().plus(seconds);
         boolean moved = told == null
                 || told.source() != expected.source()
+                || (expected.cause() != null && told.cause() != expected.cause())
                 || (seconds > 0 && Math.abs(end.since(toldEnd)) > step);
         if (moved) {
             owner.expects(begun, expected, told == null);
         }
         if (events.followsWaits()) {
             ticker.schedule(
-                    Math.min(step, Hold.LONGEST_UNPROBED_SECONDS),
+                    Math.min(step, LONGEST_STEP_SECONDS),
                     () -> tell(given, begun, moved ? expected : told, moved ? end : toldEnd));
         }
     }

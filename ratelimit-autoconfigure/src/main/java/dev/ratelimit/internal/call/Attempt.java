@@ -364,8 +364,8 @@ public final class Attempt {
                 ? call.plan(destination, setback(verdict), requests, permit)
                 : null;
         Usage usage = watch == null ? null : watch.usage();
-        call.events.trace(trace -> trace.attempted(
-                destination.spec.scope(), diagnosis, requests, permit.cost().input(), usage));
+        call.events.trace(
+                trace -> trace.attempted(destination.spec.scope(), diagnosis, requests, permit.cost(), usage));
         stopWatching.run();
         bill(result != Result.FAILED);
         if (result == Result.INTERRUPTED_AFTER_OUTPUT) {

@@ -5,6 +5,7 @@ import dev.ratelimit.Diagnosis;
 import dev.ratelimit.Priority;
 import dev.ratelimit.Scope;
 import dev.ratelimit.internal.admission.Waits;
+import dev.ratelimit.internal.budget.Cost;
 import dev.ratelimit.internal.budget.Usage;
 import org.jspecify.annotations.Nullable;
 
@@ -25,7 +26,7 @@ public interface CallObserver {
         void waited(Scope scope, Waits waits);
 
         /** {@code requests} is above 1 where the client repeated the attempt by itself. */
-        void attempted(Scope scope, Diagnosis diagnosis, int requests, double estimatedInput, @Nullable Usage usage);
+        void attempted(Scope scope, Diagnosis diagnosis, int requests, Cost estimate, @Nullable Usage usage);
 
         void ended(CallOutcome outcome);
 

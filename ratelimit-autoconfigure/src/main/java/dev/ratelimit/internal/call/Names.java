@@ -32,7 +32,7 @@ public final class Names {
     }
 
     /** An accent or a space can be written in two ways that look the same. */
-    static String tenant(String text) {
+    public static String tenant(String text) {
         return clean(Normalizer.normalize(text, Normalizer.Form.NFC).replace('\u00a0', ' '));
     }
 

@@ -95,6 +95,11 @@ public final class Learner {
         return stated.costs();
     }
 
+    /** The share of a limit that someone else uses; null unless headers state the limit. */
+    public @Nullable Double othersShare(KnownLimit known) {
+        return stated.othersShare(known.key());
+    }
+
     /** {@code paced} tells that the ramp had held the call back. */
     public Receipt sent(long call, Demand demand, Cost cost, boolean probe, boolean paced, Moment now) {
         stated.expire(now);

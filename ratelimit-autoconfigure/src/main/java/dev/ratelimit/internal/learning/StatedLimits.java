@@ -44,6 +44,12 @@ final class StatedLimits {
         return costs;
     }
 
+    @Nullable
+    Double othersShare(String key) {
+        StatedLimit stated = limits.get(key);
+        return stated == null ? null : stated.others().now();
+    }
+
     void used(Demand demand, Cost charged) {
         costs = costs.after(demand, charged);
     }

@@ -7,8 +7,10 @@ import dev.ratelimit.Scope;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.internal.admission.Controls;
 import dev.ratelimit.internal.admission.ScopeObserver;
+import dev.ratelimit.internal.admission.Ticker;
 import dev.ratelimit.internal.admission.Waits;
 import dev.ratelimit.internal.budget.BudgetStore;
+import dev.ratelimit.internal.budget.Cost;
 import dev.ratelimit.internal.budget.Usage;
 import dev.ratelimit.internal.call.CallObserver;
 import io.micrometer.core.instrument.Counter;
@@ -32,6 +34,8 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
 
     final History history = new History();
 
+    final CallRecords records;
+    private final Ticker ticker;
     private final MeterRegistry meters;
     private final MeteredScopes metered;
     private volatile @Nullable Controls controls;
@@ -39,7 +43,9 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
     private final Map<Scope, ScopeMeters> scopes = new ConcurrentHashMap<>();
     private final Map<String, ScopeMeters> overflow = new ConcurrentHashMap<>();
 
-    public CallMetrics(MeterRegistry meters, ObservationRegistry observations, MeteredScopes metered) {
+    public CallMetrics(MeterRegistry meters, ObservationRegistry observations, MeteredScopes metered, Ticker ticker) {
+        this.ticker = ticker;
+        this.records = new CallRecords(ticker);
         this.metered = metered;
         this.meters = meters;
         this.observations = observations;
@@ -59,6 +65,15 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
                     .tag("priority", tag)
                     .register(meters);
         }
+        States states = states(controls);
+        for (State state : List.of(State.FAILING, State.HANGING, State.WAITING)) {
+            Gauge.builder(
+                            "ratelimit.scopes.state",
+                            () -> states.summary().scopes().getOrDefault(state, 0L))
+                    .description("Scopes in each state")
+                    .tag("state", ScopeMeters.tag(state))
+                    .register(meters);
+        }
         Gauge.builder("ratelimit.queue.usage", controls::queueUsage)
                 .description("How full the queue is, from 0 to 1")
                 .register(meters);
@@ -71,6 +86,10 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
         Gauge.builder("ratelimit.scopes.paused", controls::paused)
                 .description("Scopes that an operator has paused")
                 .register(meters);
+    }
+
+    public States states(Controls of) {
+        return new States(of, records, ticker);
     }
 
     public void watch(BudgetStore store) {
@@ -105,6 +124,7 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
 
     @Override
     public void evicted(Scope scope) {
+        records.evicted(scope);
         ScopeMeters gone = scopes.remove(scope);
         metered.remove(scope.toString());
         if (gone != null) {
@@ -137,6 +157,7 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
 
     @Override
     public Trace started(Scope scope, Priority priority, @Nullable Object parent) {
+        records.started(scope);
         Observation observation =
                 observations.isNoop() ? Observation.NOOP : Observation.createNotStarted("ratelimit.call", observations);
         if (!observation.isNoop()) {
@@ -162,6 +183,7 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
 
         @Override
         public void waited(Scope scope, Waits waits) {
+            records.of(scope).waited(waits);
             for (WaitCause cause : CAUSES) {
                 double part = waits.of(cause);
                 if (part > 0) {
@@ -172,13 +194,13 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
         }
 
         @Override
-        public void attempted(
-                Scope scope, Diagnosis diagnosis, int requests, double estimatedInput, @Nullable Usage usage) {
+        public void attempted(Scope scope, Diagnosis diagnosis, int requests, Cost estimate, @Nullable Usage usage) {
+            records.of(scope).attempted(diagnosis, estimate);
             ScopeMeters own = of(scope);
             own.attempts(diagnosis.kind()).increment(requests);
             history.attempted(scope, diagnosis, requests, usage == null ? 0 : usage.input() + usage.output());
             if (usage != null) {
-                own.tokens("estimated").increment(estimatedInput);
+                own.tokens("estimated").increment(estimate.input());
                 own.tokens("input").increment((double) usage.input());
                 own.tokens("cached").increment((double) usage.cached());
                 own.tokens("output").increment((double) usage.output());
@@ -201,6 +223,7 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
         public void ended(CallOutcome outcome) {
             of(outcome.scope()).outcomes(outcome).increment();
             history.ended(outcome);
+            records.ended(outcome);
             if (!observation.isNoop()) {
                 observation
                         .lowCardinalityKeyValue("result", ScopeMeters.tag(outcome.result()))

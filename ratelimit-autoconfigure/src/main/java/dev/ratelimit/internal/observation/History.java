@@ -5,13 +5,11 @@ import static java.util.Objects.requireNonNullElse;
 import dev.ratelimit.CallOutcome;
 import dev.ratelimit.Diagnosis;
 import dev.ratelimit.Priority;
-import dev.ratelimit.Refusal;
 import dev.ratelimit.Scope;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.budget.Unit;
 import dev.ratelimit.internal.admission.Controls;
 import dev.ratelimit.internal.admission.ScopeView;
-import dev.ratelimit.internal.admission.Ticker;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -27,7 +25,7 @@ import org.jspecify.annotations.Nullable;
 /** The last quarter of an hour, for the live page: of all calls together, and of a bounded number of scopes. */
 final class History {
 
-    private static final int STEP_SECONDS = 3;
+    static final int STEP_SECONDS = 3;
     private static final int STEPS = 15 * 60 / STEP_SECONDS;
     private static final int MOST_SCOPES = 32;
 
@@ -91,13 +89,9 @@ final class History {
     private final Map<Scope, Track> byScope = new ConcurrentHashMap<>();
     private volatile boolean recording;
 
-    /** Nothing is kept unless the endpoint is there to show it. It ends with the ticker. */
-    void record(Controls controls, Ticker ticker) {
+    /** Nothing is kept unless the endpoint is there to show it. */
+    void start() {
         recording = true;
-        ticker.schedule(STEP_SECONDS, () -> {
-            record(controls, ticker);
-            sample(controls, ticker.clock().instant().getEpochSecond());
-        });
     }
 
     void attempted(Scope scope, Diagnosis diagnosis, int requests, long tokens) {
@@ -109,15 +103,10 @@ final class History {
     }
 
     void ended(CallOutcome outcome) {
-        Refusal.Reason reason =
-                outcome.refusal() == null ? null : outcome.refusal().reason();
-        if (outcome.result() != CallOutcome.Result.CANCELLED
-                && reason != Refusal.Reason.CANCELLED
-                && reason != Refusal.Reason.SUPERSEDED) {
-            count(
-                    outcome.scope(),
-                    track -> (outcome.result() == CallOutcome.Result.SUCCEEDED ? track.succeeded : track.lost)
-                            .increment());
+        if (CallRecords.isLost(outcome)) {
+            count(outcome.scope(), track -> track.lost.increment());
+        } else if (outcome.result() == CallOutcome.Result.SUCCEEDED) {
+            count(outcome.scope(), track -> track.succeeded.increment());
         }
     }
 
@@ -133,7 +122,7 @@ final class History {
         }
     }
 
-    private void sample(Controls controls, long at) {
+    void sample(Controls controls, long at) {
         List<ScopeView> views = new ArrayList<>();
         byScope.entrySet().removeIf(track -> {
             ScopeView view = controls.view(track.getKey());

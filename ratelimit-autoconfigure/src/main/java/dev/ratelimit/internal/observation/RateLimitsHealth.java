@@ -9,16 +9,21 @@ import org.springframework.boot.health.contributor.HealthIndicator;
 public final class RateLimitsHealth implements HealthIndicator {
 
     private final Controls controls;
+    private final States states;
     private final BudgetStore store;
 
-    public RateLimitsHealth(Controls controls, BudgetStore store) {
+    public RateLimitsHealth(Controls controls, States states, BudgetStore store) {
+        this.states = states;
         this.controls = controls;
         this.store = store;
     }
 
     @Override
     public Health health() {
+        States.Summary summary = states.summary();
         return Health.up()
+                .withDetail("state", summary.state())
+                .withDetail("summary", summary.sentence())
                 .withDetail("outages", controls.outages())
                 .withDetail("blockedScopes", controls.blocked())
                 .withDetail("queueUsage", controls.queueUsage())

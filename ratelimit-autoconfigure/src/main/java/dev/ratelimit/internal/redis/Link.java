@@ -39,6 +39,7 @@ final class Link {
     static final JsonMapper JSON = new JsonMapper();
     static final RedisScript<String> LEDGER = script("ledger.lua");
     static final RedisScript<String> USAGE = script("usage.lua");
+    static final RedisScript<String> PAUSES = script("pauses.lua");
     private static final RedisScript<String> ROLL_CALL = script("roll-call.lua");
     private static final Logger LOG = LoggerFactory.getLogger(Link.class);
 
@@ -157,6 +158,13 @@ final class Link {
                     down(error);
                     answer.accept(null);
                 });
+    }
+
+    /** For news that no call waits for. It is empty if Redis gives no answer, which is not taken for an outage. */
+    Mono<JsonNode> ask(RedisScript<String> script, String key, ObjectNode request) {
+        return Mono.justOrEmpty(connection.get())
+                .flatMap(open -> run(open, script, List.of(key), request, settings.timeout()))
+                .onErrorComplete();
     }
 
     private Mono<JsonNode> run(

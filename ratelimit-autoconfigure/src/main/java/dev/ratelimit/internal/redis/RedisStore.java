@@ -4,6 +4,7 @@ import dev.ratelimit.Scope;
 import dev.ratelimit.internal.admission.Ticker;
 import dev.ratelimit.internal.budget.BudgetStore;
 import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.budget.PauseRule;
 import dev.ratelimit.internal.usage.UsageStore;
 import java.util.List;
 import java.util.Set;
@@ -30,6 +31,7 @@ public final class RedisStore implements BudgetStore, UsageStore, SmartLifecycle
 
     private final DoubleSupplier random;
     private final Link link;
+    private final SharedPauses pauses;
 
     private final Set<RedisLedger> ledgers = ConcurrentHashMap.newKeySet();
     private final AtomicLong opened = new AtomicLong();
@@ -40,6 +42,7 @@ public final class RedisStore implements BudgetStore, UsageStore, SmartLifecycle
     public RedisStore(LettuceConnectionFactory factory, RedisSettings settings, Ticker ticker, DoubleSupplier random) {
         this.link = new Link(factory, settings, ticker);
         this.random = random;
+        this.pauses = new SharedPauses(link);
     }
 
     @Override
@@ -53,6 +56,16 @@ public final class RedisStore implements BudgetStore, UsageStore, SmartLifecycle
     @Override
     public boolean degraded() {
         return !link.isUp();
+    }
+
+    @Override
+    public void share(PauseRule pause) {
+        pauses.share(pause);
+    }
+
+    @Override
+    public void onPauses(Consumer<PauseRule> listener) {
+        pauses.onPauses(listener);
     }
 
     @Override
@@ -102,8 +115,10 @@ public final class RedisStore implements BudgetStore, UsageStore, SmartLifecycle
                 if (now.since(renewedAt) >= renewSeconds() || degraded()) {
                     renewedAt = now;
                     // After an outage, Redis hears at once what was used and which calls have ended.
-                    link.rollCall(link.settings.timeout())
-                            .subscribe(null, null, () -> ledgers.forEach(RedisLedger::upkeep));
+                    link.rollCall(link.settings.timeout()).subscribe(null, null, () -> {
+                        ledgers.forEach(RedisLedger::upkeep);
+                        pauses.exchange();
+                    });
                 }
                 scheduleBeat();
             });

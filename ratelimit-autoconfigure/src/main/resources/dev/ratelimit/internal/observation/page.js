@@ -1,80 +1,43 @@
-// Everything from the server is set as text, never as markup.
 const BASE = location.pathname.replace(/\/$/, '');
 const REFRESH_MS = 1500;
 const PATIENCE_MS = 4000;
-const LEVELS = { STOPPED: 'stopped', HELD: 'held', WAITING: 'waiting', FINE: 'fine' };
+const MESSAGE_MS = 10000;
 const SOURCES = { HEADER: 'stated by the provider', CONFIGURED: 'configured', LEARNED: 'learned from refusals' };
 
-const byId = (id) => document.getElementById(id);
-const words = (name) => name.toLowerCase().replaceAll(/[_-]/g, ' ');
-const count = (number) => Math.round(number).toLocaleString('en');
-const some = (number, noun) => `${count(number)} ${noun}${number === 1 ? '' : 's'}`;
-const clock = (time) => new Date(time).toLocaleTimeString('en-GB');
-const span = (seconds) => (seconds < 120 ? `${count(seconds)} s` : seconds < 7200 ? `${count(seconds / 60)} min` : `${count(seconds / 3600)} h`);
-const waiting = ({ queue }) => queue.interactive + queue.normal + queue.background + queue.backingOff;
 const nameOf = (scope) => `${scope.provider}/${scope.account}/${scope.model}`;
+const titleOf = ({ provider, account, model }) => `${model === '-' ? 'Calls with no model' : model} at ${provider}${account === '-' ? '' : `, key ${account}`}`;
+const orderScopes = inOrderSeen(nameOf);
+const orderTenants = inOrderSeen((each) => each.tenant);
+const orderCapacity = inOrderSeen((each) => nameOf(each.scope));
 
 let now = 0;
+let csrf = null;
 let answeredAt = null;
 let timer;
+let messageTimer;
 let latest = 0;
-const ago = (time) => span(Math.max(0, now - Date.parse(time)) / 1000);
-const until = (time) => span(Math.max(0, Date.parse(time) - now) / 1000);
+const until = (time) => span(Math.max(0, new Date(time) - now) / 1000);
 
-function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children.filter((child) => child || child === 0));
-  return node;
+function tell(text) {
+  clearTimeout(messageTimer);
+  messageTimer = setTimeout(() => say('message', ''), MESSAGE_MS);
+  say('message', text);
 }
 
-function table(heads, rows) {
-  const row = (tag) => (cells) => element('tr', {}, ...cells.map((cell) => element(tag, {}, cell)));
-  return element('div', { className: 'scroll' }, element('table', {}, row('th')(heads), ...rows.map(row('td'))));
-}
-
-/** Changes the nodes that are there, so that focus, open details and selected text outlive a refresh. */
-function patch(parent, children) {
-  const wanted = children.filter(Boolean);
-  wanted.forEach((child, i) => {
-    const old = parent.childNodes[i];
-    if (old?.nodeName !== child.nodeName || old.id !== child.id) {
-      const moved = child.id ? byId(child.id) : null;
-      const focused = document.activeElement;
-      parent.insertBefore(moved || child, old ?? null);
-      if (moved?.contains(focused)) focused.focus({ preventScroll: true });
-      if (moved) update(moved, child);
-    } else {
-      update(old, child);
-    }
-  });
-  [...parent.childNodes].slice(wanted.length).forEach((extra) => extra.remove());
-}
-
-function update(old, fresh) {
-  if (old.nodeType === Node.TEXT_NODE) {
-    if (old.data !== fresh.data) old.data = fresh.data;
-    return;
-  }
-  [...old.attributes].filter(({ name }) => name !== 'open' && !fresh.hasAttribute(name)).forEach(({ name }) => old.removeAttribute(name));
-  [...fresh.attributes].forEach(({ name, value }) => old.setAttribute(name, value));
-  old.onclick = fresh.onclick;
-  patch(old, [...fresh.childNodes]);
-}
-
-function say(id, text) {
-  byId(id).hidden = !text;
-  if (byId(id).textContent !== text) byId(id).textContent = text;
-}
-
-async function write(action, filter) {
-  const token = document.cookie.match(/(?:^|; )XSRF-TOKEN=([^;]+)/);
-  const headers = { 'Content-Type': 'application/json', ...(token && { 'X-XSRF-TOKEN': decodeURIComponent(token[1]) }) };
-  const response = await fetch(`${BASE}/${action}`, { method: 'POST', headers, body: JSON.stringify(filter) }).catch(() => null);
-  say('message', response?.ok ? '' : `Could not ${action}: ${response ? `the application answered ${response.status}` : 'no answer'}.`);
+/** Spring Security takes either the token that it gives a form, or the one in its cookie. */
+async function write(action, target) {
+  const cookie = document.cookie.match(/(?:^|; )XSRF-TOKEN=([^;]+)/);
+  const post = (token) => fetch(`${BASE}/${action}`, {
+    method: 'POST', headers: [['Content-Type', 'application/json'], ...(token ? [token] : [])], body: JSON.stringify(target),
+  }).catch(() => null);
+  let response = await post(csrf?.split(':'));
+  if (response?.status === 403 && cookie) response = await post(['X-XSRF-TOKEN', decodeURIComponent(cookie[1])]);
+  const message = (await response?.json().catch(() => null))?.message;
+  tell(response?.ok ? message : `Could not ${action}: ${message || (response ? `the application answered ${response.status}` : 'no answer')}.`);
   refresh();
 }
 
-const button = (label, action, filter) => element('button', { onclick: () => write(action, filter) }, label);
+const button = (label, action, target) => element('button', { onclick: () => write(action, target) }, label);
 
 function limitBar(limit) {
   const left = Math.max(0, limit.remaining);
@@ -98,84 +61,122 @@ function beliefs(scope, limits) {
     attempts.length > 0 && table(['Recent attempt', 'Status', 'Meaning', 'Try', 'Waited'], attempts));
 }
 
-function heading(level, title) {
-  return element('h3', {}, element('span', { className: 'badge' }, LEVELS[level]), title);
-}
-
-function scopeCard({ scope, status }, writable) {
+/** The buttons stand above all that can change its height. */
+function scopeCard(scope, status, writable) {
   const { provider, account, model } = scope;
   const limits = scope.limits.filter((limit) => limit.source !== 'RAMP');
-  const times = [status.since && ` Since ${clock(status.since)}, ${ago(status.since)} ago.`, status.until && ` Back in ${until(status.until)}.`];
-  return element('article', { id: `scope ${nameOf(scope)}`, className: `card ${status.level}` },
-    heading(status.level, `${model === '-' ? 'Calls with no model' : model} at ${provider}${account === '-' ? '' : `, key ${account}`}`),
-    element('p', {}, status.sentence, ...times, status.remedy && element('span', { className: 'quiet' }, ` ${status.remedy}`)),
+  const actions = [['Pause for 5 min', 'pause'], ['Resume', 'resume'], ['Forget what was learned', 'reset']];
+  return element('article', { id: `scope ${nameOf(scope)}`, className: `card ${status.old ? 'OLD' : status.state}` },
+    element('div', { className: 'title' },
+      element('h3', {}, element('span', { className: 'badge' }, status.old ? 'old news' : words(status.state)), titleOf(scope)),
+      writable && element('span', { className: 'actions' }, ...actions.map(([label, action]) => button(label, action, { provider, account, model })))),
+    element('p', { className: 'sentence' }, status.sentence, status.until && new Date(status.until) > now && ` Back in ${until(status.until)}.`,
+      status.remedy && element('span', { className: 'quiet' }, ` ${status.remedy}`)),
     element('div', { className: 'limits' }, ...limits.map(limitBar)),
-    beliefs(scope, limits),
-    writable && element('p', { className: 'actions' },
-      ...[['Pause for 5 min', 'pause'], ['Resume', 'resume'], ['Forget what was learned', 'reset']].map(([label, action]) => button(label, action, { provider, account, model }))));
+    beliefs(scope, limits));
 }
 
-function poolCards(rows) {
-  const pooled = rows.filter((row) => row.pooled);
-  return [...new Set(pooled.map((row) => row.scope.provider))].map((provider) => {
-    const members = pooled.filter((row) => row.scope.provider === provider);
-    const out = members.filter((row) => ['STOPPED', 'HELD'].includes(row.status.level)).length;
-    const level = out === members.length ? 'STOPPED' : out ? 'HELD' : members[0].status.level;
-    return element('article', { id: `pool ${provider}`, className: `card ${level}` }, heading(level, `Pool of ${provider}`),
-      element('p', {}, `${members.length - out} of ${members.length} in use take calls.${out && out < members.length ? ' The others are passed over.' : ''}`));
+function poolLines({ report, pooled }) {
+  const pools = Map.groupBy(pooled, (name) => name.split('/')[0]);
+  const inTrouble = (name) => !report.states[name].old && !['WAITING', 'FINE'].includes(report.states[name].state);
+  return [
+    ...[...pools].map(([provider, members]) => `Pool of ${provider}: ${members.filter(inTrouble).length} of the ${members.length} members shown are in trouble.`),
+    ...report.unusedPools.map((provider) => `The pool of ${provider} is not used: its calls carry no member's key. If the client's key has changed, add it to the pool.`),
+  ].map((text) => element('p', {}, text));
+}
+
+function pauseLines({ report, writable }) {
+  return report.pauses.map(({ provider, account, model, until: end }) => {
+    const named = Object.entries({ provider, account, model }).filter(([, name]) => name);
+    return element('p', {}, `${named.map((pair) => pair.join(' ')).join(', ') || 'Everything'} is paused for ${until(end)} more. `,
+      writable && button('Resume', 'resume', named.length ? Object.fromEntries(named) : { all: true }));
   });
 }
 
-function showSection(id, title, content) {
-  byId(id).hidden = !content;
-  patch(byId(id), [element('h2', {}, title), content]);
+function showSection(id, title, ...content) {
+  byId(id).hidden = !content[0];
+  patch(byId(id), [element('h2', {}, title), ...content]);
 }
 
-function showObserved({ observing, observed }, writable) {
+function batchTable(batches) {
+  const bar = ({ state, total, done, failed }) => (state === 'RUNNING' ? element('progress', total ? { max: total, value: done + failed } : {}) : words(state));
+  return table(['Batch', 'Progress', 'Done', 'Failed', 'Running', 'A second', 'Tokens', 'Cost', 'Waits for', 'Ends in'], batches.map((each) => [
+    each.name, bar(each), count(each.done) + (each.total ? ` of ${count(each.total)}` : ''), count(each.failed), count(each.running),
+    each.perSecond.toFixed(1), count(each.tokens), each.cost ? exact(each.cost) : '', each.waitingFor ?? '', each.expectedEnd ? until(each.expectedEnd) : '']));
+}
+
+function tenantTable(tenants) {
+  const caps = ({ allowances }) => element('span', {}, ...allowances.map((each) => element('div', {},
+    `${exact(each.used)} of ${exact(each.cap)} ${each.unit}${each.used ? `, back at ${dated(each.fullAt)}` : ''}`)), !allowances.length && 'no cap');
+  const remedy = (each) => (each.heldByCap || each.allowances.some(({ left }) => !left) ? 'Raise its cap or change its plan. What it has used stays counted.' : '');
+  return table(['Tenant', 'Calls waiting', 'For its own cap', 'Used', 'To let it go on'],
+    tenants.map((each) => [each.tenant, count(each.waiting), count(each.heldByCap), caps(each), remedy(each)]));
+}
+
+async function lookUp(event) {
+  event.preventDefault();
+  const name = byId('tenant').value.trim();
+  const answer = name && await read(`tenant?${new URLSearchParams({ name })}`);
+  patch(byId('found'), !name ? [] : [element('p', {}, answer ? `${name}, at ${clock(Date.now())}:` : 'The application does not answer.'), answer && tenantTable([answer.found])]);
+}
+
+function observedTable({ observing, observed }, writable) {
   const rows = Object.entries(observed).map(([provider, seen]) => [
     provider, observing.includes(provider) ? 'observe' : 'enforce', ...[seen.calls, seen.refused, seen.foreseen, seen.foreseenWrongly].map(count),
     writable && (observing.includes(provider) ? button('Enforce', 'enforce', { provider }) : button('Observe', 'observe', { provider })),
   ]);
-  showSection('observed', 'Observe mode', rows.length > 0 && table(['Provider', 'Mode now', 'Calls', 'Refused', 'Of those, foreseen', 'Foreseen wrongly', ''], rows));
+  return rows.length > 0 && table(['Provider', 'Mode now', 'Calls', 'Refused', 'Of those, foreseen', 'Foreseen wrongly', ''], rows);
 }
 
-function summary({ rows, report, storeDegraded }) {
-  const stopped = rows.filter((row) => ['STOPPED', 'HELD'].includes(row.status.level)).length;
-  const waits = rows.some((row) => waiting(row.scope)) || report.tenants.length > 0;
-  const state = !rows.length && !waits ? (byId('find').value ? 'Nothing matches.' : 'No call has been made yet. A key and model show here with their first call.')
-    : stopped ? `Calls to ${some(stopped, 'model')} do not get through.` : waits ? 'Calls are waiting, and getting through.' : 'All is well: no call waits.';
-  return state + (storeDegraded ? ' Redis does not answer, so this instance runs on its own share.' : '');
+function showCapacity(capacity) {
+  const text = capacity.map((each) => each.text).join('\n\n');
+  const copy = () => Promise.try(() => navigator.clipboard.writeText(text))
+    .then(() => tell('The report is on the clipboard.'), () => tell('The browser does not allow copying here. Select the text instead.'));
+  showSection('capacity', 'Capacity, since this instance started', text && element('p', {}, element('button', { onclick: copy }, 'Copy as text')),
+    ...capacity.map((each) => element('p', {}, each.text)));
 }
+
+const incidentTable = (incidents) => table(['Start', 'End', 'Key and model', 'Cause', 'Calls lost', 'Most waiting'], incidents.map((each) => [
+  dated(each.start), each.end ? clock(each.end) : 'goes on', titleOf(each.scope), each.cause, count(each.lost), count(each.mostWaiting)]));
 
 function show(overview) {
-  const { rows, report, writable } = overview;
+  const { report, writable } = overview;
+  const { scopes, batches, tenants, incidents } = report;
   now = new Date(overview.now).getTime();
-  say('summary', summary(overview));
-  patch(byId('pools'), poolCards(rows));
-  patch(byId('scopes'), rows.map((row) => scopeCard(row, writable)));
-  say('note', [report.matching > rows.length && `These are the worst ${rows.length} of ${count(report.matching)}; find the others by name.`,
-    !writable && rows.length && 'To pause, resume and reset here, set management.endpoint.ratelimits.access=unrestricted.'].filter(Boolean).join(' '));
-  showSection('tenants', 'Tenants that wait', report.tenants.length > 0
-    && table(['Tenant', 'Calls waiting', 'For its own cap'], report.tenants.map((each) => [each.tenant, count(each.waiting), count(each.heldByCap)])));
-  showObserved(report, writable);
+  ({ csrf } = overview);
+  say('summary', report.summary.sentence);
+  byId('summary').className = report.summary.state;
+  patch(byId('scopes'), orderScopes(scopes).map((scope) => scopeCard(scope, report.states[nameOf(scope)], writable)));
+  patch(byId('pools'), [...poolLines(overview), ...pauseLines(overview)]);
+  say('note', [!scopes.length && (byId('find').value ? 'Nothing matches.' : 'A key and model show here with their first call.'),
+    report.matching > scopes.length && `These are the worst ${scopes.length} of ${count(report.matching)}; find the others by name.`,
+    !writable && scopes.length && 'To pause, resume and reset here, set management.endpoint.ratelimits.access=unrestricted.'].filter(Boolean).join(' '));
+  showSection('batches', 'Batches', batches.length > 0 && batchTable(batches));
+  patch(byId('tenants'), [tenants.length > 0 && tenantTable(orderTenants(tenants))]);
+  showSection('observed', 'Observe mode', observedTable(report, writable));
+  showCapacity(orderCapacity(report.capacity));
+  showSection('incidents', 'Incidents', incidents.length > 0 && incidentTable(incidents));
   patch(byId('plot'), ['', ...overview.plotted].map((name) => element('option', { id: `plot ${name}`, value: name }, name || 'all calls')));
   showPlots(byId('plots'), overview.history);
 }
 
+const read = (part) => fetch(`${BASE}/${part}`, { headers: { Accept: 'application/json' }, signal: AbortSignal.timeout(PATIENCE_MS) })
+  .then((response) => (response.ok ? response.json() : null)).catch(() => null);
+
 async function refresh() {
   clearTimeout(timer);
   const own = ++latest;
-  const query = new URLSearchParams({ find: byId('find').value, plot: byId('plot').value });
-  const overview = await fetch(`${BASE}/overview?${query}`, { headers: { Accept: 'application/json' }, signal: AbortSignal.timeout(PATIENCE_MS) })
-    .then((response) => (response.ok ? response.json() : null)).catch(() => null);
+  const overview = await read(`overview?${new URLSearchParams({ find: byId('find').value, plot: byId('plot').value })}`);
   if (own !== latest) return;
   timer = setTimeout(refresh, REFRESH_MS);
   answeredAt = overview ? Date.now() : answeredAt;
   say('stale', overview ? '' : `The application does not answer.${answeredAt ? ` These figures are old: from ${clock(answeredAt)}.` : ''} Trying again.`);
-  ['figures', 'summary'].forEach((id) => byId(id).classList.toggle('old', !overview));
-  if (overview) show(overview);
+  say('store', overview?.storeDegraded ? 'Redis does not answer, so this instance runs on its own share.' : '');
+  document.body.classList.toggle('old', !overview);
+  if (overview) calmly(() => show(overview));
 }
 
 byId('find').oninput = refresh;
 byId('plot').onchange = refresh;
+byId('lookup').onsubmit = lookUp;
 refresh();

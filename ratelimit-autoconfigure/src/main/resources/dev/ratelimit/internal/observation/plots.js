@@ -7,7 +7,7 @@ const [BLUE, RED, GREEN, AMBER] = COLOURS;
 const QUARTER_HOUR = 900;
 
 const line = (label, stroke, read, dash) => ({ label, stroke, read, dash, width: 2, points: { show: false } });
-const limitLine = (read) => line('limit', RED, read, [6, 4]);
+const limitLine = (read) => line('average limit', RED, read, [6, 4]);
 
 /** Each gives its lines for these samples. */
 const PLOTS = {
@@ -28,7 +28,9 @@ function draw(title, box, lines) {
   const clock = (seconds) => new Date(seconds * 1000).toLocaleTimeString('en-GB');
   box.replaceChildren();
   return new uPlot({
-    title, width: box.clientWidth, height: 140, series: [{}, ...lines], legend: { live: false }, cursor: { show: false },
+    title, width: box.clientWidth, height: 140,
+    series: [{ label: 'at', value: (plot, at) => (at ? clock(at) : '–') }, ...lines.map((each) => ({ ...each, value: (plot, value) => value?.toLocaleString('en') ?? '–' }))],
+    cursor: { y: false, drag: { x: false } },
     // A young application fills the width with what it has.
     scales: { x: { range: (plot, first, last) => [Math.max(last - QUARTER_HOUR, Math.min(first, last - 60)), last] }, y: { range: (plot, least, most) => [0, 1.1 * most || 1] } },
     axes: [{ space: 80, size: 30, values: (plot, ticks) => ticks.map(clock) }, { size: 44, values: (plot, ticks) => ticks.map(short.format) }],

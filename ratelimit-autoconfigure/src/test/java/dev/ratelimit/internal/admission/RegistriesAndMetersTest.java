@@ -174,7 +174,7 @@ class RegistriesAndMetersTest {
                 .enforce(Dialect.OPENAI, Quota.perMinute(100, 0))
                 .script(Fault.serverError().withHeader("x-request-id", "req_1"));
         sim.one();
-        RateLimitsEndpoint endpoint = new RateLimitsEndpoint(sim.limiter.controls, sim.limiter.engine);
+        RateLimitsEndpoint endpoint = sim.limiter.endpoint();
         ScopeView scope = endpoint.scopes("p", null, "m").scopes().get(0);
         assertThat(scope.limits())
                 .extracting(ScopeView.LimitView::source)
@@ -184,14 +184,14 @@ class RegistriesAndMetersTest {
                         ScopeView.AttemptView::status, ScopeView.AttemptView::code, ScopeView.AttemptView::requestId)
                 .containsExactly(500, "server_error", "req_1");
         assertThat(endpoint.scopes(null, null, "nope").matching()).isZero();
-        endpoint.change("pause", "p", null, null, "3600");
+        endpoint.change("pause", "p", null, null, null, "3600");
         SimCall held = sim.call().start();
         sim.time.advance(1800);
         assertThat(held.sentAt).isEmpty();
-        endpoint.change("resume", null, null, null, null);
+        endpoint.change("resume", null, null, null, true, null);
         assertThat(held.sentAt).hasSize(1);
         sim.finish();
-        endpoint.change("reset", null, null, null, null);
+        endpoint.change("reset", null, null, null, true, null);
         assertThat(sim.limiter.scopes().get(0).limits()).hasSize(1);
     }
 

@@ -75,8 +75,9 @@ class WidthTest {
 
         double finish() {
             sim.time.runWhile(() -> ended < items, 86_400);
-            assertThat(sim.lost()).isZero();
-            return sim.time.now();
+            double end = sim.time.now();
+            assertThat(sim.finish().lost()).isZero();
+            return end;
         }
     }
 

@@ -8,6 +8,7 @@ import com.google.auth.oauth2.GoogleCredentials;
 import com.google.genai.types.HttpOptions;
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
+import dev.ratelimit.autoconfigure.Limiter;
 import dev.ratelimit.bedrock.BedrockClients;
 import dev.ratelimit.google.GoogleGenAiClients;
 import dev.ratelimit.internal.admission.Admission;
@@ -92,7 +93,7 @@ class CloudSdksTest {
         assertThat(client.async.models.generateContent("m", "hi", null).join().text())
                 .isEqualTo("Hello there");
         assertThat(sent("Authorization")).hasSize(2).doesNotHaveDuplicates();
-        assertThat(controls.scopes(scope -> true, 9))
+        assertThat(Limiter.scopes(controls))
                 .singleElement()
                 .extracting(ScopeView::provider, ScopeView::model)
                 .containsExactly("gemini", "m");
@@ -108,7 +109,7 @@ class CloudSdksTest {
                         .embeddings()
                         .orElseThrow())
                 .hasSize(2);
-        assertThat(controls.scopes(scope -> true, 9).get(0).recentAttempts()).hasSize(2);
+        assertThat(Limiter.scopes(controls).get(0).recentAttempts()).hasSize(2);
     }
 
     @Test

@@ -55,8 +55,8 @@ class ObserveModeTest {
         Sim sim = new Sim("mode=observe")
                 .enforce(Dialect.OPENAI, Quota.perMinute(300, 0).withFilled(0.1));
         steady(sim, 600, 0.1);
-        RateLimitsEndpoint endpoint = new RateLimitsEndpoint(sim.finish().limiter.controls, sim.limiter.engine);
-        endpoint.change("enforce", "p", null, null, null);
+        RateLimitsEndpoint endpoint = sim.finish().limiter.endpoint();
+        endpoint.change("enforce", "p", null, null, null, null);
         assertThat(endpoint.scopes(null, null, null).observing())
                 .contains("openai")
                 .doesNotContain("p");
@@ -65,7 +65,7 @@ class ObserveModeTest {
         assertThat(sim.batch(100, call -> {})).satisfies(batch -> sim.finish()).allMatch(SimCall::succeeded);
         assertThat(sim.refused).isEqualTo(refused);
         assertThat(sim.end() - start).isLessThan(22);
-        assertThatThrownBy(() -> endpoint.change("observe", "nobody", null, null, null))
+        assertThatThrownBy(() -> endpoint.change("observe", "nobody", null, null, null, null))
                 .hasMessageContaining("no such provider");
     }
 }

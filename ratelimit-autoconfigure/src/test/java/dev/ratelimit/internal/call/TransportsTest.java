@@ -16,6 +16,7 @@ import dev.ratelimit.RateLimits;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.Reply;
 import dev.ratelimit.TimeSource;
+import dev.ratelimit.autoconfigure.Limiter;
 import dev.ratelimit.internal.admission.Admission;
 import dev.ratelimit.internal.admission.Controls;
 import dev.ratelimit.okhttp.RateLimitOkHttpInterceptor;
@@ -87,7 +88,7 @@ class TransportsTest {
     void everySlotIsFree() {
         await().pollDelay(Duration.ZERO)
                 .pollInterval(Duration.ofMillis(5))
-                .until(() -> controls.scopes(scope -> true, 1000).stream()
+                .until(() -> Limiter.scopes(controls).stream()
                         .flatMap(scope -> scope.slots().stream())
                         .allMatch(slots -> slots.running() == 0));
     }

@@ -8,7 +8,6 @@ import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
 import dev.ratelimit.Refusal;
 import dev.ratelimit.internal.admission.ScopeView;
-import dev.ratelimit.internal.observation.RateLimitsHealth;
 import dev.ratelimit.support.RedisServer;
 import dev.ratelimit.testkit.Quota;
 import java.io.IOException;
@@ -72,10 +71,7 @@ class RedisStoreTest extends StoreContract {
             }
             if (!fault.equals("flush")) {
                 await().until(() -> fleet.stream().allMatch(each -> each.store.degraded()));
-                assertThat(new RateLimitsHealth(fleet.get(0).limiter.controls, fleet.get(0).store)
-                                .health()
-                                .getDetails())
-                        .containsEntry("store", "degraded");
+                assertThat(fleet.get(0).limiter.health().health().getDetails()).containsEntry("store", "degraded");
             }
             assertThat(fleet.get(0).send(20, CallOptions.of(Priority.INTERACTIVE)))
                     .extracting(CompletableFuture::join)

@@ -150,4 +150,18 @@ abstract class StoreContract {
         assertThat(batch).extracting(CompletableFuture::join).containsOnly(200);
         assertThat(provider.refused()).isZero();
     }
+
+    @Test
+    void anOperatorsPauseReachesOtherInstancesAndScopesThatAppearLater() {
+        Instance first = instance();
+        first.limiter.endpoint().change("pause", "p", null, null, null, "1h");
+        Instance second = instance();
+        await().until(() -> !second.limiter.controls.pauses().isEmpty());
+        CompletableFuture<Integer> held = second.send(PLAIN);
+        await().until(() -> second.limiter.controls.paused() == 1);
+        assertThat(provider.requests()).isZero();
+
+        first.limiter.endpoint().change("resume", null, null, null, true, null);
+        assertThat(held.join()).isEqualTo(200);
+    }
 }

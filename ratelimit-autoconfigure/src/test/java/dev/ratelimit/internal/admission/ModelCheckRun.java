@@ -6,6 +6,7 @@ import static org.jetbrains.lincheck.datastructures.ManagedStrategyGuaranteeKt.f
 import dev.ratelimit.Priority;
 import dev.ratelimit.Scope;
 import dev.ratelimit.WaitCause;
+import dev.ratelimit.autoconfigure.Limiter;
 import dev.ratelimit.budget.ChargingRule;
 import dev.ratelimit.internal.budget.Budget;
 import dev.ratelimit.internal.budget.BudgetStore;
@@ -36,7 +37,7 @@ import org.junit.jupiter.api.Test;
  * A grant races against a cancel, a deadline, a shutdown and a store's reply, in every interleaving that Lincheck's model
  * checker finds worth trying. Whichever wins, the request gets one decision and no slot is left taken.
  */
-class ModelCheckTest {
+class ModelCheckRun {
 
     private static final int INTERLEAVINGS = Integer.getInteger("interleavings", 25);
     private static final ScopeSpec SPEC = new ScopeSpec(
@@ -211,8 +212,7 @@ class ModelCheckTest {
                             .filter(decision -> !(decision instanceof Decision.Waiting))
                             .count();
             Controls controls = admission.controls();
-            int running =
-                    controls.scopes(scope -> true, 1).get(0).slots().get(0).running();
+            int running = Limiter.scopes(controls).get(0).slots().get(0).running();
             found = List.of(endings, running, store.leases.get(), controls.queueDepth(Priority.NORMAL))
                     .toString();
         }
