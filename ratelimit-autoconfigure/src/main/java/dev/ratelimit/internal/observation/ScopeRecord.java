@@ -110,9 +110,10 @@ final class ScopeRecord {
 
     synchronized String latestLosses() {
         return (latestKnown == 1
-                        ? "Its only call was lost"
-                        : Integer.bitCount(latestLost) + " of its last " + latestKnown + " calls were lost")
-                + ", the latest to " + lostTo + ".";
+                        ? "Its only call was lost to "
+                        : Integer.bitCount(latestLost) + " of its last " + latestKnown
+                                + " calls were lost, the latest to ")
+                + lostTo + ".";
     }
 
     synchronized boolean hasLatelyLost() {

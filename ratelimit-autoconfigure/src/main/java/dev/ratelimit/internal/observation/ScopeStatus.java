@@ -98,7 +98,7 @@ public record ScopeStatus(
                 "Its latest requests have ended with " + CallRecords.words(failure) + ".",
                 failure.kind().isOutage()
                         ? "Check the provider's status, or add a fallback."
-                        : "Check its key, its credit and the model's name. A pool or a fallback passes it over meanwhile.");
+                        : "Check its key, its credit and the model's name. ");
     }
 
     private static String remedy(@Nullable WaitCause cause) {

@@ -88,7 +88,7 @@ function poolLines({ report, pooled }) {
 function pauseLines({ report, writable }) {
   return report.pauses.map(({ provider, account, model, until: end }) => {
     const named = Object.entries({ provider, account, model }).filter(([, name]) => name);
-    return element('p', {}, `${named.map((pair) => pair.join(' ')).join(', ') || 'Everything'} is paused for ${until(end)} more. `,
+    return element('p', {}, `Paused for ${until(end)} more: ${named.map((pair) => pair.join(' ')).join(', ') || 'everything'}. `,
       writable && button('Resume', 'resume', named.length ? Object.fromEntries(named) : { all: true }));
   });
 }
