@@ -378,7 +378,7 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
-          <!-- Many tests wait for sockets, so two JVMs fit two cores. -->
+          <!-- Many tests wait for sockets, and none runs long enough to gain from the optimising compiler. -->
           <forkCount>2</forkCount>
           <argLine>--enable-native-access=ALL-UNNAMED -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
         </configuration>
@@ -395,6 +395,17 @@
           <plugin>
             <artifactId>maven-surefire-plugin</artifactId>
             <executions>
+              <execution>
+                <id>drawn-jobs</id>
+                <goals>
+                  <goal>test</goal>
+                </goals>
+                <configuration>
+                  <test>DrawnJobsRun</test>
+                  <forkCount>1</forkCount>
+                  <argLine>-XX:+UseSerialGC</argLine>
+                </configuration>
+              </execution>
               <execution>
                 <id>model-check</id>
                 <goals>
@@ -447,6 +458,7 @@
                 </goals>
                 <configuration>
                   <test>NginxRun</test>
+                  <argLine>--enable-native-access=ALL-UNNAMED</argLine>
                   <forkCount>1</forkCount>
                 </configuration>
               </execution>

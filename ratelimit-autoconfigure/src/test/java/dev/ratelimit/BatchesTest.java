@@ -24,6 +24,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.TreeMap;
 import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
@@ -55,6 +56,7 @@ import org.springframework.batch.infrastructure.item.ItemReader;
 import org.springframework.batch.infrastructure.item.ItemWriter;
 import org.springframework.batch.infrastructure.item.support.ListItemReader;
 import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.core.task.AsyncTaskExecutor;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
 
@@ -94,11 +96,17 @@ class BatchesTest {
     void theReadmesExampleWidensByItselfAndKeepsTheOrder() {
         provider.latency(Duration.ofSeconds(2), Duration.ofSeconds(3));
 
+        CompletableFuture<Void> wide = CompletableFuture.runAsync(
+                () -> await().until(() -> app.getBean(Jobs.class).progress("summaries"::equals).stream()
+                        .anyMatch(each -> each.running() > 40)),
+                BlockingCall.HELPERS);
+
         Batch<Row, String> batch = batches.start(
                 "summaries", rows, row -> chat.prompt(row.text()).call().content());
-        await().until(() -> batch.progress().running() > 40);
+
         List<Result<Row, String>> results = batch.await();
 
+        wide.join();
         assertThat(results)
                 .extracting(Result::value)
                 .isEqualTo(rows.stream().map(row -> "About " + row.text()).toList());
@@ -348,5 +356,30 @@ class BatchesTest {
                 .singleElement()
                 .extracting(Observation.Context::getParentObservation)
                 .isNotNull();
+    }
+
+    @Test
+    void anExecutorsTasksMayStartOthersAndAreCountedAsTheyEnd() {
+        AsyncTaskExecutor executor = batches.executor("futures");
+        List<CompletableFuture<Integer>> outer = IntStream.range(0, 30)
+                .mapToObj(i -> executor.submitCompletable(
+                        () -> CompletableFuture.supplyAsync(() -> i, executor).join() / i))
+                .toList();
+
+        assertThat(outer.getFirst()).failsWithin(Duration.ofSeconds(45));
+        await().untilAsserted(() -> assertThat(
+                        app.getBean(Jobs.class).progress("futures"::equals).getFirst())
+                .extracting(Batch.Progress::done, Batch.Progress::failed)
+                .containsExactly(59L, 1L));
+    }
+
+    @Test
+    void cancellingEndsABatchWhoseSourceBlocks() {
+        Batch<Integer, Integer> batch =
+                batches.start("blocked", Flux.just(1).concatWith(Flux.never()).toIterable(), i -> i);
+        await().until(() -> batch.progress().done() == 1);
+        batch.cancel();
+
+        assertThat(batch.await()).hasSize(1);
     }
 }

@@ -50,8 +50,6 @@ import org.springframework.test.context.DynamicPropertyRegistry;
 import org.springframework.test.context.DynamicPropertySource;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.client.RestClient;
-import org.springframework.web.context.request.RequestContextHolder;
-import org.springframework.web.context.request.ServletRequestAttributes;
 import org.springframework.web.reactive.function.client.WebClient;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
@@ -105,13 +103,6 @@ class DocSnippetsTest {
         @GetMapping("/ask")
         public Flux<String> ask(String question) {
             return chatClient.prompt(question).stream().content();
-        }
-
-        @Bean
-        CallOptionsResolver tenants() {
-            return () -> RequestContextHolder.getRequestAttributes() instanceof ServletRequestAttributes web
-                    ? CallOptions.defaults().tenant(web.getRequest().getRemoteUser())
-                    : null;
         }
 
         @WithCallOptions(deadline = "20s")

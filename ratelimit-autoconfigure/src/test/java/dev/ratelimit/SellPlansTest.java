@@ -19,6 +19,7 @@ import java.math.BigDecimal;
 import java.security.Principal;
 import java.time.Duration;
 import java.util.List;
+import java.util.Objects;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.stream.Stream;
@@ -74,7 +75,8 @@ class SellPlansTest {
         @Bean
         CallOptionsResolver tenants() {
             return () -> RequestContextHolder.getRequestAttributes() instanceof ServletRequestAttributes web
-                    ? CallOptions.defaults().tenant(web.getRequest().getRemoteUser())
+                    ? CallOptions.defaults()
+                            .tenant(Objects.requireNonNullElse(web.getRequest().getRemoteUser(), "anonymous"))
                     : null;
         }
 

@@ -109,7 +109,7 @@ public final class RateLimitActuatorAutoConfiguration {
         @ConditionalOnMissingBean(name = "ratelimitHealthIndicator")
         @ConditionalOnEnabledHealthIndicator("ratelimit")
         RateLimitsHealth ratelimitHealthIndicator(Admission admission, CallMetrics metrics, BudgetStore store) {
-            return new RateLimitsHealth(admission.controls(), metrics.states(admission.controls()), store);
+            return new RateLimitsHealth(admission.controls(), metrics, store);
         }
     }
 }

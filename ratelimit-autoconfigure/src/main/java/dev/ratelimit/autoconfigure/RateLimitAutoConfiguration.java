@@ -204,10 +204,16 @@ public final class RateLimitAutoConfiguration {
             Resolvers resolvers,
             ObjectProvider<CallOptionsResolver> beans,
             Engine engine,
-            ObjectProvider<TenantLimitsResolver> plans) {
+            ObjectProvider<TenantLimitsResolver> plans,
+            ObjectProvider<RateLimitListener> listeners,
+            ObjectProvider<TenantHook> hook) {
         return () -> {
             resolvers.set(beans.orderedStream().toList());
             plans.ifAvailable(bean -> engine.settings().tenants().resolveWith(bean, BlockingCall.HELPERS));
+            if (engine.settings().tenants().areSet()
+                    || listeners.stream().findAny().isPresent()) {
+                hook.ifAvailable(TenantHook::askResolvers);
+            }
         };
     }
 

@@ -100,7 +100,7 @@ public final class Limiter {
     }
 
     public RateLimitsHealth health() {
-        return new RateLimitsHealth(controls, metrics.states(controls), store);
+        return new RateLimitsHealth(controls, metrics, store);
     }
 
     /** Slots in use, over every tier of every scope. */

@@ -196,8 +196,9 @@ public final class Admission {
         return core.read(now -> {
             TenantAccount account = requireNonNullElseGet(
                     core.tenants().find(tenant.name()), () -> new TenantAccount(tenant, core.tenants()));
-            Reservation call = Reservation.of(demand, Cost.only(Unit.OUTPUT_TOKENS, demand.outputCap()), price, true);
-            return Forecast.estimate(account.readyAt(call, waiting(account.order()), true, now), now);
+            Reservation call =
+                    Reservation.of(demand, Cost.only(Unit.OUTPUT_TOKENS, demand.outputCap()), price, true, true);
+            return Forecast.estimate(account.readyAt(call, waiting(account.order()), false, now), now);
         });
     }
 

@@ -34,6 +34,11 @@ final class Choice {
 
     private static final double LEAST_PROBE_SECONDS = 2;
 
+    /** Where calls are rare, a trouble is also probed once the news of it is this old, and many times as old as it had lasted. */
+    private static final double OLD_NEWS_SECONDS = 120;
+
+    private static final double OLD_NEWS_TIMES = 10;
+
     /** Chat is a probe only if no other call has come for this long. */
     private static final double OTHER_WORK_SECONDS = 60;
 
@@ -146,9 +151,7 @@ final class Choice {
             return false;
         }
         boolean ready = !other.notBefore().isAfter(now) && scope.budget().hold(now) == null;
-        return ready
-                || (instead != Standing.FAILED_THIS_CALL
-                        && (other.role().own() || other.role().kind() != Request.Role.Kind.IN_ORDER));
+        return ready || (instead != Standing.FAILED_THIS_CALL && !other.role().isAlternative());
     }
 
     private Standing standing(Request.Target target, List<Request.Target> all, Moment now) {
@@ -186,10 +189,13 @@ final class Choice {
             return false;
         }
         Health health = scopes.get(target.spec().scope()).health();
-        double apart = Math.clamp(
-                health.triedAt().since(health.troubleSince(now)), LEAST_PROBE_SECONDS, Hold.LONGEST_UNPROBED_SECONDS);
-        return now.since(health.triedAt()) >= apart
-                && (health.passes() >= CALLS_PER_PROBE || now.since(waiter.since()) >= apart)
+        double lasted = health.triedAt().since(health.troubleSince(now));
+        double untried = now.since(health.triedAt());
+        double apart = Math.clamp(lasted, LEAST_PROBE_SECONDS, Hold.LONGEST_UNPROBED_SECONDS);
+        return untried >= apart
+                && (health.passes() >= CALLS_PER_PROBE
+                        || now.since(waiter.since()) >= apart
+                        || untried > Math.max(OLD_NEWS_SECONDS, OLD_NEWS_TIMES * lasted))
                 && (waiter.terms().priority() != Priority.INTERACTIVE
                         || now.since(health.otherWorkAt()) > OTHER_WORK_SECONDS);
     }

@@ -133,7 +133,12 @@ final class Incidents {
                 "passed over " + spec.scope(),
                 () ->
                         "Calls to %s at %s fail (%s, status %s, code %s), so its pool or fallback passes it over, and tries it now and then. Check its key, model and base URL"
-                                .formatted(spec.scope(), spec.baseUrl(), answer.kind(), answer.status(), answer.code()),
+                                .formatted(
+                                        spec.scope(),
+                                        spec.baseUrl(),
+                                        answer.kind() == Diagnosis.Kind.SUCCESS ? "cut off" : answer.kind(),
+                                        answer.status(),
+                                        answer.code()),
                 now);
     }
 

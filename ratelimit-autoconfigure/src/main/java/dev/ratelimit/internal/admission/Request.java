@@ -44,6 +44,7 @@ public record Request(long call, Terms terms, int attempts, List<Target> targets
      * @param patience the priority whose patience it has with a scope that makes no progress
      * @param capped whose caps it counts toward: its tenant's, and then the application's
      * @param key a newer call of the same tenant with this key replaces it
+     * @param nested whether it is a part of a running call to any provider, and so cannot wait for that one's share of a cap
      * @param waitsOut the blocks that it waits for the end of, where other calls are refused
      */
     public record Terms(
@@ -57,12 +58,8 @@ public record Request(long call, Terms terms, int attempts, List<Target> targets
             Moment deadline,
             @Nullable ConnectionPool pool,
             Exemption exemption,
-            Set<Refusal.Reason> waitsOut) {
-
-        boolean needsSlot() {
-            return exemption != Exemption.SLOTS;
-        }
-    }
+            boolean nested,
+            Set<Refusal.Reason> waitsOut) {}
 
     /**
      * One scope that may serve it.
@@ -92,6 +89,10 @@ public record Request(long call, Terms terms, int attempts, List<Target> targets
             MEMBER,
             MEMBER_WITH_CACHE,
             IN_ORDER
+        }
+
+        boolean isAlternative() {
+            return kind == Kind.IN_ORDER && !own;
         }
     }
 }

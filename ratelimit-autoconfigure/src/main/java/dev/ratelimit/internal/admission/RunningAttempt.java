@@ -56,7 +56,7 @@ final class RunningAttempt implements Permit {
                 claim.steps(),
                 claim.cost(),
                 claim.place().target().onOutage() == Request.OnOutage.GO
-                        || claim.scope().isReleased());
+                        || claim.scope().releases(claim.place().target()));
         RunningAttempt attempt = new RunningAttempt(core, registries, observer, usage, claim, permits);
         if (permits.denied()) {
             attempt.putBack(permits.cause(), permits.seconds());

@@ -134,8 +134,7 @@ final class Scheduler {
                 Wait capped = place.capWait(
                         scopes.get(target.spec().scope()).learner().costs(), ahead, now);
                 if (capped != null && capped.cause() == WaitCause.TENANT_LIMIT) {
-                    place.moveTo(place.queue().cappedBy(terms.tenant()));
-                    backlog.heldByCap(waiter);
+                    heldByCap(place);
                 }
             }
         }
@@ -145,11 +144,17 @@ final class Scheduler {
         return !waiter.isDecided();
     }
 
+    /** A place that stands in no queue will join its tenant's own. */
+    private void heldByCap(Waiter.Place place) {
+        place.moveTo(place.queue().cappedBy(place.waiter().terms().tenant()));
+        backlog.heldByCap(place.waiter());
+    }
+
     /** A call's wait for its caps, or for the queues that came to them before its own. */
     private static @Nullable Wait capWait(Waiter.Place place, ScopeState scope, QueueOrder.Turn turn, Moment now) {
         for (TenantAccount account : place.waiter().accounts()) {
             QueueOrder order = account.order();
-            if (place.waiter().terms().needsSlot() && order.isBefore(turn)) {
+            if (!place.waiter().terms().nested() && order.isBefore(turn)) {
                 return Wait.withNoKnownEnd(order.cause()).in(order);
             }
         }
@@ -242,7 +247,7 @@ final class Scheduler {
     }
 
     private @Nullable Wait wait(Applicant call, Waiter.Place place, QueueOrder.Turn turn, Moment now) {
-        if (call.scope().isReleased()) {
+        if (call.scope().releases(place.target())) {
             return gates.connections(call, scopes.pool(place.queue()), now);
         }
         Wait denied = place.denied();
@@ -302,7 +307,7 @@ final class Scheduler {
             return true;
         }
         Refusal refusal =
-                keepsItsPlace(place, now) || scopes.get(place.queue().scope()).isReleased()
+                keepsItsPlace(place, now) || scopes.get(place.queue().scope()).releases(place.target())
                         ? null
                         : forecast.refusal(scopes.get(place.queue().scope()), place, ahead, closesAt, now);
         if (refusal != null) {
@@ -375,6 +380,9 @@ final class Scheduler {
         waiter.claiming(false);
         waiter.waited(denied.cause(), now);
         for (Waiter.Place place : waiter.places()) {
+            if (denied.cause() == WaitCause.TENANT_LIMIT) {
+                heldByCap(place);
+            }
             WaitingLine line = queues.add(place, true, now);
             if (line != null && place == claim.place()) {
                 queues.wake(queues.leaveTurn(line));

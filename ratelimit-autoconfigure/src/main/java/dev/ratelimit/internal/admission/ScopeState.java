@@ -190,6 +190,11 @@ final class ScopeState {
         return released;
     }
 
+    /** A call that only falls back here is another provider's, which may still be enforced. */
+    boolean releases(Request.Target target) {
+        return released && !target.role().isAlternative();
+    }
+
     void released(boolean value) {
         released = value;
     }

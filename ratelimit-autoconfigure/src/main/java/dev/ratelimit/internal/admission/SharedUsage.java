@@ -27,8 +27,11 @@ final class SharedUsage {
     /** News that no call waits for rides on the next booking, if one comes within this time. */
     private static final double RIDE_SECONDS = 0.1;
 
-    /** Bounds the time for which one script keeps the store busy, and the reports that follow an outage at once. */
-    private static final int MOST_AT_ONCE = 128;
+    /** Bounds the time for which one script keeps the store busy. */
+    private static final int MOST_BOOKINGS = 128;
+
+    /** Bounds the reports that follow an outage at once. It is more than one Redis takes in that time. */
+    private static final int MOST_REPORTS = 1000;
 
     private record Asking(UsageStore.Booking booking, Consumer<Boolean> then) {}
 
@@ -123,7 +126,7 @@ final class SharedUsage {
             states.values().stream()
                     .filter(state ->
                             !state.exchanging && (state.hasNews || now.since(state.reportedAt) > store.renewSeconds()))
-                    .limit(MOST_AT_ONCE)
+                    .limit(MOST_REPORTS)
                     .toList()
                     .forEach(state -> report(state, now));
         }
@@ -135,7 +138,7 @@ final class SharedUsage {
             return;
         }
         List<Asking> asking = Stream.generate(state.waiting::remove)
-                .limit(Math.min(MOST_AT_ONCE, state.waiting.size()))
+                .limit(Math.min(MOST_BOOKINGS, state.waiting.size()))
                 .toList();
         List<Runnable> readers = List.copyOf(state.readers);
         Tenant tenant = state.account.tenant();

@@ -46,14 +46,14 @@ final class StoreBookings {
     /** Exactly one of the two runs. {@code denied} hears the cause, and the seconds until it is worth asking again. */
     void book(Runnable granted, BiConsumer<WaitCause, Double> denied) {
         BudgetStore.Ledger ledger = claim.scope().ledger();
-        if (claim.scope().isReleased()) {
+        if (claim.scope().releases(claim.place().target())) {
             granted.run();
         } else if (usage != null && booked.get() < claim.accounts().size()) {
             TenantAccount account = claim.accounts().get(booked.get());
             usage.book(
                     account,
                     new UsageStore.Booking(
-                            claim.reservation(), claim.request().terms().needsSlot()),
+                            claim.reservation(), claim.request().terms().nested()),
                     fits -> {
                         if (fits) {
                             booked.incrementAndGet();

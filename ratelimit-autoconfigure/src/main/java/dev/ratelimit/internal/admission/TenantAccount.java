@@ -107,9 +107,9 @@ final class TenantAccount {
 
     /** When there is room for a call, behind so many like it; null if there is now. */
     @Nullable
-    Wait readyAt(Reservation call, double callsAhead, boolean needsSlot, Moment now) {
+    Wait readyAt(Reservation call, double callsAhead, boolean nested, Moment now) {
         TenantLimits limits = tenant.limits();
-        Wait longest = needsSlot
+        Wait longest = !nested
                         && limits.concurrent() != null
                         && running + callsAhead >= Math.max(1, limits.concurrent() / calendar.shares())
                 ? untilACallEnds()
@@ -120,7 +120,9 @@ final class TenantAccount {
                     : call.least().of(cap.counted()).compareTo(cap.amount()) > 0
                                     && (!cap.period().isPaced() || cap.amount().signum() == 0)
                             ? spent(cap, Moment.NEVER)
-                            : cap.period().isPaced() ? paced(cap, call, callsAhead, now) : counted(cap, call, now);
+                            : cap.period().isPaced()
+                                    ? paced(cap, call, callsAhead, now)
+                                    : counted(cap, call, nested, now);
             longest = wait == null ? longest : wait.and(longest);
         }
         return longest == null ? null : longest.in(order());
@@ -135,7 +137,7 @@ final class TenantAccount {
                 : Wait.until(cause(cap), now.plus(missing / Paces.perSecond(cap)), TimeSource.LOCAL_SCHEDULE);
     }
 
-    private @Nullable Wait counted(TenantLimits.Cap cap, Reservation call, Moment now) {
+    private @Nullable Wait counted(TenantLimits.Cap cap, Reservation call, boolean nested, Moment now) {
         long millis = calendar.millis();
         Tally.Count count = tally.of(cap.period(), millis, calendar.zone());
         int shares = calendar.shares();
@@ -152,7 +154,7 @@ final class TenantAccount {
                 : needed.plus(count.unshared().plus(call.least()).times(shares - 1));
         return exceeds(needed, cap)
                 ? spent(cap, Moment.NEVER)
-                : exceeds(needed.plus(reserved.times(shares)).minus(sure), cap) ? untilACallEnds() : null;
+                : !nested && exceeds(needed.plus(reserved.times(shares)).minus(sure), cap) ? untilACallEnds() : null;
     }
 
     private static boolean exceeds(Amounts amounts, TenantLimits.Cap cap) {

@@ -1,6 +1,7 @@
 package dev.ratelimit.internal.admission;
 
 import dev.ratelimit.Refusal;
+import dev.ratelimit.Scope;
 import dev.ratelimit.WaitCause;
 import dev.ratelimit.internal.budget.Demand;
 import dev.ratelimit.internal.budget.Moment;
@@ -58,7 +59,12 @@ final class Waiter {
             Demand demand = terms().demand();
             return accounts.isEmpty()
                     ? Reservation.NONE
-                    : Reservation.of(demand, costs.estimate(demand), target.price(), request.attempts() == 0);
+                    : Reservation.of(
+                            demand,
+                            costs.estimate(demand),
+                            target.price(),
+                            !target.spec().scope().model().equals(Scope.NONE),
+                            request.attempts() == 0);
         }
 
         /** The wait for its caps, behind so many of its tenant's calls. */
@@ -66,8 +72,8 @@ final class Waiter {
         Wait capWait(TokenCosts costs, double callsAhead, Moment now) {
             Reservation reservation = reservation(costs);
             for (TenantAccount account : accounts) {
-                Wait wait = account.readyAt(
-                        reservation, account.isApplication() ? 0 : callsAhead, terms().needsSlot(), now);
+                Wait wait =
+                        account.readyAt(reservation, account.isApplication() ? 0 : callsAhead, terms().nested(), now);
                 if (wait != null) {
                     return wait;
                 }

@@ -12,6 +12,7 @@ import dev.ratelimit.internal.call.Engine;
 import java.math.BigDecimal;
 import java.time.Instant;
 import java.util.HashSet;
+import java.util.Iterator;
 import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.atomic.AtomicLong;
@@ -20,6 +21,9 @@ import org.jspecify.annotations.Nullable;
 /** Runs the items that a batch or an executor hands it, each on a thread of its own, and counts how they end. */
 final class Job {
     private static final AtomicLong IDS = new AtomicLong();
+
+    /** The job whose item this thread runs. */
+    private static final ScopedValue<Job> WITHIN = ScopedValue.newInstance();
 
     /** One item's work. {@link #end} runs on its thread too, is never interrupted, and says whether it has succeeded. */
     interface Task {
@@ -67,6 +71,8 @@ final class Job {
     private boolean priced = true;
     private boolean stopped;
     private boolean hasMore;
+    private @Nullable Thread reader;
+    private Moment endedAt;
 
     /** {@code hasMore} is whether items will come without being asked for, as a batch's do and an executor's do not. */
     Job(String name, @Nullable Long total, boolean hasMore, int ceiling, Engine engine) {
@@ -75,16 +81,52 @@ final class Job {
         this.hasMore = hasMore;
         this.engine = engine;
         this.startedAt = engine.ticker().clock().instant();
+        this.endedAt = engine.ticker().moment();
         this.width = new Width(ceiling, engine.ticker()::moment);
     }
 
     /** False if the job has been stopped. */
-    boolean awaitRoom() throws InterruptedException {
+    private boolean awaitRoom() throws InterruptedException {
         synchronized (width) {
-            while (!stopped && !width.hasRoom()) {
+            // An item that hands its own job a task would wait for the room that it holds itself.
+            while (!stopped
+                    && !width.hasRoom()
+                    && !(WITHIN.isBound() && WITHIN.get().equals(this))) {
                 width.wait();
             }
             return !stopped;
+        }
+    }
+
+    /** Waits for room, and asks a source for more. One that blocks is interrupted when the job is stopped, and then has none. */
+    boolean awaitMore(Iterator<?> source) throws InterruptedException {
+        synchronized (width) {
+            if (!awaitRoom()) {
+                return false;
+            }
+            reader = Thread.currentThread();
+        }
+        try {
+            return source.hasNext();
+        } catch (RuntimeException failure) {
+            synchronized (width) {
+                if (stopped) {
+                    return false;
+                }
+            }
+            throw failure;
+        } finally {
+            synchronized (width) {
+                reader = null;
+                Thread.interrupted();
+            }
+        }
+    }
+
+    /** For how long it has had nothing to do. */
+    double idleSeconds() {
+        synchronized (width) {
+            return isRunning() ? 0 : engine.ticker().moment().since(endedAt);
         }
     }
 
@@ -127,7 +169,10 @@ final class Job {
                 }
                 item.working = Thread.currentThread();
             }
-            task.work();
+            ScopedValue.where(WITHIN, this).call(() -> {
+                task.work();
+                return true;
+            });
         } catch (Throwable failure) {
             error = failure;
         }
@@ -147,7 +192,8 @@ final class Job {
         synchronized (width) {
             done += succeeded ? 1 : 0;
             failed += succeeded ? 0 : 1;
-            throughput.ended(engine.ticker().moment());
+            endedAt = engine.ticker().moment();
+            throughput.ended(endedAt);
         }
     }
 
@@ -163,6 +209,9 @@ final class Job {
     void stop(boolean atOnce) {
         synchronized (width) {
             stopped |= hasMore || width.running() > 0 || total == null;
+            if (reader != null) {
+                reader.interrupt();
+            }
             for (Item item : working) {
                 item.aborted |= atOnce || item.onlyWaits();
                 if (item.aborted && item.working != null) {

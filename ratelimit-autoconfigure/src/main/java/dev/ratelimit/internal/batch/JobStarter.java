@@ -5,20 +5,17 @@ import static java.util.Objects.requireNonNullElse;
 import dev.ratelimit.Batch;
 import dev.ratelimit.Batches;
 import dev.ratelimit.CallOptions;
-import dev.ratelimit.CallOutcome;
 import dev.ratelimit.Result;
 import dev.ratelimit.internal.call.BlockingCall;
 import dev.ratelimit.internal.call.Engine;
 import dev.ratelimit.internal.spring.ReactorContexts;
 import java.util.Collection;
-import java.util.concurrent.Future;
 import java.util.concurrent.Semaphore;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.reactivestreams.Publisher;
 import org.springframework.core.task.AsyncTaskExecutor;
-import org.springframework.core.task.TaskRejectedException;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.FluxSink;
 import reactor.core.publisher.Mono;
@@ -70,7 +67,7 @@ public record JobStarter(Engine engine, Jobs jobs, int ceiling) implements Batch
             Iterable<T> source = Flux.from(items)
                     .takeUntilOther(left.asMono())
                     .contextWrite(chain)
-                    .toIterable();
+                    .toIterable(1);
             Batch<T, @Nullable R> batch = ReactorContexts.read(chain)
                     .options()
                     .apply(() -> start(
@@ -105,37 +102,7 @@ public record JobStarter(Engine engine, Jobs jobs, int ceiling) implements Batch
 
     @Override
     public AsyncTaskExecutor executor(String name) {
-        Job job = jobs.open(name, null, false, ceiling);
-        return task -> {
-            try {
-                if (!job.start(new Submitted(task), Caller.current(engine))) {
-                    throw new TaskRejectedException("The application is shutting down");
-                }
-            } catch (InterruptedException e) {
-                Thread.currentThread().interrupt();
-                throw new TaskRejectedException("Interrupted while waiting for room in the batch " + job.name(), e);
-            }
-        };
-    }
-
-    private record Submitted(Runnable task) implements Job.Task {
-        @Override
-        public void work() {
-            task.run();
-        }
-
-        @Override
-        public boolean end(@Nullable Throwable error, @Nullable CallOutcome outcome) {
-            if (task instanceof Future<?> future) {
-                // Whoever waits for a task that was never run must hear of it.
-                future.cancel(false);
-                return future.state() == Future.State.SUCCESS;
-            }
-            if (error != null) {
-                Thread.currentThread().getUncaughtExceptionHandler().uncaughtException(Thread.currentThread(), error);
-            }
-            return error == null;
-        }
+        return new JobExecutor(engine, () -> jobs.open(name, null, false, ceiling));
     }
 
     @Override

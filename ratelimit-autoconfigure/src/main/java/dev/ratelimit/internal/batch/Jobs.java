@@ -31,6 +31,9 @@ public final class Jobs implements SmartLifecycle {
     private static final int MOST_RUNNING = 10_000;
     private static final int ENDED_KEPT = 20;
 
+    /** An executor's job has ended once it has had no task for this long. Its next task starts another. */
+    private static final double IDLE_SECONDS = 60;
+
     private final Engine engine;
     private final BatchMeters meters;
 
@@ -53,7 +56,7 @@ public final class Jobs implements SmartLifecycle {
         String plain = Names.clean(name.strip().replace(' ', '-'));
         Job job;
         synchronized (this) {
-            Job known = isBatch ? null : executors.get(plain);
+            Job known = isBatch ? null : executors.get(plain + " " + ceiling);
             if (known != null) {
                 return known;
             }
@@ -66,7 +69,7 @@ public final class Jobs implements SmartLifecycle {
             job = new Job(plain, total, isBatch, ceiling, engine);
             running.add(job);
             if (!isBatch) {
-                executors.put(plain, job);
+                executors.put(plain + " " + ceiling, job);
             }
             keepLogging();
         }
@@ -77,6 +80,18 @@ public final class Jobs implements SmartLifecycle {
     /** Waits for a batch's end, and notes it. */
     void close(Job job) throws InterruptedException {
         job.awaitEnd();
+        ended(job);
+    }
+
+    private synchronized List<Job> idleExecutors() {
+        List<Job> idle = executors.values().stream()
+                .filter(job -> job.idleSeconds() > IDLE_SECONDS)
+                .toList();
+        executors.values().removeAll(idle);
+        return idle;
+    }
+
+    private void ended(Job job) {
         Batch.Progress last = job.progress();
         synchronized (this) {
             running.remove(job);
@@ -97,6 +112,7 @@ public final class Jobs implements SmartLifecycle {
                     logging = false;
                     keepLogging();
                 }
+                idleExecutors().forEach(this::ended);
                 running().stream().filter(Job::isRunning).forEach(job -> LOG.info(line(job.progress())));
             });
         }
@@ -148,6 +164,12 @@ public final class Jobs implements SmartLifecycle {
 
     @Override
     public void start() {
+        synchronized (this) {
+            if (stopped) {
+                running.removeAll(executors.values());
+                executors.clear();
+            }
+        }
         started = true;
         stopped = false;
     }

@@ -47,7 +47,7 @@ final class RunningBatch<T, R extends @Nullable Object> implements Batch<T, R> {
         try {
             Iterator<T> rest = items.iterator();
             unread = rest;
-            while (job.awaitRoom() && rest.hasNext()) {
+            while (job.awaitMore(rest)) {
                 Item item = new Item(position++, rest.next());
                 if (!job.start(item, caller)) {
                     job.ended(item.end(Job.notDone(), null));

@@ -73,6 +73,7 @@ public final class Attempt {
     private boolean heldWhole;
     private volatile boolean delivered;
     private volatile boolean handedOver;
+    private volatile boolean billed;
     private boolean broke;
     private volatile Delivery delivery = Delivery.UNKNOWN;
 
@@ -113,6 +114,15 @@ public final class Attempt {
                             : Bill.Tokens.of(watch, call.demand(), permit.cost().output());
         }
         call.bill.attempted(permit, call.engine.settings.pricing().of(destination.addressee.model()), tokens, isSent());
+        billed = true;
+    }
+
+    /** The caller has left. Another thread may be finishing the attempt just now, and must not be too late for the call's bill. */
+    void cancel() {
+        close(Body.OPEN);
+        if (!billed) {
+            bill(true);
+        }
     }
 
     private boolean isSent() {
@@ -245,7 +255,9 @@ public final class Attempt {
             permit.leaveConnection();
         }
         if (unreadSeconds == UNREAD_SLOT_SECONDS) {
+            // It may never end, so its usage is told now.
             bill(true);
+            call.events.close(call.bill, scope());
             permit.finish(null, null);
         } else if (!finished.get()) {
             stopWatching = call.engine.ticker.schedule(

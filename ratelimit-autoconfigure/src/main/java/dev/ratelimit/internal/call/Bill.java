@@ -31,7 +31,7 @@ final class Bill {
         /** {@code usualOutput} stands in where the answer's text cannot be read. */
         static Tokens of(BodyWatch answer, Demand demand, double usualOutput) {
             Usage usage = answer.usage();
-            long text = answer.isStream() || answer.textTokens() > 0 || demand.outputCap() == 0
+            long text = answer.reads() && (answer.isStream() || answer.textTokens() > 0 || demand.outputCap() == 0)
                     ? answer.textTokens()
                     : (long) usualOutput;
             if (usage == null || usage.input() + usage.cached() + usage.output() > MOST_TOKENS) {
@@ -53,6 +53,7 @@ final class Bill {
     private final Amounts request;
     private final List<Item> items = new ArrayList<>(1);
     private boolean delivered;
+    private boolean closed;
 
     Bill(Demand demand) {
         request = Amounts.ONE_REQUEST.times(demand.requests());
@@ -77,11 +78,15 @@ final class Bill {
         }
     }
 
-    /** The call has ended. Null if it was never sent, and then it has cost nothing. */
+    /** The call has ended. Null if it was never sent, and then it has cost nothing. It is closed only once. */
     RateLimitListener.@Nullable Usage close(ControlHeaders options, Scope scope) {
         List<Item> all;
         boolean sent;
         synchronized (this) {
+            if (closed) {
+                return null;
+            }
+            closed = true;
             all = List.copyOf(items);
             sent = delivered;
         }

@@ -154,14 +154,27 @@ public final class Call {
         try {
             CompletableFuture<Void> plan =
                     safety == Safety.OBSERVED ? null : engine.awaitedPlan(terms, events.tenantText());
-            if (plan == null) {
+            if (plan == null || plan.isDone() || (serving != null && !serving.startWaiting(null))) {
                 enqueue();
             } else {
-                plan.thenRun(() -> resume(this::enqueue));
+                enqueueAfter(plan.copy());
             }
         } finally {
             starter = null;
         }
+    }
+
+    /** A wait for the tenant's plan holds a web thread as any other does, and ends before the deadline. */
+    private void enqueueAfter(CompletableFuture<Void> plan) {
+        Runnable stopTimer =
+                engine.ticker.schedule(terms.deadline().since(engine.ticker.moment()) / 2, () -> plan.complete(null));
+        plan.thenRun(() -> {
+            stopTimer.run();
+            if (serving != null) {
+                serving.stopWaiting();
+            }
+            resume(this::enqueue);
+        });
     }
 
     /** The caller has left. A waiting call is never sent, and a running one frees its slot. */
@@ -173,7 +186,7 @@ public final class Call {
         }
         Attempt attempt = current;
         if (attempt != null) {
-            attempt.close(Attempt.Body.OPEN);
+            attempt.cancel();
         }
         end(outcome(Result.CANCELLED));
     }
@@ -266,7 +279,7 @@ public final class Call {
             case Decision.Outage outage -> {
                 noteWait(place, outage.waits());
                 place.down = true;
-                place.troubled(FallbackCause.OPEN_BREAKER);
+                destinations.troubled(place, FallbackCause.OPEN_BREAKER);
                 enqueue();
             }
             case Decision.Waiting _ -> {}
@@ -296,7 +309,8 @@ public final class Call {
     private void close(Destination place, Refusal why) {
         refusal = refusal == null || place == last ? why : refusal;
         place.closed = true;
-        place.troubled(
+        destinations.troubled(
+                place,
                 why.reason() == Refusal.Reason.BILLING || why.reason() == Refusal.Reason.QUOTA
                         ? FallbackCause.QUOTA
                         : FallbackCause.WAIT);
@@ -380,6 +394,11 @@ public final class Call {
                 && (!setback.kind().isOutage() || setback.kind() == Diagnosis.Kind.CAPACITY)) {
             delay = Backoff.hintSeconds(setback.answer());
         }
+        // A quota that is back too late ends the call only where it has nowhere else to go.
+        if (delay == null && setback.waitsForReturn()) {
+            next = Next.ELSEWHERE;
+            delay = 0.0;
+        }
         if (delay == null) {
             return null;
         }
@@ -401,7 +420,7 @@ public final class Call {
                     answer.hint() == null ? TimeSource.LOCAL_SCHEDULE : TimeSource.PROVIDER,
                     engine.admission.settings().zone());
             place.closed = true;
-            place.troubled(FallbackCause.WAIT);
+            destinations.troubled(place, FallbackCause.WAIT);
         }
         // Jitter alone must not use up the deadline.
         place.notBefore = now.plus(Math.min(delay, (least + left) / 2));

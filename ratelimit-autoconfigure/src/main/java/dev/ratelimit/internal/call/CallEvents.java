@@ -97,16 +97,22 @@ final class CallEvents {
     }
 
     void ended(CallOutcome outcome, @Nullable Bill bill) {
-        RateLimitListener.Usage usage = bill == null ? null : bill.close(options, outcome.scope());
+        RateLimitListener.Usage usage = close(bill, outcome.scope());
         trace(started -> started.ended(outcome));
         if (item != null) {
             item.ended(outcome, usage);
             moved(WorkItem.Stage.NONE, outcome.scope());
         }
+
+        tell(listener -> listener.onOutcome(outcome, options.key));
+    }
+
+    RateLimitListener.@Nullable Usage close(@Nullable Bill bill, Scope scope) {
+        RateLimitListener.Usage usage = bill == null ? null : bill.close(options, scope);
         if (usage != null) {
             tell(listener -> listener.onUsage(usage));
         }
-        tell(listener -> listener.onOutcome(outcome, options.key));
+        return usage;
     }
 
     boolean hearsOfUsage() {

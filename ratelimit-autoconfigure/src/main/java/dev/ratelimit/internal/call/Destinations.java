@@ -16,6 +16,7 @@ import java.util.Map;
 import java.util.function.Predicate;
 import java.util.function.ToDoubleFunction;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** The places that one call may be sent to: its own provider, and the alternatives that its rules allow. */
 final class Destinations {
@@ -120,9 +121,7 @@ final class Destinations {
     void learn(Destination place, Setback setback, Next next) {
         place.closed = next != Next.AGAIN;
         place.failed |= setback.kind().isOutage() || setback.isSpent();
-        // A pool is one place to its fallback rule, and is in trouble once all its members are.
-        Destination troubled =
-                !place.pooled ? place : members().allMatch(member -> member.closed || member.failed) ? own : null;
+        Destination troubled = ruled(place);
         if (setback.kind() == Diagnosis.Kind.UNKNOWN_OUTCOME && !setback.broke()) {
             keepOnly(place);
         } else if (troubled != null && setback.isSpent()) {
@@ -133,6 +132,20 @@ final class Destinations {
             // A member has turned the request down. The caller is to hear what its own key says.
             leavePool();
         }
+    }
+
+    void troubled(Destination place, FallbackCause cause) {
+        Destination troubled = ruled(place);
+        if (troubled != null) {
+            troubled.troubled(cause);
+        }
+    }
+
+    /** Whose fallback rule hears of a trouble at a place. A pool is one place to its rule, and is in trouble once all its members are. */
+    private @Nullable Destination ruled(Destination place) {
+        return !place.pooled
+                ? place
+                : members().allMatch(member -> member.closed || member.failed || member.down) ? own : null;
     }
 
     private void leavePool() {

@@ -262,6 +262,7 @@ public final class Engine {
                 deadline(options),
                 pool,
                 nested ? Request.Exemption.SLOTS : awaited ? Request.Exemption.CAUTION : Request.Exemption.NONE,
+                options.within != null,
                 waitsOut(options, own));
     }
 

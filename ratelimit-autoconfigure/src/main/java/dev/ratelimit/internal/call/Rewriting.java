@@ -35,9 +35,7 @@ final class Rewriting {
             "openai-organization",
             "openai-project",
             "anthropic-workspace-id",
-            "cookie",
-            "content-length",
-            "host");
+            "cookie");
     private static final List<String> KEY_HEADERS = List.of("Authorization", "x-api-key", "api-key", "x-goog-api-key");
 
     /** A base URL that ends with the API's version, as OpenAI's clients expect one. */
@@ -45,11 +43,15 @@ final class Rewriting {
 
     private Rewriting() {}
 
-    /** Another key on the same host gets the application's other headers too, such as a gateway's. */
-    private static boolean isTheKeys(String header, Destination own) {
-        return ControlHeaders.isControl(header)
-                || header.equalsIgnoreCase(own.endpoint.settings.type().credentialHeader())
-                || OF_THE_KEY.contains(header.toLowerCase(Locale.ROOT));
+    /** The same base URL gets the application's other headers too, such as a gateway's, and its key unless there is another. */
+    private static boolean isLeftBehind(String header, Destination own, boolean otherKey) {
+        String name = header.toLowerCase(Locale.ROOT);
+        return ControlHeaders.isControl(name)
+                || name.equals("content-length")
+                || name.equals("host")
+                || (otherKey
+                        && (name.equalsIgnoreCase(own.endpoint.settings.type().credentialHeader())
+                                || OF_THE_KEY.contains(name)));
     }
 
     static Reroute reroute(CallRequest request, Destination own, Destination to) {
@@ -75,13 +77,13 @@ final class Rewriting {
                         requireNonNullElse(request.uri().getRawQuery(), "").split("&", -1))
                 .filter(pair -> PORTABLE_PARAMETERS.contains(pair.split("=", 2)[0]))
                 .collect(Collectors.joining("&"));
+        String key = requireNonNull(to.alternative).apiKey();
         Map<String, List<String>> headers = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
         request.headers().forEach((name, value) -> {
-            if (Reroute.isPortable(name) || (to.endpoint == own.endpoint && !isTheKeys(name, own))) {
-                headers.computeIfAbsent(name, key -> new ArrayList<>()).add(value);
+            if (Reroute.isPortable(name) || (to.endpoint == own.endpoint && !isLeftBehind(name, own, key != null))) {
+                headers.computeIfAbsent(name, _ -> new ArrayList<>()).add(value);
             }
         });
-        String key = requireNonNull(to.alternative).apiKey();
         if (key != null) {
             String header = keyHeader(request, own, to, to.endpoint.pathPrefix + rest);
             headers.put(header, List.of(header.equalsIgnoreCase("Authorization") ? "Bearer " + key : key));

@@ -71,7 +71,7 @@ public final class TenantCaps {
     }
 
     /** Whether any tenant may have caps. */
-    boolean areSet() {
+    public boolean areSet() {
         return resolver != null || !usual.isEmpty() || !named.isEmpty();
     }
 

@@ -88,7 +88,7 @@ public final class CallMetrics implements CallObserver, ScopeObserver {
                 .register(meters);
     }
 
-    public States states(Controls of) {
+    States states(Controls of) {
         return new States(of, records, ticker);
     }
 

@@ -9,6 +9,7 @@ import dev.ratelimit.internal.budget.Moment;
 import java.util.Collections;
 import java.util.EnumSet;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
@@ -91,11 +92,13 @@ final class CallRecords {
     }
 
     static String words(Diagnosis answer) {
-        return answer.status() != null
-                ? "status " + answer.status() + (answer.code() == null ? "" : " (" + answer.code() + ")")
-                : answer.kind() == Diagnosis.Kind.UNREACHABLE
-                        ? "a failure to connect"
-                        : "a timeout or a broken connection";
+        return Objects.equals(answer.status(), 200)
+                ? "an answer that broke off"
+                : answer.status() != null
+                        ? "status " + answer.status() + (answer.code() == null ? "" : " (" + answer.code() + ")")
+                        : answer.kind() == Diagnosis.Kind.UNREACHABLE
+                                ? "a failure to connect"
+                                : "a timeout or a broken connection";
     }
 
     long lostLastMinute() {

@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * @param othersShare the largest share of a stated limit that someone else was seen to use
  * @param text all of it in sentences, for a request for more quota
  */
-public record Capacity(
+record Capacity(
         Scope scope,
         long calls,
         long refused,
@@ -39,9 +39,9 @@ public record Capacity(
      * One limit. All figures are for a minute.
      *
      * @param limit absent if none is known
-     * @param needed the peak and what others used, if that is above the limit
+     * @param needed the peak and what others used, if that is above the limit and has held calls up
      */
-    public record Need(
+    record Need(
             String unit,
             long peak,
             @Nullable Long limit,
@@ -76,7 +76,9 @@ public record Capacity(
                 .toList();
         text.append(
                 more.isEmpty()
-                        ? ""
+                        ? (demand.waited() == 0
+                                ? ""
+                                : " The peak leaves out work that was held back, such as a batch's further items.")
                         : " A limit of " + String.join(" and ", more) + " a minute would have covered the peak.");
         return new Capacity(
                 scope,
@@ -108,7 +110,9 @@ public record Capacity(
                 name,
                 peak,
                 Math.round(limit.getAsDouble()),
-                needed > limit.getAsDouble() ? (Long) (long) Math.ceil(needed) : null);
+                demand.waited() + demand.refused() > 0 && needed > limit.getAsDouble()
+                        ? (Long) (long) Math.ceil(needed)
+                        : null);
     }
 
     @SuppressWarnings("AnnotateFormatMethod")

@@ -17,7 +17,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The latest times that a scope was failing, hanging or paused. */
-public final class IncidentLog {
+final class IncidentLog {
     private static final int MOST = 100;
 
     /**
@@ -26,7 +26,7 @@ public final class IncidentLog {
      * @param end absent while it lasts
      * @param mostWaiting the most calls that waited at once
      */
-    public record Incident(
+    record Incident(
             Scope scope,
             State state,
             String cause,

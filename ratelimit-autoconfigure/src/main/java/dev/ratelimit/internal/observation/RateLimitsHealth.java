@@ -12,8 +12,8 @@ public final class RateLimitsHealth implements HealthIndicator {
     private final States states;
     private final BudgetStore store;
 
-    public RateLimitsHealth(Controls controls, States states, BudgetStore store) {
-        this.states = states;
+    public RateLimitsHealth(Controls controls, CallMetrics metrics, BudgetStore store) {
+        this.states = metrics.states(controls);
         this.controls = controls;
         this.store = store;
     }

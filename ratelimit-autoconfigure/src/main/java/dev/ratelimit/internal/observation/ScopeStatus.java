@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * @param old whether that is how its last calls ended, some time ago
  * @param remedy what an operator can do; empty if nothing is wrong
  */
-public record ScopeStatus(
+record ScopeStatus(
         State state,
         boolean old,
         String sentence,

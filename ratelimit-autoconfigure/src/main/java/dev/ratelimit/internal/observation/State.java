@@ -1,7 +1,7 @@
 package dev.ratelimit.internal.observation;
 
 /** How calls are doing, the worst first. */
-public enum State {
+enum State {
     /** Calls are lost, or none gets through. */
     FAILING,
     /** Requests are out, and the provider has answered none for far longer than it usually takes. */

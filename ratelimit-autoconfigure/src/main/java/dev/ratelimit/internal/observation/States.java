@@ -13,7 +13,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Works out each scope's state from what has happened to its calls. The page, the JSON, the meters and health all ask here. */
-public final class States {
+final class States {
 
     /** A trouble is old news once no call has met it for this long. */
     private static final double OLD_SECONDS = 60;
@@ -39,7 +39,7 @@ public final class States {
      * @param scopes how many are in each state
      * @param lostLastMinute calls that failed or were refused, other than by a tenant's cap
      */
-    public record Summary(State state, Map<State, Long> scopes, long lostLastMinute, String sentence) {}
+    record Summary(State state, Map<State, Long> scopes, long lostLastMinute, String sentence) {}
 
     private final Controls controls;
     private final CallRecords records;
@@ -76,7 +76,7 @@ public final class States {
                 state.compareTo(State.PAUSED) < 0 && scope.waiting() + scope.running() == 0 && quiet > OLD_SECONDS);
     }
 
-    public Summary summary() {
+    Summary summary() {
         return summary(all());
     }
 

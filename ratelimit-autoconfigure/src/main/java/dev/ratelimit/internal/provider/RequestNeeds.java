@@ -86,17 +86,17 @@ public record RequestNeeds(
     /** Whether its answer is stored, or holds sealed reasoning. A follow-up that refers to either works only where it was made. */
     private static boolean leavesState(String path, JsonNode root) {
         boolean storesByDefault = path.endsWith("/responses") || path.endsWith("/interactions");
-        boolean seals = storesByDefault || path.endsWith("enerateContent");
+        boolean seals = storesByDefault || path.endsWith("enerateContent") || path.contains("/v1beta/openai/");
         boolean thinks = root.path("thinking").isObject()
                 && !Json.text(root.path("thinking").path("type")).equals("disabled");
+        boolean hasTools = !root.path("tools").isEmpty();
         return root.path("store").asBoolean(storesByDefault)
                 || (thinks && path.endsWith("/messages"))
                 || root.path("include")
                         .valueStream()
                         .anyMatch(part -> Json.text(part).contains("encrypted"))
-                || (seals
-                        && (!root.path("reasoning").isEmpty()
-                                || !root.path("tools").isEmpty()));
+                || (!root.path("reasoning").isEmpty() && (seals || hasTools))
+                || (seals && hasTools);
     }
 
     private static @Nullable Integer prefix(JsonNode root) {

@@ -61,7 +61,7 @@ final class UsageDocuments {
         }
         ArrayNode bookings = request.putArray("bookings");
         for (UsageStore.Booking booking : report.bookings()) {
-            ObjectNode node = bookings.addObject().put("needsSlot", booking.needsSlot());
+            ObjectNode node = bookings.addObject().put("nested", booking.nested());
             amounts(node, "least", booking.reservation().least());
             amounts(node, "expected", booking.reservation().expected());
             amounts(node, "most", booking.reservation().most());

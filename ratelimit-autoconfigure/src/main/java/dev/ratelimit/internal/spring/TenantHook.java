@@ -13,20 +13,34 @@ import reactor.core.scheduler.Schedulers;
  * neither {@code apply} nor a resolver knows it any more. A chain that is subscribed with no tenant stays as it is.
  */
 public final class TenantHook implements AutoCloseable {
+    /** Bound while the resolvers run, since one may subscribe to a chain of its own. */
+    private static final ScopedValue<Boolean> RESOLVING = ScopedValue.newInstance();
+
     private final String key = TenantHook.class.getName() + System.identityHashCode(this);
     private final Resolvers resolvers;
+    private volatile boolean asksResolvers;
 
     public TenantHook(Resolvers resolvers) {
         this.resolvers = resolvers;
         Hooks.onLastOperator(key, this::withTenant);
     }
 
+    /** Resolvers are asked about every subscription, so that is done only where a tenant is capped or billed. */
+    public void askResolvers() {
+        asksResolvers = true;
+    }
+
+    /** It serves many callers, so what a resolver finds there is nobody's in particular. Lettuce's are not marked as Reactor's are. */
+    private static boolean isEventLoop() {
+        return Schedulers.isInNonBlockingThread()
+                || Thread.currentThread().getClass().getName().startsWith("io.netty.");
+    }
+
     private Publisher<Object> withTenant(Publisher<Object> chain) {
-        // An event loop serves many callers, so what a resolver finds there is nobody's in particular.
         CallOptions options = CallOptions.current().inherited();
-        CallOptions tenant = !options.headers().isEmpty() || Schedulers.isInNonBlockingThread()
-                ? options
-                : resolvers.options().inherited();
+        CallOptions tenant = options.headers().isEmpty() && asksResolvers && !RESOLVING.isBound() && !isEventLoop()
+                ? ScopedValue.where(RESOLVING, true).call(resolvers::options).inherited()
+                : options;
         if (tenant.headers().isEmpty()) {
             return chain;
         }

@@ -14,9 +14,10 @@ public record Reservation(Amounts least, Amounts expected, Amounts most) {
     public static final Reservation NONE = new Reservation(Amounts.NONE, Amounts.NONE, Amounts.NONE);
 
     /** A call counts as a request only once, however often it is sent. */
-    public static Reservation of(Demand demand, Cost estimate, Price price, boolean firstAttempt) {
+    public static Reservation of(Demand demand, Cost estimate, Price price, boolean runsModel, boolean firstAttempt) {
         long requests = firstAttempt ? demand.requests() : 0;
-        long input = (long) Math.ceil(demand.input());
+        // A call whose size is unknown must not pass a spent cap.
+        long input = Math.max(runsModel ? 1 : 0, (long) Math.ceil(demand.input()));
         return new Reservation(
                 price.of(requests, input, 0, 0),
                 price.of(requests, input, 0, (long) estimate.output()),

@@ -35,8 +35,8 @@ public interface UsageStore {
             Amounts reserved,
             List<Booking> bookings) {}
 
-    /** A call that wants to go. One that is a part of a running call needs no slot. */
-    record Booking(Reservation reservation, boolean needsSlot) {}
+    /** A call that wants to go. One that is a part of a running call does not wait for running calls. */
+    record Booking(Reservation reservation, boolean nested) {}
 
     /** A period's end and its use by all instances. */
     record Total(long end, Amounts used) {}

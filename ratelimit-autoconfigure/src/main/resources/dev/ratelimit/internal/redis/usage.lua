@@ -90,8 +90,7 @@ for i, told in ipairs(request.counts) do
   local count = doc.counts[told.period]
   local isFirst = not count
   if isFirst or count.ends <= request.time then
-    -- After a flush, the first instance to report puts back what it knew.
-    count = { ends = told.ends, used = told.known }
+    count = { ends = told.ends, used = { 0, 0, 0, 0 } }
     doc.counts[told.period] = count
   else
     count.used = plus(count.used, oldNews)
@@ -104,7 +103,13 @@ for i, told in ipairs(request.counts) do
     end
   end
   local before = last and last.counts[told.period]
-  local more = before and before.opened == told.opened and plus(told.own, before.own, -1) or told.added
+  local goesOn = before and before.opened == told.opened
+  if not goesOn then
+    -- After a flush, each instance puts back what it knew.
+    local money = valueOf(told.known, 3) > valueOf(count.used, 3) and told.known or count.used
+    count.used = { math.max(count.used[1], told.known[1]), math.max(count.used[2], told.known[2]), money[3], money[4] }
+  end
+  local more = goesOn and plus(told.own, before.own, -1) or told.added
   count.used = plus(count.used, more)
   own.counts[told.period] = { opened = told.opened, own = told.own }
   added = told.period == 'month' and more or added
@@ -140,17 +145,18 @@ end
 
 -- The same test as TenantAccount's, with the calls of all instances.
 local function fits(booking)
+  local held = booking.nested and NONE or reserved
   for i, cap in ipairs(request.caps) do
     local amount = valueOf(booking.expected, cap.unit)
     if valueOf(booking.most, cap.unit) > 0 then
       if cap.rate and paces[i].used > math.max(0, cap.burst - amount) + cap.rate * 0.005 then
         return false
-      elseif not cap.rate and valueOf(plus(plus(doc.counts[cap.period].used, reserved), booking.least), cap.unit) > cap.amount then
+      elseif not cap.rate and valueOf(plus(plus(doc.counts[cap.period].used, held), booking.least), cap.unit) > cap.amount then
         return false
       end
     end
   end
-  return running < request.slots or not booking.needsSlot
+  return running < request.slots or booking.nested
 end
 
 local granted, paced = {}, {}

@@ -244,6 +244,7 @@ class ModelCheckRun {
                         new Moment(10),
                         null,
                         Request.Exemption.NONE,
+                        false,
                         Set.of()),
                 0,
                 List.of(new Request.Target(

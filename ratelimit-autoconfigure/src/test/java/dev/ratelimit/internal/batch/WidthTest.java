@@ -70,7 +70,7 @@ class WidthTest {
             }
             widest = Math.max(widest, width.running());
             if (started < items) {
-                sim.time.schedule(0.002, () -> start(hasRoom));
+                sim.time.schedule(Math.clamp(latency / 100, 0.002, 0.02), () -> start(hasRoom));
             }
             return this;
         }

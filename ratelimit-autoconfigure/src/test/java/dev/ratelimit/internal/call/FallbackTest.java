@@ -20,6 +20,7 @@ import java.net.ConnectException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -311,5 +312,35 @@ class FallbackTest {
         assertThat(call.reroute().uri()).hasPath(path);
         assertThat(call.reroute().headers()).containsOnlyKeys(header, "X-Gateway");
         assertThat(call.reroute().headers().get(header).getFirst()).endsWith("west-key");
+    }
+
+    @Test
+    void oneBrokenConnectionDoesNotDivertRareCallsForLong() {
+        Sim sim = sim("overload");
+        sim.one();
+        Function<SimCall, SimCall.Answer> usual = sim.provider;
+        sim.provider = call -> call.reroute() == null
+                ? SimCall.Answer.failing(new IOException("Connection reset"))
+                : usual.apply(call);
+        assertThat(sim.one().reroute()).isNotNull();
+        sim.provider = usual;
+        sim.time.advance(600);
+
+        assertThat(sim.one().reroute()).isNull();
+    }
+
+    @Test
+    void aPoolFallsBackOnlyOnceAllItsMembersAreSpent() {
+        Sim sim = sim(
+                "quota",
+                "providers.p.pool[0].api-key=key-a",
+                "providers.p.pool[1].api-key=key-b",
+                "providers.p.per-model.requests=60");
+        sim.provider = call -> call.reroute() == null ? SimCall.Answer.of(Fault.noCredit()) : SimCall.Answer.ok(0.1);
+        sim.batch(60, call -> {});
+
+        assertThat(sim.finish().calls)
+                .allMatch(call ->
+                        call.succeeded() && call.reroute().uri().getHost().equals("provider.test"));
     }
 }

@@ -184,4 +184,12 @@ class PoolTest {
         sim.one();
         assertThat(sim.limiter.engine.unusedPools()).isEmpty();
     }
+
+    @Test
+    void aQuotaThatIsBackTooLateCostsABackgroundCallOnlyThatMember() {
+        largest = call -> SimCall.Answer.of(Fault.of(429, "{\"error\":{\"message\":\"Monthly limit reached\"}}")
+                .withHeader("retry-after", "900000"));
+        sim.batch(200, call -> call.with(CallOptions.of(Priority.BACKGROUND)));
+        assertThat(sim.finish().lost()).isZero();
+    }
 }

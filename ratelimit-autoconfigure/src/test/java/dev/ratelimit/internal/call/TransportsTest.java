@@ -213,7 +213,7 @@ class TransportsTest {
         assertThat(spare.wireMock().getAllServeEvents()).allSatisfy(event -> {
             assertThat(event.getRequest().getHeaders().toString())
                     .contains(
-                            client.name().endsWith("Google") ? "x-goog-api-key: spare-key" : "Bearer spare-key",
+                            client.name().endsWith("Google") ? "x-goog-api-key: [spare-key]" : "Bearer spare-key",
                             "application/json")
                     .doesNotContain("key-a");
             assertThat(event.getRequest().getUrl() + event.getRequest().getBodyAsString())

@@ -1,13 +1,17 @@
 package dev.ratelimit.internal.call;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.ratelimit.Allowance;
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.CallOutcome;
+import dev.ratelimit.CallSpec;
 import dev.ratelimit.CapPeriod;
 import dev.ratelimit.RateLimitListener;
+import dev.ratelimit.RateLimits;
 import dev.ratelimit.Refusal;
+import dev.ratelimit.Reply;
 import dev.ratelimit.internal.budget.Usage;
 import dev.ratelimit.support.Sim;
 import dev.ratelimit.support.SimCall;
@@ -24,6 +28,7 @@ import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -199,5 +204,22 @@ class UsageTest {
         CapPeriod period = Map.of("day", CapPeriod.DAY, "week", CapPeriod.WEEK, "month", CapPeriod.MONTH)
                 .get(name);
         assertThat(period.endAfter(now, now, zone)).isEqualTo(end);
+    }
+
+    @Test
+    void aCallOfUnknownSizeDoesNotPassASpentCapAndANestedOneDoesNotWaitForItsParent() throws Exception {
+        RateLimits limits =
+                sim("per-tenant.tokens=100", "per-tenant.period=day", "per-tenant.concurrent=1").limiter.api;
+        CallOptions ann = CallOptions.defaults().tenant("ann");
+        Callable<String> inner = () -> limits.call(
+                CallSpec.of("anthropic", "m").withOptions(ann), () -> "inner", _ -> Reply.success(60, 60), _ -> null);
+
+        assertThat(limits.call(
+                        CallSpec.of("openai", "m").withTokens(10, 4000).withOptions(ann),
+                        inner,
+                        _ -> Reply.success(1, 1),
+                        _ -> null))
+                .isEqualTo("inner");
+        assertThatThrownBy(inner::call).hasMessageContaining("TENANT_LIMIT");
     }
 }

@@ -218,6 +218,16 @@ class SharedUsageTest {
         assertThat(report.applyAsLong(5, 1)).isEqualTo(6);
     }
 
+    @Test
+    void afterAFlushAnInstancePutsBackWhatItKnewEvenIfAnotherCameFirst() {
+        Instance veteran = capped("", 100, "month");
+        served(List.of(veteran), 30);
+        server.send("FLUSHALL");
+
+        assertThat(used(capped("", 100, "month"))).isZero();
+        assertThat(used(veteran)).isEqualTo(30);
+    }
+
     /** The fixture is what d11fc21 stored after 25 calls of 6 tokens. It is never edited, so its window is moved here. */
     private Instant storeVersion1() throws IOException {
         Instant end = Instant.now().plus(Duration.ofDays(20)).truncatedTo(ChronoUnit.SECONDS);

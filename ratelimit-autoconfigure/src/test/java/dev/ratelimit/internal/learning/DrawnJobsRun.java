@@ -15,7 +15,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  * {@code -Djobs.first} and {@code -Djobs.draws} choose other seeds, and each kind prints its figures.
  * {@code -Djobs.peers} adds those of clients with no limiter.
  */
-class DrawnJobsTest {
+class DrawnJobsRun {
 
     private static final int FIRST = Integer.getInteger("jobs.first", 1);
     private static final int DRAWS = Integer.getInteger("jobs.draws", 6);
