@@ -46,7 +46,10 @@ final class Destinations {
         List<Request.Target> targets = new ArrayList<>(open.size());
         open.forEach((place, from) -> {
             if (allDown || !hurried || !place.down) {
-                boolean leaves = hurried || (place.trouble == null && place.fallsBackOn(FallbackCause.OPEN_BREAKER));
+                Destination ruling = place.pooled ? own : place;
+                // It leaves a queue only to learn that a place is down, and so only once.
+                boolean leaves = hurried
+                        || (!place.down && ruling.trouble == null && ruling.fallsBackOn(FallbackCause.OPEN_BREAKER));
                 targets.add(new Request.Target(
                         place.spec,
                         pricing.of(place.addressee.model()),
