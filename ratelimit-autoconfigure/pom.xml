@@ -378,9 +378,9 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
-          <!-- Many tests wait for sockets, and none runs long enough to gain from the optimising compiler. -->
+          <!-- Many tests wait for sockets, so two JVMs fit two cores. -->
           <forkCount>2</forkCount>
-          <argLine>--enable-native-access=ALL-UNNAMED -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
+          <argLine>--enable-native-access=ALL-UNNAMED -XX:+UseSerialGC</argLine>
         </configuration>
       </plugin>
     </plugins>
