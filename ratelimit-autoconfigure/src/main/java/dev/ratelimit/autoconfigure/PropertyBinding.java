@@ -45,6 +45,8 @@ final class PropertyBinding {
         Binder binder = Binder.get(environment);
         if (!binder.bind(PREFIX + ".enabled", Boolean.class).orElse(true)) {
             binder = new Binder(new MapConfigurationPropertySource(Map.of(PREFIX + ".enabled", false)));
+        } else {
+            WholeCaps.checkVariables(environment);
         }
         try {
             return bind(

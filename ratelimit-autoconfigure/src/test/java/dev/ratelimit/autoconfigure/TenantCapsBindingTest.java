@@ -3,8 +3,11 @@ package dev.ratelimit.autoconfigure;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import java.io.IOException;
+import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -59,5 +62,26 @@ class TenantCapsBindingTest {
     void aWholeNumberIsReadHoweverItIsWritten(String cap) throws IOException {
         assertThat(bind("ratelimit.per-tenant.tokens: " + cap).perTenant().tokens())
                 .isEqualTo(500_000);
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "RATELIMIT_PERTENANT_REQUESTSPERMINUTE, RATELIMIT_PERTENANT_REQUESTS",
+        "RATELIMIT_LIMITS_ALSO_0_TOKEN, RATELIMIT_LIMITS_ALSO_0_TOKENS",
+        "ratelimit.tenants[0].spend, ratelimit.tenants[0].limits.spend"
+    })
+    void aMisnamedVariableIsNamed(String wrong, String right) {
+        for (String name : List.of(wrong, right)) {
+            StandardEnvironment environment = new StandardEnvironment() {
+                @Override
+                public Map<String, Object> getSystemEnvironment() {
+                    return Map.of(name, "5");
+                }
+            };
+            Throwable failure = catchThrowable(() -> PropertyBinding.bind(environment));
+            assertThat(failure != null && failure.getMessage().contains(name))
+                    .as(name)
+                    .isEqualTo(name.equals(wrong));
+        }
     }
 }

@@ -19,7 +19,6 @@ import org.springframework.core.task.AsyncTaskExecutor;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.FluxSink;
 import reactor.core.publisher.Mono;
-import reactor.core.publisher.Sinks;
 import reactor.util.context.Context;
 import reactor.util.context.ContextView;
 
@@ -55,7 +54,7 @@ public record JobStarter(Engine engine, Jobs jobs, int ceiling) implements Batch
         return Flux.create(results -> {
             ContextView chain = results.contextView();
             Semaphore signals = new Semaphore(0);
-            Sinks.Empty<Void> left = Sinks.empty();
+
             // A subscriber that asks for nothing holds the item up, and with it the batch.
             Consumer<Result<T, @Nullable R>> handOver = result -> {
                 while (results.requestedFromDownstream() == 0 && !results.isCancelled()) {
@@ -65,7 +64,7 @@ public record JobStarter(Engine engine, Jobs jobs, int ceiling) implements Batch
                 results.next(new Result<>(result.item(), result.value(), result.error(), result.outcome()));
             };
             Iterable<T> source = Flux.from(items)
-                    .takeUntilOther(left.asMono())
+                    .takeWhile(item -> !results.isCancelled())
                     .contextWrite(chain)
                     .toIterable(1);
             Batch<T, @Nullable R> batch = ReactorContexts.read(chain)
@@ -79,7 +78,7 @@ public record JobStarter(Engine engine, Jobs jobs, int ceiling) implements Batch
                             handOver));
             results.onRequest(more -> signals.release()).onCancel(() -> {
                 batch.cancel();
-                left.tryEmitEmpty();
+
                 signals.release();
             });
             BlockingCall.HELPERS.execute(() -> complete(batch, results));
