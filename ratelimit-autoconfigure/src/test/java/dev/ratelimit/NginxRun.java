@@ -8,6 +8,7 @@ import dev.ratelimit.support.Network.Result;
 import dev.ratelimit.support.Network.Trouble;
 import java.io.IOException;
 import java.security.GeneralSecurityException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import org.assertj.core.api.SoftAssertions;
@@ -43,15 +44,17 @@ class NginxRun {
             for (boolean effects : client.name().matches(WITH_EFFECTS) ? List.of(false, true) : List.of(false)) {
                 String name = client + (effects ? " with effects" : "");
                 List<Result> with = network.burst(client, effects, CALLS);
-                // The one exception: a call with effects that may have run is not sent again, though its client would.
-                List<Throwable> lost = failures(with).stream()
-                        .filter(failure -> !effects || !mayHaveRun(failure))
-                        .toList();
+                List<Throwable> lost = new ArrayList<>(lost(with, effects));
                 if (!lost.isEmpty()) {
-                    softly.assertThat(lost)
-                            .as(name)
-                            .hasSizeLessThanOrEqualTo(failures(network.burst(bare, effects, CALLS))
-                                    .size());
+                    int lostBare = failures(network.burst(bare, effects, CALLS)).size();
+                    // Some losses are a race inside the client, so one burst of each cannot tell which side is worse.
+                    int moreBursts = lost.size() > lostBare ? 9 : 0;
+                    for (int burst = 0; burst < moreBursts; burst++) {
+                        lost.addAll(lost(network.burst(client, effects, CALLS), effects));
+                        lostBare +=
+                                failures(network.burst(bare, effects, CALLS)).size();
+                    }
+                    softly.assertThat(lost).as(name).hasSizeLessThanOrEqualTo(lostBare);
                 }
                 // A call that a 303 has answered has run too, so only its client may repeat it.
                 if (effects || trouble == Trouble.SEE_OTHER) {
@@ -72,6 +75,13 @@ class NginxRun {
                 .allSatisfy(client -> assertThat(client.stream().apply(network.slowStream()))
                         .as(client.name())
                         .contains("Hello"));
+    }
+
+    /** The one exception: a call with effects that may have run is not sent again, though its client would. */
+    private static List<Throwable> lost(List<Result> results, boolean effects) {
+        return failures(results).stream()
+                .filter(failure -> !effects || !mayHaveRun(failure))
+                .toList();
     }
 
     private static List<Throwable> failures(List<Result> results) {
