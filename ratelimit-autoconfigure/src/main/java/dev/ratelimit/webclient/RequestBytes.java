@@ -7,6 +7,7 @@ import dev.ratelimit.internal.call.BodyCopy;
 import dev.ratelimit.internal.call.Reroute;
 import dev.ratelimit.internal.provider.HeaderView;
 import dev.ratelimit.internal.retry.Delivery;
+import dev.ratelimit.internal.spring.Redirects;
 import dev.ratelimit.internal.spring.SpringHeaders;
 import java.io.ByteArrayOutputStream;
 import java.net.URI;
@@ -205,6 +206,9 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
                     .body((message, context) -> {
                         // Again at the last moment, since later filters may have added the original's credentials.
                         replace(message.getHeaders(), reroute);
+                        if (Redirects.hasLeftOrigin(message)) {
+                            reroute.secretHeaders().forEach(message.getHeaders()::remove);
+                        }
                         message.getCookies().clear();
                         message.getHeaders().setContentLength(reroute.body().length);
                         return message.writeWith(buffer(message, ByteBuffer.wrap(reroute.body()), taken));

@@ -22,6 +22,11 @@ public record Reroute(URI uri, Map<String, List<String>> headers, byte[] body) {
             "tracestate",
             "b3");
 
+    /** The names of the headers that may hold a key, which a redirect must not take to another origin. */
+    public List<String> secretHeaders() {
+        return headers.keySet().stream().filter(name -> !isPortable(name)).toList();
+    }
+
     /** Only these travel: a list of what to keep cannot miss a credential, as a list of what to drop could. */
     public static boolean isPortable(String header) {
         return PORTABLE.contains(header.toLowerCase(Locale.ROOT));
