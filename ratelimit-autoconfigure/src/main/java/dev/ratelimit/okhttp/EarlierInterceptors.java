@@ -1,5 +1,6 @@
 package dev.ratelimit.okhttp;
 
+import dev.ratelimit.internal.provider.Credentials;
 import java.io.IOException;
 import java.util.List;
 import java.util.Objects;
@@ -13,8 +14,6 @@ import org.jspecify.annotations.Nullable;
 /** Gets a fresh credential from the interceptors before ours, which attached theirs before the call had to wait. */
 final class EarlierInterceptors {
 
-    private static final List<String> CREDENTIALS = List.of("Authorization", "x-api-key", "api-key", "x-goog-api-key");
-
     private EarlierInterceptors() {}
 
     /** The chain's request, with the headers that those interceptors give it now. To them it is a cancelled call. */
@@ -27,7 +26,8 @@ final class EarlierInterceptors {
         int position = interceptors.indexOf(self);
         if (position < 1
                 || (original.body() != null && original.body().isOneShot())
-                || CREDENTIALS.stream().allMatch(name -> Objects.equals(original.header(name), seen.header(name)))) {
+                || Credentials.KEY_HEADERS.stream()
+                        .allMatch(name -> Objects.equals(original.header(name), seen.header(name)))) {
             return seen;
         }
         AtomicReference<@Nullable Headers> fresh = new AtomicReference<>();

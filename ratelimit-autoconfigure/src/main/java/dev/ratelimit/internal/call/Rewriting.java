@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import dev.ratelimit.internal.provider.Credentials;
 import dev.ratelimit.internal.provider.Inspection;
 import dev.ratelimit.internal.provider.ProviderTypes;
 import dev.ratelimit.internal.provider.Route;
@@ -36,7 +37,6 @@ final class Rewriting {
             "openai-project",
             "anthropic-workspace-id",
             "cookie");
-    private static final List<String> KEY_HEADERS = List.of("Authorization", "x-api-key", "api-key", "x-goog-api-key");
 
     /** A base URL that ends with the API's version, as OpenAI's clients expect one. */
     private static final Pattern VERSIONED = Pattern.compile(".*/v\\d\\w*(/openai)?");
@@ -98,7 +98,8 @@ final class Rewriting {
     private static String keyHeader(CallRequest request, Destination own, Destination to, String path) {
         String configured = requireNonNull(to.alternative).keyHeader();
         ProviderType type = to.endpoint.settings.type();
-        String callers = Stream.concat(Stream.of(own.endpoint.settings.type().credentialHeader()), KEY_HEADERS.stream())
+        String callers = Stream.concat(
+                        Stream.of(own.endpoint.settings.type().credentialHeader()), Credentials.KEY_HEADERS.stream())
                 .filter(name -> request.headers().first(name) != null)
                 .findFirst()
                 .orElse(null);

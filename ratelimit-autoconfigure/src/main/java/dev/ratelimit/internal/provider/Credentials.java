@@ -14,7 +14,9 @@ import org.jspecify.annotations.Nullable;
 /** Finds a request's credential and turns it into a name that gives nothing away. */
 public final class Credentials {
 
-    private static final List<String> KEY_HEADERS = List.of("authorization", "x-api-key", "api-key", "x-goog-api-key");
+    /** The headers that clients send a key in. */
+    public static final List<String> KEY_HEADERS = List.of("Authorization", "x-api-key", "api-key", "x-goog-api-key");
+
     private static final List<String> SHORT_LIVED = List.of("eyJ", "ya29.", "AWS4-", "bedrock-api-key-", "sk-ant-oat");
     private static final Pattern QUERY_KEY = Pattern.compile("(?:^|&)(?:key|api_key|apikey)=([^&]+)");
     private static final Pattern PROJECT = Pattern.compile("/projects/([\\w.-]{1,64})/locations/([\\w-]{1,64})/");
