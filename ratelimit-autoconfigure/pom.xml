@@ -120,6 +120,11 @@
       <optional>true</optional>
     </dependency>
     <dependency>
+      <groupId>org.eclipse.jetty</groupId>
+      <artifactId>jetty-client</artifactId>
+      <optional>true</optional>
+    </dependency>
+    <dependency>
       <groupId>com.squareup.okhttp3</groupId>
       <artifactId>okhttp</artifactId>
       <version>4.12.0</version>
@@ -208,6 +213,11 @@
       <scope>test</scope>
     </dependency>
     <dependency>
+      <groupId>org.apache.httpcomponents.core5</groupId>
+      <artifactId>httpcore5-reactive</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
       <groupId>org.eclipse.jetty.http2</groupId>
       <artifactId>jetty-http2-client-transport</artifactId>
       <scope>test</scope>
@@ -280,7 +290,7 @@
       <groupId>com.anthropic</groupId>
       <artifactId>anthropic-java-client-okhttp</artifactId>
       <version>${anthropic.version}</version>
-      <scope>test</scope>
+      <optional>true</optional>
       <exclusions>
         <!-- Spring AI's tools need a later version. -->
         <exclusion>

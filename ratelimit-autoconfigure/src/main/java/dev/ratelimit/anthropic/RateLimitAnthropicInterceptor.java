@@ -2,6 +2,7 @@ package dev.ratelimit.anthropic;
 
 import static java.util.Objects.requireNonNullElse;
 
+import com.anthropic.client.okhttp.OkHttpClient;
 import com.anthropic.core.RequestOptions;
 import com.anthropic.core.http.Headers;
 import com.anthropic.core.http.HttpClient;
@@ -25,6 +26,7 @@ import dev.ratelimit.internal.call.SdkRetries;
 import dev.ratelimit.internal.call.SyntheticRefusal;
 import dev.ratelimit.internal.provider.HeaderView;
 import dev.ratelimit.internal.retry.Delivery;
+import dev.ratelimit.internal.spring.Fields;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -34,7 +36,7 @@ import java.time.Clock;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
-import java.util.function.Function;
+import java.util.function.BiFunction;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.ClassUtils;
@@ -154,9 +156,10 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
                 engine.call(endpoint, neutral),
                 neutral,
                 withoutControl(request).build(),
-                sent -> async
-                        ? next.executeAsync(sent, options)
-                        : CompletableFuture.completedFuture(next.execute(sent, options)),
+                next,
+                (client, sent) -> async
+                        ? client.executeAsync(sent, options)
+                        : CompletableFuture.completedFuture(client.execute(sent, options)),
                 engine.ticker().clock());
     }
 
@@ -175,7 +178,8 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
         final CallRequest neutral;
         private final HttpRequest own;
 
-        private final Function<HttpRequest, CompletableFuture<HttpResponse>> send;
+        private final HttpClient next;
+        private final BiFunction<HttpClient, HttpRequest, CompletableFuture<HttpResponse>> send;
         private final Clock clock;
         private volatile @Nullable CompletableFuture<HttpResponse> running;
 
@@ -183,9 +187,11 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
                 Call call,
                 CallRequest neutral,
                 HttpRequest own,
-                Function<HttpRequest, CompletableFuture<HttpResponse>> send,
+                HttpClient next,
+                BiFunction<HttpClient, HttpRequest, CompletableFuture<HttpResponse>> send,
                 Clock clock) {
             super(call);
+            this.next = next;
             this.own = own;
 
             this.neutral = neutral;
@@ -204,11 +210,27 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
             ByteBuffer bytes = reroute == null ? neutral.body() : ByteBuffer.wrap(reroute.body());
             HttpRequestBody original = own.body().orElse(null);
             if (original == null || bytes == null || !neutral.whole()) {
-                return sent(own);
+                return sent(next, own);
             }
             attempt.reached(Delivery.UNSENT);
             HttpRequestBody body = new WatchedBody(original.contentType(), bytes, attempt, call().safety());
-            return sent(reroute == null ? own.toBuilder().body(body).build() : rerouted(reroute, body));
+            return reroute == null
+                    ? sent(next, own.toBuilder().body(body).build())
+                    : sent(reroute.secrets().isEmpty() ? next : neverFollowing(), rerouted(reroute, body));
+        }
+
+        /** The SDK has no setting for redirects, so this is a copy of its last link, on the same connections. */
+        private HttpClient neverFollowing() {
+            Object last = Fields.last(next, HttpClient.class);
+            if (!(Fields.read(last, "okHttpClient") instanceof okhttp3.OkHttpClient wire)) {
+                return next;
+            }
+            HttpClient copy = ((OkHttpClient) last).toBuilder().build();
+            Fields.write(
+                    copy,
+                    "okHttpClient",
+                    wire.newBuilder().followRedirects(false).build());
+            return copy;
         }
 
         private HttpRequest rerouted(Reroute reroute, HttpRequestBody body) {
@@ -226,8 +248,8 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
             return request.build();
         }
 
-        private HttpResponse sent(HttpRequest request) {
-            CompletableFuture<HttpResponse> response = send.apply(request);
+        private HttpResponse sent(HttpClient client, HttpRequest request) {
+            CompletableFuture<HttpResponse> response = send.apply(client, request);
             running = response;
             try {
                 return response.join();

@@ -16,7 +16,6 @@ import dev.ratelimit.internal.call.SyntheticRefusal;
 import dev.ratelimit.internal.provider.HeaderView;
 import java.io.IOException;
 import java.io.InputStream;
-import java.util.Objects;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BiConsumer;
 import okhttp3.CookieJar;
@@ -158,7 +157,7 @@ final class OkHttpCall extends BlockingCall<Response> {
                 client.newBuilder().authenticator(okhttp3.Authenticator.NONE).cookieJar(CookieJar.NO_COOKIES);
         bare.interceptors().clear();
         bare.networkInterceptors().clear();
-        bare.addNetworkInterceptor(hop -> hop.proceed(withoutSecretsElsewhere(hop, reroute)));
+        bare.followRedirects(client.followRedirects() && reroute.secrets().isEmpty());
         bare.addNetworkInterceptor(watch);
         Request.Builder request = new Request.Builder()
                 .url(reroute.uri().toString())
@@ -175,16 +174,6 @@ final class OkHttpCall extends BlockingCall<Response> {
         } finally {
             awaited = false;
         }
-    }
-
-    /** OkHttp drops only {@code Authorization} when it is redirected to another origin, and a key may be in any header. */
-    private static Request withoutSecretsElsewhere(Interceptor.Chain hop, Reroute reroute) {
-        Request.Builder request = hop.request().newBuilder();
-        if (!Objects.equals(
-                hop.request().url().resolve("/"), hop.call().request().url().resolve("/"))) {
-            reroute.secretHeaders().forEach(request::removeHeader);
-        }
-        return request.build();
     }
 
     /** Passes a cancellation on to the alternative's call, until that has answered. */

@@ -7,7 +7,7 @@ import dev.ratelimit.internal.call.BodyCopy;
 import dev.ratelimit.internal.call.Reroute;
 import dev.ratelimit.internal.provider.HeaderView;
 import dev.ratelimit.internal.retry.Delivery;
-import dev.ratelimit.internal.spring.Redirects;
+import dev.ratelimit.internal.spring.SecretHeaders;
 import dev.ratelimit.internal.spring.SpringHeaders;
 import java.io.ByteArrayOutputStream;
 import java.net.URI;
@@ -189,8 +189,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
     }
 
     /** With {@code direct}, no later filter can replace the body, so the attempt hears whether the client has asked for it. */
-    ClientRequest request(Attempt attempt, boolean direct) {
-        Reroute reroute = attempt.reroute();
+    ClientRequest request(Attempt attempt, @Nullable Reroute reroute, boolean direct) {
         boolean watched = direct
                 && isExact()
                 && bytes != null
@@ -206,9 +205,7 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
                     .body((message, context) -> {
                         // Again at the last moment, since later filters may have added the original's credentials.
                         replace(message.getHeaders(), reroute);
-                        if (Redirects.hasLeftOrigin(message)) {
-                            reroute.secretHeaders().forEach(message.getHeaders()::remove);
-                        }
+                        SecretHeaders.keep(message, reroute);
                         message.getCookies().clear();
                         message.getHeaders().setContentLength(reroute.body().length);
                         return message.writeWith(buffer(message, ByteBuffer.wrap(reroute.body()), taken));

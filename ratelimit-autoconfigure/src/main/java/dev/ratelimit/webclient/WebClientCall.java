@@ -10,12 +10,16 @@ import dev.ratelimit.internal.call.CallRequest;
 import dev.ratelimit.internal.call.ControlHeaders;
 import dev.ratelimit.internal.call.Endpoint;
 import dev.ratelimit.internal.call.Engine;
+import dev.ratelimit.internal.call.Reroute;
 import dev.ratelimit.internal.call.Watches;
 import dev.ratelimit.internal.provider.HeaderView;
 import dev.ratelimit.internal.retry.Delivery;
+import dev.ratelimit.internal.spring.Fields;
 import dev.ratelimit.internal.spring.ReactorContexts;
 import dev.ratelimit.internal.spring.Redirects;
+import dev.ratelimit.internal.spring.SecretHeaders;
 import dev.ratelimit.internal.spring.SpringHeaders;
+import java.net.http.HttpClient;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
@@ -23,10 +27,14 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.springframework.core.io.buffer.DataBuffer;
 import org.springframework.core.io.buffer.DefaultDataBufferFactory;
+import org.springframework.http.client.reactive.JdkClientHttpConnector;
 import org.springframework.http.codec.HttpMessageWriter;
+import org.springframework.util.ReflectionUtils;
 import org.springframework.web.reactive.function.client.ClientRequest;
 import org.springframework.web.reactive.function.client.ClientResponse;
 import org.springframework.web.reactive.function.client.ExchangeFunction;
+import org.springframework.web.reactive.function.client.ExchangeFunctions;
+import org.springframework.web.reactive.function.client.ExchangeStrategies;
 import reactor.core.Disposable;
 import reactor.core.publisher.BaseSubscriber;
 import reactor.core.publisher.Flux;
@@ -186,14 +194,33 @@ final class WebClientCall implements Call.Transport {
             exchange = head;
             if (!cancelled) {
                 try {
-                    Mono.defer(() -> next.exchange(request.request(attempt, direct)))
-                            .subscribe(head);
+                    Mono.defer(() -> exchange(attempt)).subscribe(head);
                 } catch (Error fatal) {
                     // Reactor throws these instead of signalling them, and on this thread nobody would hear of it.
                     head.hookOnError(fatal);
                 }
             }
         });
+    }
+
+    private Mono<ClientResponse> exchange(Attempt attempt) {
+        Reroute reroute = attempt.reroute();
+        ExchangeFunction way = reroute == null || reroute.secrets().isEmpty() ? next : neverFollowing(next);
+        return way.exchange(request.request(attempt, reroute, direct));
+    }
+
+    /** The JDK's connector cannot be told about one request's redirects, so that goes through a copy of it, past later filters. */
+    private static ExchangeFunction neverFollowing(ExchangeFunction chain) {
+        Object end = Fields.last(chain, ExchangeFunction.class);
+        if (Fields.read(end, "connector") instanceof JdkClientHttpConnector connector
+                && Fields.read(connector, "httpClient") instanceof HttpClient client
+                && client.followRedirects() != HttpClient.Redirect.NEVER
+                && Fields.read(end, "strategies") instanceof ExchangeStrategies codecs) {
+            JdkClientHttpConnector copy = new JdkClientHttpConnector(SecretHeaders.neverFollowing(client));
+            ReflectionUtils.shallowCopyFieldState(connector, copy);
+            return ExchangeFunctions.create(copy, codecs);
+        }
+        return chain;
     }
 
     @Override

@@ -176,7 +176,7 @@ public record Client(String name, UnaryOperator<String> call, UnaryOperator<Stri
                         rest.requestFactory(new JettyClientHttpRequestFactory()).build()));
     }
 
-    private static Client web(String name, WebClient client) {
+    public static Client web(String name, WebClient client) {
         BiFunction<String, Boolean, String> send = (model, stream) -> client.post()
                 .uri(CHAT)
                 .header("Authorization", "Bearer key-a")
@@ -188,7 +188,7 @@ public record Client(String name, UnaryOperator<String> call, UnaryOperator<Stri
         return new Client(name, model -> send.apply(model, false), model -> send.apply(model, true), true);
     }
 
-    private static Client rest(String name, RestClient client) {
+    public static Client rest(String name, RestClient client) {
         BiFunction<String, Boolean, String> send = (model, stream) -> client.post()
                 .uri(CHAT)
                 .header("Authorization", "Bearer key-a")

@@ -39,6 +39,7 @@ public final class Attempt {
     /** It may still count against the provider's cap on running calls, so that slot is kept for longer. */
     private static final int UNREAD_SLOT_SECONDS = 120;
 
+    private static final int SEE_OTHER = 303;
     private static final byte[] NOTHING = {};
 
     /** How reading stood when the decision was due. */
@@ -161,10 +162,15 @@ public final class Attempt {
         }
         status = responseStatus;
         destination.endpoint.reached = true;
-        reached(Delivery.SENT);
+        reached(isRedirectedElsewhere() && status <= SEE_OTHER ? Delivery.CARRIED_OUT : Delivery.SENT);
         requests = wireRequests;
         receivedAt = call.engine.ticker.moment();
         return created.reads() && holdSeconds() > 0 && call.safety() != Safety.OBSERVED;
+    }
+
+    /** Its caller has never heard of this destination, and can do nothing with its redirect. */
+    private boolean isRedirectedElsewhere() {
+        return status / 100 == 3 && destination.alternative != null;
     }
 
     /** How long the body may be waited for. A JSON answer is of no use until it is whole, so it has no bound. */
@@ -326,6 +332,9 @@ public final class Attempt {
         }
         Verdict verdict = seen.verdict()
                 .forPromptOf(Math.min(call.demand().input(), permit.cost().input()));
+        if (isRedirectedElsewhere()) {
+            return verdict.as(Diagnosis.Kind.PERMANENT, Diagnosis.Reach.CALL);
+        }
         Diagnosis found = verdict.diagnosis();
         if (cut && found.kind() == Diagnosis.Kind.SUCCESS) {
             return new Verdict(

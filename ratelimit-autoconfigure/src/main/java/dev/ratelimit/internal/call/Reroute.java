@@ -6,8 +6,13 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 
-/** A request as an alternative gets it. These are all its headers; the original's must not be added. */
-public record Reroute(URI uri, Map<String, List<String>> headers, byte[] body) {
+/**
+ * A request as an alternative gets it. These are all its headers; the original's must not be added.
+ *
+ * @param secrets the configured headers that a client would take along to wherever a redirect leads. It drops only
+ *     {@code Authorization} by itself
+ */
+public record Reroute(URI uri, Map<String, List<String>> headers, Set<String> secrets, byte[] body) {
 
     private static final Set<String> PORTABLE = Set.of(
             "content-type",
@@ -21,11 +26,6 @@ public record Reroute(URI uri, Map<String, List<String>> headers, byte[] body) {
             "traceparent",
             "tracestate",
             "b3");
-
-    /** The names of the headers that may hold a key, which a redirect must not take to another origin. */
-    public List<String> secretHeaders() {
-        return headers.keySet().stream().filter(name -> !isPortable(name)).toList();
-    }
 
     /** Only these travel: a list of what to keep cannot miss a credential, as a list of what to drop could. */
     public static boolean isPortable(String header) {

@@ -20,6 +20,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.TreeSet;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -84,14 +85,21 @@ final class Rewriting {
                 headers.computeIfAbsent(name, _ -> new ArrayList<>()).add(value);
             }
         });
+        Set<String> secrets = new TreeSet<>(String.CASE_INSENSITIVE_ORDER);
+        secrets.addAll(to.alternative.headers().keySet());
         if (key != null) {
             String header = keyHeader(request, own, to, to.endpoint.pathPrefix + rest);
             headers.put(header, List.of(header.equalsIgnoreCase("Authorization") ? "Bearer " + key : key));
+            secrets.add(header);
         }
+        secrets.remove("Authorization");
         to.alternative.headers().forEach((name, value) -> headers.put(name, List.of(value)));
         byte[] rewritten = Inspection.withModel(body, model);
         return new Reroute(
-                URI.create(to.endpoint.baseUrl + rest + (query.isEmpty() ? "" : "?" + query)), headers, rewritten);
+                URI.create(to.endpoint.baseUrl + rest + (query.isEmpty() ? "" : "?" + query)),
+                headers,
+                secrets,
+                rewritten);
     }
 
     /** The header that a destination takes its key in. Where its type does not tell, it is taken to be like the caller's own. */

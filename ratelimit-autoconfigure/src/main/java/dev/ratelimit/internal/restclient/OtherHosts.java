@@ -5,7 +5,6 @@ import java.lang.reflect.Proxy;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import org.springframework.aop.support.AopUtils;
-import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.http.client.ClientHttpRequestFactory;
 import org.springframework.http.client.SimpleClientHttpRequestFactory;
@@ -43,13 +42,13 @@ public final class OtherHosts implements BeanPostProcessor {
 
     private static boolean reroute(RestClient client) {
         RoutingRequestFactory routing = routing(client, "clientRequestFactory");
-        return routing != null && set(client, "interceptingRequestFactory", routing);
+        return routing != null && Fields.write(client, "interceptingRequestFactory", routing);
     }
 
     /** The builder of an HTTP service group is no bean, so it is changed once everybody else has configured it. */
     public static void reroute(RestClient.Builder builder) {
         RoutingRequestFactory routing = routing(builder, "requestFactory");
-        if (routing != null && set(builder, "interceptors", null)) {
+        if (routing != null && Fields.write(builder, "interceptors", null)) {
             builder.requestFactory(routing);
         }
     }
@@ -82,14 +81,5 @@ public final class OtherHosts implements BeanPostProcessor {
                         && Fields.read(owner, factoryField) instanceof ClientHttpRequestFactory plain
                 ? new RoutingRequestFactory(plain, ours)
                 : null;
-    }
-
-    private static boolean set(Object owner, String field, @Nullable Object value) {
-        DirectFieldAccessor fields = new DirectFieldAccessor(owner);
-        boolean known = fields.isWritableProperty(field);
-        if (known) {
-            fields.setPropertyValue(field, value);
-        }
-        return known;
     }
 }

@@ -5,7 +5,9 @@ import static java.util.Objects.requireNonNullElse;
 import dev.ratelimit.internal.call.Attempt;
 import dev.ratelimit.internal.call.BodyCopy;
 import dev.ratelimit.internal.call.Endpoint;
+import dev.ratelimit.internal.call.Reroute;
 import dev.ratelimit.internal.retry.Delivery;
+import dev.ratelimit.internal.spring.SecretHeaders;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.net.URI;
@@ -90,13 +92,15 @@ final class PacedRequest extends AbstractClientHttpRequest implements StreamingH
                 source == null,
                 source == null || source.repeatable(),
                 plain,
-                (request, other, attempt) ->
-                        send(request, other == null ? copy.bytes() : ByteBuffer.wrap(other), source, attempt));
+                (request, reroute, attempt) -> send(request, reroute, copy, source, attempt));
     }
 
-    private ClientHttpResponse send(HttpRequest request, ByteBuffer bytes, @Nullable Body source, Attempt attempt)
+    private ClientHttpResponse send(
+            HttpRequest request, @Nullable Reroute reroute, BodyCopy copy, @Nullable Body source, Attempt attempt)
             throws IOException {
-        ClientHttpRequest sent = plain.createRequest(request.getURI(), request.getMethod());
+        ByteBuffer bytes = reroute == null ? copy.bytes() : ByteBuffer.wrap(reroute.body());
+        ClientHttpRequest sent = (reroute == null ? plain : SecretHeaders.keptBy(plain, reroute))
+                .createRequest(request.getURI(), request.getMethod());
         request.getHeaders().forEach(sent.getHeaders()::addAll);
         sent.getAttributes().putAll(request.getAttributes());
         if (source == null && !bytes.hasRemaining()) {

@@ -1,14 +1,14 @@
 package dev.ratelimit.internal.restclient;
 
-import static java.util.Objects.requireNonNullElse;
-
 import dev.ratelimit.internal.call.Call;
 import dev.ratelimit.internal.call.CallRequest;
 import dev.ratelimit.internal.call.Endpoint;
 import dev.ratelimit.internal.call.Engine;
+import dev.ratelimit.internal.call.Reroute;
 import dev.ratelimit.internal.provider.HeaderView;
 import dev.ratelimit.internal.spring.ClientPools;
 import dev.ratelimit.internal.spring.Fields;
+import dev.ratelimit.internal.spring.SecretHeaders;
 import dev.ratelimit.internal.spring.SpringHeaders;
 import java.io.IOException;
 import java.net.URI;
@@ -16,6 +16,7 @@ import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 import org.springframework.http.HttpRequest;
 import org.springframework.http.client.ClientHttpRequestExecution;
+import org.springframework.http.client.ClientHttpRequestFactory;
 import org.springframework.http.client.ClientHttpRequestInterceptor;
 import org.springframework.http.client.ClientHttpResponse;
 
@@ -23,6 +24,8 @@ import org.springframework.http.client.ClientHttpResponse;
 public abstract class PacingInterceptor implements ClientHttpRequestInterceptor {
 
     private static final String LIMITED = PacingInterceptor.class.getName();
+
+    private static final String FACTORY = "requestFactory";
 
     private final Engine engine;
 
@@ -60,7 +63,9 @@ public abstract class PacingInterceptor implements ClientHttpRequestInterceptor 
                             true,
                             true,
                             factory,
-                            (sent, other, attempt) -> execution.execute(sent, requireNonNullElse(other, body)))
+                            (sent, reroute, _) -> reroute == null
+                                    ? execution.execute(sent, body)
+                                    : elsewhere(execution, sent, reroute))
                     .run();
         } finally {
             request.getAttributes().remove(LIMITED);
@@ -69,7 +74,22 @@ public abstract class PacingInterceptor implements ClientHttpRequestInterceptor 
 
     /** Spring does not tell an interceptor its client's request factory. The end of the chain holds it. */
     private static @Nullable Object factoryOf(ClientHttpRequestExecution execution) {
-        return Fields.read(Fields.last(execution, ClientHttpRequestExecution.class), "requestFactory");
+        return Fields.read(Fields.last(execution, ClientHttpRequestExecution.class), FACTORY);
+    }
+
+    /** The chain is this request's own, so its factory can be changed for one attempt. */
+    private static ClientHttpResponse elsewhere(
+            ClientHttpRequestExecution execution, HttpRequest request, Reroute reroute) throws IOException {
+        Object end = Fields.last(execution, ClientHttpRequestExecution.class);
+        Object factory = Fields.read(end, FACTORY);
+        if (factory instanceof ClientHttpRequestFactory plain) {
+            Fields.write(end, FACTORY, SecretHeaders.keptBy(plain, reroute));
+        }
+        try {
+            return execution.execute(request, reroute.body());
+        } finally {
+            Fields.write(end, FACTORY, factory);
+        }
     }
 
     RestClientCall call(

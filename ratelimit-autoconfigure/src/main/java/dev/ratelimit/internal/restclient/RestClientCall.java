@@ -44,8 +44,8 @@ final class RestClientCall extends BlockingCall<ClientHttpResponse> {
 
     /** The way down to the client. */
     interface Sender {
-        /** Without {@code otherBody}, it sends the caller's. */
-        ClientHttpResponse send(HttpRequest request, byte @Nullable [] otherBody, Attempt attempt) throws IOException;
+        /** Without a reroute, it sends the caller's body. */
+        ClientHttpResponse send(HttpRequest request, @Nullable Reroute reroute, Attempt attempt) throws IOException;
     }
 
     private final HttpRequest request;
@@ -82,7 +82,7 @@ final class RestClientCall extends BlockingCall<ClientHttpResponse> {
                 return headers;
             }
         };
-        ClientHttpResponse response = sender.send(sent, reroute == null ? null : reroute.body(), attempt);
+        ClientHttpResponse response = sender.send(sent, reroute, attempt);
         if (response.getStatusCode().isError()
                 && Redirects.answersLaterGet(request.getMethod(), null, response, response.getHeaders())) {
             attempt.reached(Delivery.CARRIED_OUT);

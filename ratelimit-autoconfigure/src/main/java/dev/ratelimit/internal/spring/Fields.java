@@ -10,7 +10,7 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.springframework.util.ReflectionUtils;
 
-/** Reads the private fields that Spring's clients offer no other way to. What cannot be read is absent. */
+/** Reaches the private fields that Spring's clients offer no other way to. What cannot be read is absent. */
 public final class Fields {
 
     private static final ClassValue<Map<String, Optional<Field>>> KNOWN = new ClassValue<>() {
@@ -27,6 +27,16 @@ public final class Fields {
 
     public static @Nullable Object read(@Nullable Object target, String name) {
         return read(target, name, type -> ReflectionUtils.findField(type, name));
+    }
+
+    /** False if there is no such field. */
+    public static boolean write(Object target, String name, @Nullable Object value) {
+        Field field = ReflectionUtils.findField(target.getClass(), name);
+        if (field == null || !field.trySetAccessible()) {
+            return false;
+        }
+        ReflectionUtils.setField(field, target, value);
+        return true;
     }
 
     /** The last link of a chain of filters. A fork in it is not guessed at. */

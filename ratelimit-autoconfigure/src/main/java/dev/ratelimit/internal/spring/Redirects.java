@@ -38,21 +38,6 @@ public final class Redirects {
         return headers.containsHeader(AFTER_POST);
     }
 
-    /** Whether Reactor Netty, which has a request written again after each redirect, has left the origin that it began at. */
-    public static boolean hasLeftOrigin(Object message) {
-        Object request = Fields.read(message, "request");
-        if (request == null || !request.getClass().getName().startsWith("reactor.netty.")) {
-            return false;
-        }
-        reactor.netty.http.client.HttpClientInfos hop = (reactor.netty.http.client.HttpClientInfos) request;
-        String[] earlier = hop.redirectedFrom();
-        return earlier.length > 0 && !origin(earlier[0]).equals(origin(String.valueOf(hop.resourceUrl())));
-    }
-
-    private static String origin(String url) {
-        return url.replaceFirst("(?<=[^:/])/.*", "");
-    }
-
     private static @Nullable String method(Object response) {
         if (response instanceof java.net.http.HttpResponse<?> jdk) {
             return jdk.request().method();

@@ -1,7 +1,9 @@
 package dev.ratelimit.internal.call;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
+import dev.ratelimit.internal.admission.Admission;
 import dev.ratelimit.support.Apps;
 import dev.ratelimit.support.Client;
 import dev.ratelimit.support.ScriptedServer;
@@ -11,47 +13,125 @@ import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
 import java.io.IOException;
 import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
+import org.springframework.boot.http.client.ClientHttpRequestFactoryBuilder;
+import org.springframework.boot.http.client.reactive.ClientHttpConnectorBuilder;
 import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.web.client.RestClient;
+import org.springframework.web.reactive.function.client.WebClient;
 
-/** A member of a pool answers with a redirect. */
+/** A member of a pool answers with a redirect to another origin, and every client is set to follow redirects. */
 class RedirectedKeyTest {
 
+    private static FakeProvider own;
+    private static ScriptedServer member;
+    private static ScriptedServer other;
+    private static ConfigurableApplicationContext app;
+
+    @BeforeAll
+    static void start() throws IOException {
+        own = FakeProvider.start(Dialect.OPENAI, Quota.unlimited());
+        member = new ScriptedServer();
+        other = new ScriptedServer();
+        app = Apps.start(
+                own,
+                List.of(),
+                "ratelimit.providers.fake.pool[0].api-key=key-a",
+                "ratelimit.providers.fake.pool[1].api-key=key-b",
+                "ratelimit.providers.fake.pool[1].base-url=" + member.url(),
+                "ratelimit.providers.fake.pool[1].headers.x-gateway-key=secret");
+    }
+
+    @AfterAll
+    static void stop() throws IOException {
+        app.close();
+        own.close();
+        member.close();
+        other.close();
+    }
+
+    @BeforeEach
+    void theCallsOwnKeyFailsOnce() {
+        app.getBean(Admission.class).controls().clear();
+        own.reset();
+        own.script(Fault.serverError());
+    }
+
+    static Stream<Client> clients() {
+        Stream<Client> web = Stream.<ClientHttpConnectorBuilder<?>>of(
+                        ClientHttpConnectorBuilder.reactor(),
+                        ClientHttpConnectorBuilder.jdk(),
+                        ClientHttpConnectorBuilder.jetty(),
+                        ClientHttpConnectorBuilder.httpComponents())
+                .map(connector -> Client.web(
+                        connector.getClass().getSimpleName(),
+                        app.getBean(WebClient.Builder.class)
+                                .baseUrl(own.baseUrl())
+                                .clientConnector(connector.build())
+                                .build()));
+        Stream<Client> rest = Stream.<ClientHttpRequestFactoryBuilder<?>>of(
+                        ClientHttpRequestFactoryBuilder.reactor(),
+                        ClientHttpRequestFactoryBuilder.jdk(),
+                        ClientHttpRequestFactoryBuilder.jetty(),
+                        ClientHttpRequestFactoryBuilder.httpComponents(),
+                        ClientHttpRequestFactoryBuilder.simple())
+                .flatMap(factory -> {
+                    String name = factory.getClass().getSimpleName();
+                    RestClient plain = app.getBean(RestClient.Builder.class)
+                            .baseUrl(own.baseUrl())
+                            .requestFactory(factory.build())
+                            .build();
+                    return Stream.of(
+                            Client.rest(name, plain),
+                            Client.rest(
+                                    name + " with an interceptor",
+                                    plain.mutate()
+                                            .requestInterceptor((request, body, next) -> next.execute(request, body))
+                                            .build()));
+                });
+        Stream<Client> libraries = Client.all(app, own.baseUrl()).stream()
+                .filter(client -> List.of("Spring AI OpenAI", "openai-java", "anthropic-java", "LangChain4j")
+                        .contains(client.name()));
+        return Stream.of(web, rest, libraries).flatMap(each -> each);
+    }
+
     @ParameterizedTest
-    @CsvSource({
-        "Spring AI OpenAI, false",
-        "Spring AI OpenAI, true",
-        "WebClient on Reactor Netty, false",
-        "WebClient on Reactor Netty, true"
-    })
-    void aMembersSecretsStayAtItsOrigin(String name, boolean sameOrigin) throws IOException {
-        try (FakeProvider down =
-                        FakeProvider.start(Dialect.OPENAI, Quota.unlimited()).failAlways(Fault.serverError());
-                ScriptedServer member = new ScriptedServer();
-                ScriptedServer other = new ScriptedServer();
-                ConfigurableApplicationContext app = Apps.start(
-                        down,
-                        List.of(),
-                        "ratelimit.providers.fake.pool[0].api-key=key-a",
-                        "ratelimit.providers.fake.pool[1].api-key=key-b",
-                        "ratelimit.providers.fake.pool[1].base-url=" + member.url(),
-                        "ratelimit.providers.fake.pool[1].headers.x-gateway-key=secret")) {
-            ScriptedServer target = sameOrigin ? member : other;
-            String landing = target.script(List.of());
-            String script = member.script(List.of(ScriptedServer.status(
-                    Fault.of(307, "").withHeader("Location", target.url() + "/v1/chat/completions?" + landing))));
-            Client client = Client.all(app, down.baseUrl()).stream()
-                    .filter(each -> each.name().equals(name))
-                    .findFirst()
-                    .orElseThrow();
+    @MethodSource("clients")
+    void aRequestThatIsSentOnLeavesTheSecretsBehindOrGoesHome(Client client) {
+        String landing = other.script(List.of());
+        String script = redirect(307, landing);
 
-            assertThat(client.call().apply(script)).contains("Hello");
+        assertThat(client.call().apply(script)).contains("Hello");
 
-            assertThat(member.seen(script).getFirst().headers()).containsValues("secret", "Bearer key-b");
-            assertThat(target.seen(landing).getFirst().headers().values())
-                    .filteredOn(List.of("secret", "Bearer key-b")::contains)
-                    .hasSize(sameOrigin ? 2 : 0);
-        }
+        assertSecretsStayed(script, landing);
+    }
+
+    @ParameterizedTest
+    @MethodSource("clients")
+    void aRequestThatHasRunLeavesThemBehindAndIsNotRepeated(Client client) {
+        String landing = other.script(List.of());
+        String script = redirect(302, landing);
+
+        // What a client makes of a redirect that it does not follow is its own affair.
+        var _ = catchThrowable(() -> client.call().apply(script));
+
+        assertSecretsStayed(script, landing);
+        assertThat(own.requests()).isOne();
+    }
+
+    private static String redirect(int status, String landing) {
+        return member.script(List.of(ScriptedServer.status(
+                Fault.of(status, "").withHeader("Location", other.url() + "/v1/chat/completions?" + landing))));
+    }
+
+    private static void assertSecretsStayed(String script, String landing) {
+        assertThat(member.seen(script).getFirst().headers()).containsValues("secret", "Bearer key-b");
+        assertThat(other.seen(landing))
+                .allSatisfy(request -> assertThat(request.headers().values()).doesNotContain("secret", "Bearer key-b"));
     }
 }
