@@ -282,9 +282,9 @@ public final class Admission {
         @Override
         public void update(BiConsumer<List<Budget>, Moment> step) {
             change((state, now) -> {
-                int limits = state.budget().limits().size();
+                int revisions = state.budget().revisions();
                 step.accept(state.shared(), now);
-                if (limits != state.budget().limits().size()) {
+                if (revisions != state.budget().revisions()) {
                     core.afterwards(() -> observer.changed(scope));
                 }
             });

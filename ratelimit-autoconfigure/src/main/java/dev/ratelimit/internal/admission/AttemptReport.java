@@ -5,14 +5,12 @@ import static java.util.Objects.requireNonNull;
 import dev.ratelimit.Diagnosis;
 import dev.ratelimit.internal.budget.Budget;
 import dev.ratelimit.internal.budget.BudgetStore;
-import dev.ratelimit.internal.budget.KnownLimit;
 import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.learning.Answer;
 import dev.ratelimit.internal.learning.Learner;
 import dev.ratelimit.internal.learning.RefusalEstimator;
-import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Tells a scope's learner about one attempt, and passes what that changes on to the queues, the meters and the store. */
@@ -32,7 +30,7 @@ final class AttemptReport {
     private volatile boolean cutOff;
     private boolean opened;
     private volatile boolean probesLimit;
-    private boolean finished;
+    private final AtomicBoolean finished = new AtomicBoolean();
 
     AttemptReport(AdmissionLock core, ScopeObserver observer, Claim claim) {
         this.core = core;
@@ -60,7 +58,7 @@ final class AttemptReport {
                     .schedule(
                             learner.settleSeconds(),
                             () -> learn(time -> {
-                                if (!finished) {
+                                if (!finished.get()) {
                                     learner.accepted(own, time);
                                 }
                             }));
@@ -73,7 +71,7 @@ final class AttemptReport {
 
     void opened(Answer answer) {
         learn(now -> {
-            if (!finished) {
+            if (!finished.get()) {
                 opened = true;
                 answered(now);
                 scope.learner().opened(requireNonNull(receipt), answer, now);
@@ -121,18 +119,17 @@ final class AttemptReport {
         }
     }
 
-    /** The scope's progress before the attempt's end; null if it has been finished already. */
-    @Nullable
-    Progress finish() {
-        return core.read(now -> {
-            Progress progress = finished ? null : scope.progress();
-            finished = true;
-            return progress;
-        });
+    /** False if it has been finished already. */
+    boolean finish() {
+        return finished.compareAndSet(false, true);
     }
 
-    void ended(@Nullable Answer answer, @Nullable Double backoffSeconds) {
-        learn(now -> ended(answer, backoffSeconds, now));
+    /** The slots are freed in the same step, or the next call could take them before the answer has been learned from. */
+    void ended(@Nullable Answer answer, @Nullable Double backoffSeconds, Consumer<Moment> release) {
+        learn(now -> {
+            ended(answer, backoffSeconds, now);
+            release.accept(now);
+        });
     }
 
     private void ended(@Nullable Answer answer, @Nullable Double backoffSeconds, Moment now) {
@@ -171,7 +168,7 @@ final class AttemptReport {
     /** Runs a step that may change what is believed. */
     private void learn(Consumer<Moment> step) {
         core.change(now -> {
-            List<KnownLimit> before = List.copyOf(scope.budget().limits());
+            int revisions = scope.budget().revisions();
             Budget.Pause pause = scope.budget().pause();
             Budget.Slots slots = scope.budget().learnedSlots();
             step.accept(now);
@@ -192,19 +189,16 @@ final class AttemptReport {
                             scope.budget().pause().hold(),
                             now);
             core.scheduler().queues().wake(scope);
-            List<KnownLimit> after = scope.budget().limits();
-            if (before.size() != after.size()
-                    || IntStream.range(0, after.size())
-                            .anyMatch(i ->
-                                    !before.get(i).key().equals(after.get(i).key()))) {
+            boolean revised = revisions != scope.budget().revisions();
+            if (revised) {
                 core.afterwards(() -> observer.changed(scope.spec().scope()));
             }
             BudgetStore.Ledger ledger = scope.ledger();
             if (ledger != null
-                    && (!finished
+                    && (!finished.get()
                             || !pause.equals(scope.budget().pause())
                             || !slots.equals(scope.budget().learnedSlots())
-                            || before.size() != after.size())) {
+                            || revised)) {
                 core.afterwards(ledger::changed);
             }
             if (scope.startFit()) {

@@ -107,11 +107,10 @@ final class ObservedAttempt implements Permit {
 
     @Override
     public void finish(@Nullable Answer answer, @Nullable Double backoffSeconds) {
-        if (claim == null || report == null || report.finish() == null) {
+        if (claim == null || report == null || !report.finish()) {
             return;
         }
-        report.ended(answer, null);
-        core.change(now -> {
+        report.ended(answer, null, now -> {
             if (answer != null && !answer.diagnosis().kind().isOutage()) {
                 core.foresight()
                         .merge(

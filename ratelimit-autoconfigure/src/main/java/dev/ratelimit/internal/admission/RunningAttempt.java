@@ -160,15 +160,12 @@ final class RunningAttempt implements Permit {
 
     @Override
     public void finish(@Nullable Answer answer, @Nullable Double backoffSeconds) {
-        Progress before = report.finish();
-        if (before == null) {
+        if (!report.finish()) {
             return;
         }
-        judge(answer, before);
-        // The answer is learned from before the slot is freed, or the next call could take that in ignorance.
-        report.ended(answer, backoffSeconds);
+        judge(answer);
         permits.release();
-        core.change(now -> {
+        report.ended(answer, backoffSeconds, now -> {
             disconnect();
             core.scheduler().claims().release(claim, now);
         });
@@ -176,7 +173,7 @@ final class RunningAttempt implements Permit {
     }
 
     /** Only a failure to connect speaks for the host. A bad input counts once, and a probe that went too far not at all. */
-    private void judge(@Nullable Answer answer, Progress before) {
+    private void judge(@Nullable Answer answer) {
         if (answer == null) {
             return;
         }
@@ -184,7 +181,9 @@ final class RunningAttempt implements Permit {
         if (!diagnosis.kind().isOutage() || diagnosis.reach() == Diagnosis.Reach.CALL) {
             permits.healthy();
         } else if (permits.isProbe()
-                || !(before.blamesInput(claim.request(), claim.place().target().afterFailure())
+                || !(core.read(_ -> scope.progress())
+                                .blamesInput(
+                                        claim.request(), claim.place().target().afterFailure())
                         || (probesLimit() && answer.mayBeLimited()))) {
             String subject = diagnosis.kind() == Diagnosis.Kind.UNREACHABLE
                     ? scope.spec().baseUrl()

@@ -314,7 +314,7 @@ public record ScopeView(
         return scope.learner().explanations().stream()
                 .filter(found -> which.test(found.measure()))
                 .findFirst()
-                .map(found -> "it explains " + found.explained().size() + " recent refusals")
+                .map(found -> "it explains " + found.explained().length + " recent refusals")
                 .orElse("another instance's refusals");
     }
 

@@ -24,6 +24,7 @@ public final class Budget {
     private Pause pause = new Pause(null, Moment.LONG_AGO, Moment.LONG_AGO);
     private ChatDemand chat = ChatDemand.NONE;
     private int statedSlots = UNCAPPED;
+    private int revisions;
     private int running;
     private int instances = 1;
     private Cost claimed = Cost.NONE;
@@ -86,11 +87,29 @@ public final class Budget {
         }
         if (limits.size() < MOST_LIMITS) {
             limits.add(known);
+            revisions++;
         }
     }
 
-    public void remove(Predicate<KnownLimit> gone) {
-        limits.removeIf(gone);
+    /** True if there were any. */
+    public boolean remove(Predicate<KnownLimit> gone) {
+        boolean any = limits.removeIf(gone);
+        revisions += any ? 1 : 0;
+        return any;
+    }
+
+    /** How often a limit has come or gone. */
+    public int revisions() {
+        return revisions;
+    }
+
+    public boolean hasLearned() {
+        for (KnownLimit known : limits) {
+            if (known.source() == KnownLimit.Source.LEARNED) {
+                return true;
+            }
+        }
+        return learnedSlots.cap != UNCAPPED;
     }
 
     /** Takes the amount from every limit of the unit, or from none. One larger than a limit goes when that is full. */

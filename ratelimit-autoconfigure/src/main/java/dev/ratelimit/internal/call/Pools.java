@@ -65,7 +65,8 @@ final class Pools {
 
     void attach(Destination own, String credential, String path, ByteBuffer body) {
         List<ProviderSettings.Member> pool = own.endpoint.settings.pool();
-        if (!own.endpoint.trusted
+        if (pool.isEmpty()
+                || !own.endpoint.trusted
                 || pool.stream().noneMatch(member -> member.apiKey().equals(credential) && serves(member, own))) {
             return;
         }

@@ -2,7 +2,6 @@ package dev.ratelimit.internal.learning;
 
 import dev.ratelimit.internal.budget.Limit;
 import java.util.Arrays;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,8 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param explained the refusals at or above the threshold, by their place in the log
  * @param forbidden acceptances above the threshold since the last of those
  */
-public record Explanation(Measure measure, double threshold, double score, List<Integer> explained, int forbidden) {
-
+public record Explanation(Measure measure, double threshold, double score, int[] explained, int forbidden) {
     /** Shared capacity sheds up to a third of the calls. More than this is taken for a limit, even if none fits well. */
     private static final double MOST_RANDOM = 0.35;
 
@@ -25,16 +23,22 @@ public record Explanation(Measure measure, double threshold, double score, List<
     private static final double MOST_LUCKY = 0.5;
 
     /** Null if no threshold has any merit. Both arrays hold places in the log, in order. */
-    static @Nullable Explanation best(Measure measure, Timeline log, int[] accepted, int[] refused) {
-        double[] loads = measure.loads(log);
-        double[] steps = Arrays.stream(refused)
-                .mapToDouble(i -> loads[i] - Limit.ROUNDING)
-                .sorted()
-                .toArray();
+    static @Nullable Explanation best(Loads family, double parameter, int[] accepted, int[] refused) {
+        double[] loads = family.with(parameter);
+        double[] steps = new double[refused.length];
+        Arrays.setAll(steps, i -> loads[refused[i]] - Limit.ROUNDING);
+        Arrays.sort(steps);
         int[] between = new int[steps.length + 1];
+        int place = 0;
         for (int i : accepted) {
-            int place = Arrays.binarySearch(steps, loads[i]);
-            between[place < 0 ? -place - 1 : place + 1]++;
+            // One attempt's load is near the last one's, so walking there is quicker than a search.
+            while (place < steps.length && steps[place] <= loads[i]) {
+                place++;
+            }
+            while (place > 0 && steps[place - 1] > loads[i]) {
+                place--;
+            }
+            between[place]++;
         }
         double atRandom = likelihood(steps.length, accepted.length, MOST_RANDOM);
         double bestScore = 0;
@@ -42,31 +46,38 @@ public record Explanation(Measure measure, double threshold, double score, List<
         int below = 0;
         for (int step = 0; step < steps.length; step++) {
             below += between[step];
-            double score = likelihood(step, below, MOST_RANDOM)
-                    + likelihood(accepted.length - below, steps.length - step, MOST_LUCKY)
-                    - atRandom;
-            if (score > bestScore && below > 0 && (step == 0 || steps[step] > steps[step - 1] + Limit.ROUNDING)) {
-                bestScore = score;
-                edge = steps[step];
+            // With no acceptance since the step before, the threshold there has explained more.
+            if (between[step] > 0) {
+                double score = likelihood(step, below, MOST_RANDOM)
+                        + likelihood(accepted.length - below, steps.length - step, MOST_LUCKY)
+                        - atRandom;
+                if (score > bestScore) {
+                    bestScore = score;
+                    edge = steps[step];
+                }
             }
         }
-        return Double.isNaN(edge) ? null : at(edge, bestScore, measure, log, loads, accepted, refused);
+        return Double.isNaN(edge) ? null : at(edge, bestScore, family, parameter, loads, accepted, refused);
     }
 
     private static Explanation at(
-            double edge, double score, Measure measure, Timeline log, double[] loads, int[] accepted, int[] refused) {
-        List<Integer> explained =
-                Arrays.stream(refused).filter(i -> loads[i] >= edge).boxed().toList();
-        int last = explained.getLast();
+            double edge, double score, Loads family, double parameter, double[] loads, int[] accepted, int[] refused) {
+        int[] explained = Arrays.stream(refused).filter(i -> loads[i] >= edge).toArray();
+        int last = explained[explained.length - 1];
         double threshold = 0;
         int forbidden = 0;
         for (int i : accepted) {
-            threshold = loads[i] < edge ? Math.max(threshold, loads[i]) : threshold;
+            threshold = loads[i] < edge && loads[i] > threshold ? loads[i] : threshold;
             forbidden += i > last && loads[i] >= edge ? 1 : 0;
         }
         // Of two that fit equally, the one that leaves more room for the threshold is the likelier.
-        double room = Math.min(1, (edge - threshold) / measure.cost(log, last));
-        return new Explanation(measure, threshold, score + room / 4, explained, forbidden);
+        double room = Math.min(1, (edge - threshold) / family.cost[last]);
+        return new Explanation(family.family.with(parameter), threshold, score + room / 4, explained, forbidden);
+    }
+
+    /** The place of the latest refusal that it explains. */
+    int last() {
+        return explained[explained.length - 1];
     }
 
     /** Whether both count the same thing, so that only one of them can be right. */

@@ -14,6 +14,7 @@ import dev.ratelimit.internal.budget.Moment;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -45,6 +46,8 @@ public final class Learner {
 
     /** Long enough to span a brief hold, and short enough to forget the pace before an outage. */
     private static final double LATELY_SECONDS = 10;
+
+    private static final String FOUND = "found:";
 
     private final Budget budget;
 
@@ -105,13 +108,13 @@ public final class Learner {
         stated.expire(now);
         Receipt receipt = new Receipt(log.add(call, now, demand, cost), log.running() - 1, probe);
 
-        ramp.wary(believesHidden() || stated.isNear(now), now);
+        ramp.wary(budget.hasLearned() || stated.isNear(now), now);
         if (paced) {
             ramp.raise(now);
         }
         if (probe) {
             probedAt = now;
-            if (budget.hold(now) != null || !believesHidden()) {
+            if (budget.hold(now) != null || !budget.hasLearned()) {
                 loneProbe = receipt.sent;
             } else {
                 probes = probes.sent(settleSeconds(), now);
@@ -186,7 +189,7 @@ public final class Learner {
     private void raiseRamp(Receipt receipt, Moment now) {
         double share = stated.perSecond(Unit.REQUESTS);
 
-        if (believesHidden()) {
+        if (budget.hasLearned()) {
             return;
         }
         boolean quick = now.since(receipt.sent.at()) < SHORTEST_SETTLE_SECONDS;
@@ -212,7 +215,7 @@ public final class Learner {
         stated.disproved(receipt.sent, goesAlone(receipt), now);
         loneProbe = goesAlone(receipt) ? null : loneProbe;
         // The first success after a refusal shows how long that trouble lasted.
-        wantsFit |= (receipt.probe && believesHidden())
+        wantsFit |= (receipt.probe && budget.hasLearned())
                 || (receipt.sent.at().isAfter(refusedAt)
                         && !before.isAfter(refusedAt)
                         && refusedAt.isAfter(Moment.LONG_AGO));
@@ -321,11 +324,11 @@ public final class Learner {
 
     public void apply(RefusalEstimator.Findings findings, Moment now) {
         // A limit that another instance found has no evidence here, and stands until probes have passed it.
-        boolean adopted = explanations.isEmpty() && believesHidden();
+        boolean adopted = explanations.isEmpty() && budget.hasLearned();
         if (findings.limits().isEmpty() && adopted && probes.passed() < LONGEST_RUN) {
             return;
         }
-        boolean believed = believesHidden();
+        boolean believed = budget.hasLearned();
         if (findings.limits().isEmpty()) {
             probes = ProbeSchedule.FRESH;
         }
@@ -337,13 +340,19 @@ public final class Learner {
         proven = trusted.isEmpty() && !explanations.isEmpty() ? proven : trusted;
         randomShare = findings.randomShare();
 
-        dropHidden(now);
+        // A limit that is found again replaces itself, and so is no news to meters and the store.
+        dropHidden(
+                known -> explanations.stream()
+                        .noneMatch(found -> found.measure().isRate()
+                                && found.measure().unit() == known.unit()
+                                && known.key().startsWith(FOUND)),
+                now);
         Timeline current = explanations.isEmpty() ? findings.log() : timeline(now);
         explanations.forEach(found -> believe(found, current, now));
         log.forgetEvidence(findings.outdated());
 
-        ramp.wary(believesHidden() || stated.isNear(now), now);
-        if (believed && !believesHidden()) {
+        ramp.wary(budget.hasLearned() || stated.isNear(now), now);
+        if (believed && !budget.hasLearned()) {
             restartRamp(now);
         }
         Hold hold = budget.hold(now);
@@ -358,9 +367,8 @@ public final class Learner {
 
     /** Whether it explains the latest refusal, and others well apart from that. */
     private static boolean isTrusted(Explanation found, Timeline log) {
-        int[] explained = found.explained().stream().mapToInt(i -> i).toArray();
-        return log.occasions(explained) > 1
-                && IntStream.range(found.explained().getLast() + 1, log.size).noneMatch(log::isRefused);
+        return log.occasions(found.explained()) > 1
+                && IntStream.range(found.last() + 1, log.size).noneMatch(log::isRefused);
     }
 
     private void believe(Explanation found, Timeline log, Moment now) {
@@ -376,10 +384,10 @@ public final class Learner {
         double margin = bucket ? Math.min(found.threshold() / 4, MARGIN_SECONDS * measure.parameter()) : 0;
         budget.put(
                 new KnownLimit(
-                        "found:" + measure.unit().ordinal(),
+                        FOUND + measure.unit().ordinal(),
                         measure.unit(),
                         KnownLimit.Source.LEARNED,
-                        measure.limit(found.threshold(), log),
+                        new Loads(log, measure).limit(measure.parameter(), found.threshold()),
                         bucket ? 60 : measure.parameter(),
                         margin,
                         0,
@@ -389,16 +397,11 @@ public final class Learner {
                 now);
     }
 
-    private void dropHidden(Moment now) {
-        budget.remove(known -> known.source() == KnownLimit.Source.LEARNED);
+    private void dropHidden(Predicate<KnownLimit> which, Moment now) {
+        budget.remove(known -> known.source() == KnownLimit.Source.LEARNED && which.test(known));
         if (budget.learnedSlots().cap() != Budget.UNCAPPED) {
             budget.learnedSlots(new Budget.Slots(Budget.UNCAPPED, now));
         }
-    }
-
-    private boolean believesHidden() {
-        return budget.learnedSlots().cap() != Budget.UNCAPPED
-                || budget.limits().stream().anyMatch(known -> known.source() == KnownLimit.Source.LEARNED);
     }
 
     /** Whether a probe is out that must be decided before anything else goes. */
@@ -409,7 +412,7 @@ public final class Learner {
     /** Whether calls are refused at random just now while others pass, so that waiting longer would not improve their chances. */
     public boolean sheds() {
         // The call that asks is still counted as running.
-        return randomShare > 0 && !believesHidden() && log.running() > 1;
+        return randomShare > 0 && !budget.hasLearned() && log.running() > 1;
     }
 
     /** When a call that fits this limit only at {@code fitsAt} may go all the same, to probe it. */
@@ -464,7 +467,7 @@ public final class Learner {
     /** Forgets everything that was learned about limits. */
     public void reset(Moment now) {
         stated.remove(known -> true);
-        dropHidden(now);
+        dropHidden(_ -> true, now);
         log.forgetEvidence(Long.MAX_VALUE);
         explanations = List.of();
         proven = List.of();

@@ -91,7 +91,7 @@ public final class RefusalEstimator {
             Explanation found = next;
             if (found.forbidden() >= DISPROOF) {
                 // That limit is gone, so only the refusals since then count.
-                int last = found.explained().getLast();
+                int last = found.last();
                 return findings(
                         Arrays.stream(all).filter(i -> i > last).toArray(),
                         log.attempts.get(last).number());
@@ -101,7 +101,7 @@ public final class RefusalEstimator {
             }
             limits.add(found);
             refused = Arrays.stream(refused)
-                    .filter(i -> !found.explained().contains(i))
+                    .filter(i -> Arrays.binarySearch(found.explained(), i) < 0)
                     .toArray();
         }
         int start = all.length > LATEST_REFUSALS ? all[all.length - LATEST_REFUSALS] : log.size;
@@ -112,7 +112,7 @@ public final class RefusalEstimator {
             Explanation changed = best(start, Arrays.copyOfRange(all, all.length - LATEST_REFUSALS, all.length));
             if (changed != null
                     && changed.forbidden() < DISPROOF
-                    && changed.explained().size() >= LATEST_REFUSALS - 1) {
+                    && changed.explained().length >= LATEST_REFUSALS - 1) {
                 return new Findings(
                         List.of(changed),
                         0,
@@ -136,8 +136,9 @@ public final class RefusalEstimator {
                     new Measure(kind, Unit.REQUESTS, 0, true),
                     new Measure(kind, Unit.TOKENS, 0, false))) {
 
+                Loads loads = new Loads(log, family);
                 int[] own = Arrays.stream(refused)
-                        .filter(i -> family.admits(log.attempts.get(i).kind()) && family.cost(log, i) > 0)
+                        .filter(i -> family.admits(log.attempts.get(i).kind()) && loads.cost[i] > 0)
                         .toArray();
                 // Refusals of one call count once.
                 boolean several = Arrays.stream(own)
@@ -145,15 +146,13 @@ public final class RefusalEstimator {
                                 .distinct()
                                 .count()
                         > 1;
-                Explanation found = several && family.makesSense() ? narrowed(family, accepted, own) : null;
+                Explanation found = several && family.makesSense() ? narrowed(loads, accepted, own) : null;
                 // The plainer and the commoner kind wins a tie.
                 found = found == null
                         ? null
                         : found.plus(-0.1 * kind.ordinal()
                                 - (family.isPlain() ? 0 : 1)
-                                - Math.min(
-                                        MOST_DOUBT,
-                                        refused.length - found.explained().size()));
+                                - Math.min(MOST_DOUBT, refused.length - found.explained().length));
                 best = found != null && found.score() > (best == null ? CONVINCING : best.score()) ? found : best;
             }
         }
@@ -161,15 +160,16 @@ public final class RefusalEstimator {
     }
 
     /** Tries a family's candidates, and then ever finer steps around the best. */
-    private @Nullable Explanation narrowed(Measure family, int[] accepted, int[] refused) {
+    private @Nullable Explanation narrowed(Loads loads, int[] accepted, int[] refused) {
+        Measure family = loads.family;
         List<Explanation> tried = new ArrayList<>();
         DoubleConsumer attempt = parameter -> {
-            Explanation found = Explanation.best(family.with(parameter), log, accepted, refused);
+            Explanation found = Explanation.best(loads, parameter, accepted, refused);
             if (found != null) {
-                tried.add(found.plus(said(found)));
+                tried.add(found.plus(said(found, loads)));
             }
         };
-        candidates(family, refused).forEach(attempt);
+        candidates(loads, refused).forEach(attempt);
         proven.stream()
                 .filter(measure -> measure.with(0).equals(family))
                 .mapToDouble(Measure::parameter)
@@ -204,24 +204,22 @@ public final class RefusalEstimator {
                 Comparator.comparingDouble(each -> Math.abs(each.measure().parameter() - wanted)));
     }
 
-    private DoubleStream candidates(Measure family, int[] refused) {
+    private DoubleStream candidates(Loads loads, int[] refused) {
+        Measure family = loads.family;
         double span = Math.max(1, log.at[log.size - 1] - log.at[0]);
         return switch (family.kind()) {
             case SIZE, SLOTS -> DoubleStream.of(0);
             case CLOCK_WINDOW, WEIGHTED_WINDOW -> Arrays.stream(CLOCK_WINDOWS);
             case SLIDING_WINDOW -> steps(1, Math.min(LONGEST_WINDOW_SECONDS, STEP * STEP * span));
             case BUCKET -> {
-                double all = IntStream.range(0, log.size)
-                        .filter(i -> log.took[i])
-                        .mapToDouble(i -> family.cost(log, i))
-                        .sum();
-                double call = family.cost(log, refused[0]);
+                double all = loads.taken(0, log.size);
+                double call = loads.cost[refused[0]];
                 // Between two refusals a bucket went from empty to empty, so what it accepted is its rate.
                 int last = refused[refused.length - 1];
                 DoubleStream measured = Arrays.stream(refused)
                         .filter(i -> log.at[last] - log.at[i] > 0.5)
-                        .mapToDouble(first -> rate(family, first, last));
-                double lately = rate(family, Math.max(0, last - MOST_REFUSALS), last);
+                        .mapToDouble(first -> rate(loads, first, last));
+                double lately = rate(loads, Math.max(0, last - MOST_REFUSALS), last);
                 yield Stream.of(
                                 steps(Math.max(call / span / 2, all / span / 100), 2 * Math.max(all / span, lately)),
                                 measured.distinct().limit(16),
@@ -232,12 +230,8 @@ public final class RefusalEstimator {
         };
     }
 
-    private double rate(Measure family, int first, int last) {
-        double taken = IntStream.range(first, last)
-                .filter(i -> log.took[i] || family.countsRefused())
-                .mapToDouble(i -> family.unit() == Unit.TOKENS ? log.tokens[i] : log.requests[i])
-                .sum();
-        return taken / Math.max(StatedLimit.JITTER_SECONDS, log.at[last] - log.at[first]);
+    private double rate(Loads loads, int first, int last) {
+        return loads.taken(first, last) / Math.max(StatedLimit.JITTER_SECONDS, log.at[last] - log.at[first]);
     }
 
     private static DoubleStream steps(double from, double to) {
@@ -245,9 +239,9 @@ public final class RefusalEstimator {
     }
 
     /** How well the limit agrees with the provider's latest hint, and with a rate that it has named or that was proven before. */
-    private double said(Explanation found) {
+    private double said(Explanation found, Loads loads) {
         Measure measure = found.measure();
-        int last = found.explained().getLast();
+        int last = found.last();
         Sent refusal = log.attempts.get(last);
         double hint = refusal.hintSeconds();
         double byHint = hint < TELLING_HINT_SECONDS
@@ -257,8 +251,7 @@ public final class RefusalEstimator {
                         Math.abs(hint - log.toWindowEnd(last, measure.parameter())) < TELLING_HINT_SECONDS
                                 ? 2 * SAID
                                 : -SAID;
-                    case BUCKET ->
-                        hint > TELLING_HINT_SECONDS + measure.cost(log, last) / measure.parameter() ? -SAID : 0;
+                    case BUCKET -> hint > TELLING_HINT_SECONDS + loads.cost[last] / measure.parameter() ? -SAID : 0;
                     case SIZE -> 0;
                     case SLIDING_WINDOW, WEIGHTED_WINDOW ->
                         hint > TELLING_HINT_SECONDS + measure.parameter() ? -SAID : 0;

@@ -103,13 +103,11 @@ final class StatedLimits {
 
     /** A token dimension that only adds up the input and output ones is no limit of its own. */
     private static boolean isSum(Reading reading, List<Reading> all) {
-        return reading.unit() == Unit.TOKENS
-                && reading.limit() != null
-                && reading.limit()
-                        == all.stream()
-                                .filter(other -> other.unit().compareTo(Unit.TOKENS) > 0)
-                                .mapToDouble(other -> requireNonNullElse(other.limit(), 0.0))
-                                .sum();
+        double parts = 0;
+        for (Reading other : all) {
+            parts += other.unit().compareTo(Unit.TOKENS) > 0 ? requireNonNullElse(other.limit(), 0.0) : 0;
+        }
+        return reading.unit() == Unit.TOKENS && reading.limit() != null && reading.limit() == parts;
     }
 
     /** A neighbour can mimic a charge for output caps but not its absence, so "not charged" stands until a refusal says otherwise. */
@@ -183,8 +181,9 @@ final class StatedLimits {
     }
 
     void remove(Predicate<KnownLimit> gone) {
-        budget.remove(known -> known.source() == KnownLimit.Source.HEADER && gone.test(known));
-        limits.keySet().removeIf(key -> budget.limit(key) == null);
+        if (budget.remove(known -> known.source() == KnownLimit.Source.HEADER && gone.test(known))) {
+            limits.keySet().removeIf(key -> budget.limit(key) == null);
+        }
     }
 
     /** Whether a stated limit is more than half spent. */

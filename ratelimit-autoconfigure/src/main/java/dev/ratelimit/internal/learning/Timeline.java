@@ -37,7 +37,10 @@ final class Timeline {
     final double[] refund;
 
     final boolean[] took;
+    /** The attempts in the order of their ends, and how many of those had ended when each was sent. */
     final int[] byEnd;
+
+    final int[] endedBefore;
     final List<Sent> attempts;
     private final Circumstances known;
 
@@ -76,6 +79,13 @@ final class Timeline {
                 .sorted(Comparator.comparingDouble(i -> endedAt[i]))
                 .mapToInt(i -> i)
                 .toArray();
+        this.endedBefore = new int[size];
+        for (int i = 0, ended = 0; i < size; i++) {
+            while (ended < size && endedAt[byEnd[ended]] <= at[i] && byEnd[ended] < i) {
+                ended++;
+            }
+            endedBefore[i] = ended;
+        }
     }
 
     /** Of attempts that left together, those that were accepted must have arrived first. */
@@ -96,6 +106,11 @@ final class Timeline {
 
     private double[] column(ToDoubleFunction<Sent> value) {
         return attempts.stream().mapToDouble(value).toArray();
+    }
+
+    /** Whether it stands for several old attempts, or for another instance's. */
+    boolean isJoined(int i) {
+        return attempts.get(i).call() == 0;
     }
 
     boolean isAccepted(int i) {
@@ -153,12 +168,9 @@ final class Timeline {
         return known.statedRates.getOrDefault(unit, 0.0);
     }
 
-    /** Which of the provider's clock windows of this length the attempt arrived in. */
-    long window(int i, double seconds) {
-        return (long) Math.floor((at[i] + known.roundTripSeconds + known.clockOffset) / seconds);
-    }
-
+    /** From the attempt's arrival to the end of its window on the provider's clock. */
     double toWindowEnd(int i, double seconds) {
-        return (window(i, seconds) + 1) * seconds - known.clockOffset - known.roundTripSeconds - at[i];
+        double arrival = at[i] + known.roundTripSeconds + known.clockOffset;
+        return (Math.floor(arrival / seconds) + 1) * seconds - arrival;
     }
 }

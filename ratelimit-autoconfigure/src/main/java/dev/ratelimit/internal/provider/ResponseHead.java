@@ -6,6 +6,7 @@ import java.time.Clock;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** A response's status and headers, and the moment that its absolute times are measured against. */
@@ -23,6 +24,10 @@ public final class ResponseHead {
             "x-litellm-call-id",
             "x-github-request-id");
     private static final int LONGEST_ID = 80;
+
+    private record Date(@Nullable String text, @Nullable Instant instant) {}
+
+    private static volatile Date latest = new Date(null, null);
 
     private final int status;
     private final HeaderView headers;
@@ -73,10 +78,20 @@ public final class ResponseHead {
     /** The response's {@code Date}; the local clock only without one. */
     Instant date() {
         if (date == null) {
-            Instant stated = Values.instant(headers.first("date"));
+            Instant stated = parsed(headers.first("date"));
             date = stated != null ? stated : clock.instant();
         }
         return date;
+    }
+
+    /** Parsing one costs more than reading all limit headers, and the answers of one second share it. */
+    private static @Nullable Instant parsed(@Nullable String text) {
+        Date known = latest;
+        if (!Objects.equals(known.text, text)) {
+            known = new Date(text, Values.instant(text));
+            latest = known;
+        }
+        return known.instant;
     }
 
     /** The {@code Date} alone, which tells where the provider's clock minutes begin. */
