@@ -49,13 +49,9 @@ final class Gates {
             QueueOrder order = tier.order();
             if (order.isBefore(turn)
                     && call.terms().exemption() != Request.Exemption.SLOTS
-                    && (call.isCautious() || !isCaution(order, call))) {
-                return Wait.withNoKnownEnd(order.cause()).in(order);
-            }
+                    && (call.isCautious() || !order.behind().caution())) { return order.behind(); }
             Wait wait = at(tier, call, now);
-            if (wait != null && wait.nextLook().isAfter(now)) {
-                return wait;
-            }
+            if (wait != null && wait.nextLook().isAfter(now)) { return tier == pool ? wait.asCaution() : wait; }
             probed = wait == null ? probed : wait;
         }
         if (probed == null || call.mayProbe(now)) {
@@ -76,12 +72,10 @@ final class Gates {
         Wait longest = null;
         for (Gate gate : all) {
             Wait wait = gate.readyAt(call, tier, now);
-            longest = wait == null ? longest : longest == null ? wait : longest.and(wait);
+            if (wait != null && (call.isCautious() || !wait.caution())) { longest = longest == null ? wait : longest.and(wait); }
         }
         return longest;
     }
 
-    private static boolean isCaution(QueueOrder order, Applicant call) {
-        return order.cause() == WaitCause.RAMP || call.scope().keepsServersQueue(order.cause());
-    }
+
 }

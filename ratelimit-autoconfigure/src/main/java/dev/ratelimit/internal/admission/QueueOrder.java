@@ -18,13 +18,13 @@ final class QueueOrder {
 
     private final NavigableSet<Turn> waiting = new TreeSet<>(ORDER);
     private int chats;
-    private WaitCause cause = WaitCause.CONCURRENCY;
+    private WaitCause cause = WaitCause.CONCURRENCY; private boolean caution;
     private Moment servedAt = Moment.LONG_AGO;
 
-    void add(Turn turn, WaitCause why) {
+    void add(Turn turn, Wait wait) {
         waiting.add(turn);
         chats += turn.chat ? 1 : 0;
-        cause = why;
+        cause = wait.cause(); caution = wait.caution();
     }
 
     void remove(Turn turn) {
@@ -49,10 +49,8 @@ final class QueueOrder {
         return chats > 0;
     }
 
-    /** What the first of them waits for. */
-    WaitCause cause() {
-        return cause;
-    }
+/** The wait behind them, which is for what they wait for. */
+Wait behind() { Wait wait = Wait.withNoKnownEnd(cause).in(this); return caution ? wait.asCaution() : wait; }
 
     void served(Moment now) {
         servedAt = now;

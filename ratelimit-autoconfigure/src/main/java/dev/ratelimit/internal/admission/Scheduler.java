@@ -155,7 +155,7 @@ final class Scheduler {
         for (TenantAccount account : place.waiter().accounts()) {
             QueueOrder order = account.order();
             if (!place.waiter().terms().nested() && order.isBefore(turn)) {
-                return Wait.withNoKnownEnd(order.cause()).in(order);
+                return order.behind();
             }
         }
         return place.capWait(scope.learner().costs(), 0, now);
@@ -336,8 +336,7 @@ final class Scheduler {
             if (line != null
                     && line.calls().holds(place)
                     && (line.calls().head() == place
-                            || line.waitsForCaution(scopes.pool(line.key()))
-                            || scope.keepsServersQueue(line.cause()))) {
+                            || line.waitsForCaution())) {
                 Applicant call = applicant(scope, line, place, false, now);
                 if (wait(call, place, line.turnFor(waiter.terms().priority()), now) == null) {
                     Claim claim = claims.take(place, call, false, false, now);

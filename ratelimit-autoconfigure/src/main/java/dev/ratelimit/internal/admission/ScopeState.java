@@ -171,10 +171,7 @@ final class ScopeState {
         claimedProbes += change;
     }
 
-    /** Whether calls that wait for this cause may only be kept from a self-hosted server's queue. */
-    boolean keepsServersQueue(WaitCause cause) {
-        return cause == WaitCause.CONCURRENCY && learner.serverSlots().cap() < budget().slots();
-    }
+
 
     /** Whether a breaker has turned a call back, and none has got past it since. */
     boolean isInOutage() {

@@ -16,6 +16,7 @@ import org.jspecify.annotations.Nullable;
  * @param nextLook when to ask again. If that time has come, only a belief holds the call, and it may go as the probe
  * @param hopeless why to refuse the call at once, if waiting cannot help
  * @param order where its queue stands behind the others that want the same thing
+ * @param caution whether it rests only on our own prudence, and so must not hold up a call that someone waits for
  */
 record Wait(
         WaitCause cause,
@@ -23,13 +24,11 @@ record Wait(
         TimeSource source,
         Moment nextLook,
         Refusal.@Nullable Reason hopeless,
-        @Nullable QueueOrder order) {
-
-    /** For a wait whose end cannot be worked out, such as a reserve that runs down. */
+        @Nullable QueueOrder order, boolean caution) { /** For a wait whose end cannot be worked out, such as a reserve that runs down. */
     static final double LOOK_AGAIN_SECONDS = 0.1;
 
     static Wait until(WaitCause cause, Moment until, TimeSource source) {
-        return new Wait(cause, until, source, until, null, null);
+        return new Wait(cause, until, source, until, null, null, false);
     }
 
     static Wait withNoKnownEnd(WaitCause cause) {
@@ -50,16 +49,17 @@ record Wait(
     }
 
     Wait lookingAgainAt(Moment time) {
-        return new Wait(cause, until, source, until.orEarlier(time), hopeless, order);
+        return new Wait(cause, until, source, until.orEarlier(time), hopeless, order, caution);
     }
 
     Wait hopeless(Refusal.Reason reason) {
-        return new Wait(cause, until, source, nextLook, reason, order);
+        return new Wait(cause, until, source, nextLook, reason, order, caution);
     }
 
     Wait in(@Nullable QueueOrder others) {
-        return new Wait(cause, until, source, nextLook, hopeless, others);
-    }
+        return new Wait(cause, until, source, nextLook, hopeless, others, caution); }
+
+Wait asCaution() { return new Wait(cause, until, source, nextLook, hopeless, order, true); }
 
     boolean hasKnownEnd() {
         return !until.equals(Moment.NEVER);
@@ -81,6 +81,6 @@ record Wait(
                 longer.source,
                 nextLook.orLater(other.nextLook),
                 longer.hopeless,
-                other.order == null ? null : order);
+                other.order == null ? null : order, longer.caution);
     }
 }

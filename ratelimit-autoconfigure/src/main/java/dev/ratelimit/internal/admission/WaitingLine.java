@@ -99,7 +99,7 @@ final class WaitingLine {
         clock = clock.under(next.cause(), now);
         if (next.order() != null) {
             turn = turnFor(head);
-            next.order().add(turn, next.cause());
+            next.order().add(turn, next);
         }
     }
 
@@ -123,10 +123,7 @@ final class WaitingLine {
         return wait;
     }
 
-    /** Whether it waits for the ramp or for these connections. */
-    boolean waitsForCaution(@Nullable Tier pool) {
-        return wait != null && (wait.cause() == WaitCause.RAMP || (pool != null && wait.order() == pool.order()));
-    }
+boolean waitsForCaution() { return wait != null && wait.caution(); }
 
     TimeSource lastSource() {
         return wait == null || !wait.hasKnownEnd() ? TimeSource.UNKNOWN : wait.source();

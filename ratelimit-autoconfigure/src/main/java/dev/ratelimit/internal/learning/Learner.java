@@ -53,7 +53,7 @@ public final class Learner {
 
     private final AttemptLog log = new AttemptLog();
     private final StatedLimits stated;
-    private final ServerSlots serverSlots;
+    private final int guessedSlots; private ServerSlots serverSlots;
     private final Map<Unit, Double> namedRates = new HashMap<>(0);
     private Ramp ramp;
     private ProbeSchedule probes = ProbeSchedule.FRESH;
@@ -81,7 +81,7 @@ public final class Learner {
         this.budget = budget;
 
         this.clockOffset = clockOffset;
-        this.serverSlots = new ServerSlots(serverSlots, log);
+        this.guessedSlots = serverSlots; this.serverSlots = new ServerSlots(serverSlots, log);
         this.stated = new StatedLimits(budget, log, rule);
         this.ramp = new Ramp(now);
     }
@@ -472,8 +472,7 @@ public final class Learner {
         explanations = List.of();
         proven = List.of();
         probes = ProbeSchedule.FRESH;
-        randomShare = 0;
-        ramp = new Ramp(now);
+        randomShare = 0; serverSlots = new ServerSlots(guessedSlots, log); ramp = new Ramp(now);
     }
 
     private boolean goesAlone(Receipt receipt) {
