@@ -388,10 +388,19 @@
       <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
-          <!-- Many tests wait for sockets, so two JVMs fit two cores. -->
-          <forkCount>2</forkCount>
           <argLine>--enable-native-access=ALL-UNNAMED -XX:+UseSerialGC</argLine>
         </configuration>
+        <executions>
+          <execution>
+            <id>default-test</id>
+            <configuration>
+              <!-- Many tests wait for sockets, and none runs long enough to repay the optimising compiler. -->
+              <forkCount>4</forkCount>
+              <argLine>--enable-native-access=ALL-UNNAMED -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
+              <excludedGroups>sweep</excludedGroups>
+            </configuration>
+          </execution>
+        </executions>
       </plugin>
     </plugins>
   </build>
@@ -414,6 +423,16 @@
                   <test>DrawnJobsRun</test>
                   <forkCount>1</forkCount>
                   <argLine>-XX:+UseSerialGC</argLine>
+                </configuration>
+              </execution>
+              <execution>
+                <id>sweeps</id>
+                <goals>
+                  <goal>test</goal>
+                </goals>
+                <configuration>
+                  <groups>sweep</groups>
+                  <reportNameSuffix>sweeps</reportNameSuffix>
                 </configuration>
               </execution>
               <execution>

@@ -39,7 +39,7 @@ import org.junit.jupiter.api.Test;
  */
 class ModelCheckRun {
 
-    private static final int INTERLEAVINGS = Integer.getInteger("interleavings", 25);
+    private static final int INTERLEAVINGS = Integer.getInteger("interleavings", 300);
     private static final ScopeSpec SPEC = new ScopeSpec(
             new Scope("p", "a", "m"),
             "http://p.test",

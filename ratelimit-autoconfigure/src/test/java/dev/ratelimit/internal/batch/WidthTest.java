@@ -21,6 +21,7 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -115,6 +116,7 @@ class WidthTest {
         "own server, 2",
         "own server, 30"
     })
+    @Tag("sweep")
     void itIsWithinATwentiethOfTheBestWidth(String limit, double latency) {
         int items = limit.equals("own server") ? 200 : 4000;
         double fitting = limit.equals("own server") ? 4 : 50 * latency;

@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -23,6 +24,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Pools of two to five members with drawn troubles, in light and in heavy traffic, on the virtual clock. */
+@Tag("sweep")
 class DrawnPoolsTest {
     private static final int FIRST_SEED = Integer.getInteger("pools.first", 0);
     private static final int PER_MINUTE = 300;
