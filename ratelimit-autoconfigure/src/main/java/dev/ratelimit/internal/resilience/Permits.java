@@ -114,7 +114,7 @@ public final class Permits {
 
     /** The endpoint has answered, or has not failed for as long as a failure takes. */
     public void healthy() {
-        judge(breaker -> breaker.onSuccess(0, TimeUnit.NANOSECONDS));
+        judge(breaker -> report(breaker, () -> breaker.onSuccess(0, TimeUnit.NANOSECONDS)));
     }
 
     /** The failure counts against the given breaker. For any other, the attempt tells nothing. */
@@ -126,8 +126,15 @@ public final class Permits {
                     breaker.releasePermission();
                 }
             });
-            blamed.onError(0, TimeUnit.NANOSECONDS, failure);
+            report(blamed, () -> blamed.onError(0, TimeUnit.NANOSECONDS, failure));
         });
+    }
+
+    /** An open breaker has no use for the results of earlier calls, and after a failed probe its counters throw on one. */
+    private static void report(CircuitBreaker breaker, Runnable result) {
+        if (breaker.getState() != CircuitBreaker.State.OPEN) {
+            result.run();
+        }
     }
 
     /** The attempt is over. */

@@ -42,8 +42,11 @@ public final class Registries {
 
     private static final Unit[] UNITS = Unit.values();
 
-    /** A breaker opens when half of this many attempts have failed, once it has seen half as many. */
+    /** A breaker judges by this many attempts, once it has seen half as many. */
     private static final int WINDOW = 20;
+
+    /** A provider that sheds a third of its calls often fails half of twenty by chance, and is still worth calling. */
+    private static final int OUTAGE_PERCENT = 75;
 
     /** A short outage is over soon, and a long one is still probed often enough to cost the job little. */
     private static final IntervalFunction PROBES =
@@ -91,7 +94,7 @@ public final class Registries {
                 .slidingWindowSynchronizationStrategy(
                         CircuitBreakerConfig.SlidingWindowSynchronizationStrategy.LOCK_FREE)
                 .minimumNumberOfCalls(WINDOW / 2)
-                .failureRateThreshold(50)
+                .failureRateThreshold(OUTAGE_PERCENT)
                 .permittedNumberOfCallsInHalfOpenState(1)
                 .waitIntervalFunctionInOpenState(PROBES)
                 .build();
