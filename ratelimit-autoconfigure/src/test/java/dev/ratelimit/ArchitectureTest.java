@@ -38,11 +38,11 @@ class ArchitectureTest {
         admission   | budget usage learning resilience         | io.github.resilience4j org.slf4j
         retry       | ''                                       | org.springframework.retry
         call        | budget usage provider learning admission retry | org.slf4j io.micrometer.context org.springframework.transaction org.springframework.util org.springframework.context.i18n org.springframework.web.context.request
-        spring      | provider admission call retry            | org.springframework.http org.springframework.web org.springframework.core org.springframework.util jakarta.servlet io.netty reactor org.reactivestreams org.apache.hc org.aopalliance org.springframework.aop org.springframework.beans org.springframework.scheduling
+        spring      | provider admission call retry            | org.springframework.http org.springframework.web org.springframework.core org.springframework.util jakarta.servlet io.netty reactor org.reactivestreams org.apache.hc org.eclipse.jetty org.aopalliance org.springframework.aop org.springframework.beans org.springframework.scheduling
         webclient   | provider admission call retry spring     | org.springframework.http org.springframework.web org.springframework.core org.springframework.util reactor org.reactivestreams
         restclient  | provider admission call retry spring     | org.springframework.http org.springframework.web org.springframework.util org.springframework.beans org.springframework.aop org.apache.hc
         okhttp      | provider admission call retry spring     | okhttp3 okio
-        anthropic   | provider admission call retry            | com.anthropic org.springframework.util
+        anthropic   | provider admission call retry spring     | com.anthropic okhttp3 org.springframework.util
         langchain4j | call webclient                           | dev.langchain4j org.springframework.http org.springframework.web org.springframework.core org.springframework.util reactor org.reactivestreams
             google      | provider call spring okhttp              | org.slf4j com.google okhttp3 org.springframework.beans org.springframework.util
             bedrock     | budget provider call retry spring        | org.slf4j software.amazon reactor org.reactivestreams tools.jackson org.springframework.aop org.springframework.util

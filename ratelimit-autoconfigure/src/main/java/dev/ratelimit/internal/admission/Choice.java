@@ -4,8 +4,8 @@ import static java.util.Objects.requireNonNull;
 
 import dev.ratelimit.Priority;
 import dev.ratelimit.WaitCause;
-import dev.ratelimit.internal.budget.Hold;
 import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.budget.ProbeSchedule;
 import java.util.Comparator;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -31,8 +31,6 @@ final class Choice {
 
     /** A probe may cost its call, so it takes this many calls that went elsewhere, unless the others have no room. */
     private static final int CALLS_PER_PROBE = 20;
-
-    private static final double LEAST_PROBE_SECONDS = 2;
 
     /** Where calls are rare, a trouble is also probed once the news of it is this old, and many times as old as it had lasted. */
     private static final double OLD_NEWS_SECONDS = 120;
@@ -183,7 +181,6 @@ final class Choice {
                 .orElse(Double.NaN);
     }
 
-    /** Probes come less often the longer a trouble lasts, as a hold's do. */
     private boolean isProbe(Waiter waiter, Request.Target target, Standing standing, Moment now) {
         if (standing != Standing.PASSED_OVER || waiter.request().attempts() > 0) {
             return false;
@@ -191,7 +188,7 @@ final class Choice {
         Health health = scopes.get(target.spec().scope()).health();
         double lasted = health.triedAt().since(health.troubleSince(now));
         double untried = now.since(health.triedAt());
-        double apart = Math.clamp(lasted, LEAST_PROBE_SECONDS, Hold.LONGEST_UNPROBED_SECONDS);
+        double apart = ProbeSchedule.after(lasted);
         return untried >= apart
                 && (health.passes() >= CALLS_PER_PROBE
                         || now.since(waiter.since()) >= apart

@@ -173,7 +173,7 @@ public final class Controls {
     public int pause(Predicate<Scope> filter, Duration duration) {
         return change(
                 filter,
-                (scope, now) -> scope.budget().pause(new Budget.Pause(scope.budget().hold(now), now.plus(Ticker.seconds(duration)), now)));
+                (scope, now) -> scope.budget().pause(new Budget.Pause(null, now.plus(Ticker.seconds(duration)), now)));
     }
 
     public int resume(Predicate<Scope> filter) {

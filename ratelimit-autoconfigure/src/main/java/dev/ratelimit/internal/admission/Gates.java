@@ -2,7 +2,6 @@ package dev.ratelimit.internal.admission;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.ratelimit.WaitCause;
 import dev.ratelimit.internal.budget.Moment;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -49,9 +48,13 @@ final class Gates {
             QueueOrder order = tier.order();
             if (order.isBefore(turn)
                     && call.terms().exemption() != Request.Exemption.SLOTS
-                    && (call.isCautious() || !order.behind().caution())) { return order.behind(); }
+                    && (call.isCautious() || !order.waitsForCaution())) {
+                return Wait.behind(order);
+            }
             Wait wait = at(tier, call, now);
-            if (wait != null && wait.nextLook().isAfter(now)) { return tier == pool ? wait.asCaution() : wait; }
+            if (wait != null && wait.nextLook().isAfter(now)) {
+                return tier == pool ? wait.asCaution() : wait;
+            }
             probed = wait == null ? probed : wait;
         }
         if (probed == null || call.mayProbe(now)) {
@@ -72,10 +75,10 @@ final class Gates {
         Wait longest = null;
         for (Gate gate : all) {
             Wait wait = gate.readyAt(call, tier, now);
-            if (wait != null && (call.isCautious() || !wait.caution())) { longest = longest == null ? wait : longest.and(wait); }
+            if (wait != null && (call.isCautious() || !wait.caution())) {
+                longest = longest == null ? wait : longest.and(wait);
+            }
         }
         return longest;
     }
-
-
 }

@@ -18,13 +18,15 @@ final class QueueOrder {
 
     private final NavigableSet<Turn> waiting = new TreeSet<>(ORDER);
     private int chats;
-    private WaitCause cause = WaitCause.CONCURRENCY; private boolean caution;
+    private WaitCause cause = WaitCause.CONCURRENCY;
+    private boolean caution;
     private Moment servedAt = Moment.LONG_AGO;
 
-    void add(Turn turn, Wait wait) {
+    void add(Turn turn, WaitCause why, boolean onlyCaution) {
         waiting.add(turn);
         chats += turn.chat ? 1 : 0;
-        cause = wait.cause(); caution = wait.caution();
+        cause = why;
+        caution = onlyCaution;
     }
 
     void remove(Turn turn) {
@@ -49,8 +51,14 @@ final class QueueOrder {
         return chats > 0;
     }
 
-/** The wait behind them, which is for what they wait for. */
-Wait behind() { Wait wait = Wait.withNoKnownEnd(cause).in(this); return caution ? wait.asCaution() : wait; }
+    /** What the first of them waits for. */
+    WaitCause cause() {
+        return cause;
+    }
+
+    boolean waitsForCaution() {
+        return caution;
+    }
 
     void served(Moment now) {
         servedAt = now;

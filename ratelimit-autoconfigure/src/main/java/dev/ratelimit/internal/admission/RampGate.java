@@ -13,13 +13,14 @@ final class RampGate implements Gate {
 
     @Override
     public @Nullable Wait readyAt(Applicant call, Tier tier, Moment now) {
-        if ( !call.isOwn(tier)) {
+        if (!call.isOwn(tier)) {
             return null;
         }
         Moment at = call.scope().learner().ramp().readyAt(1 + call.ahead().requests(), now);
         return at.isAfter(now)
                 ? Wait.until(WaitCause.RAMP, at.orEarlier(now.plus(LONGEST_SECONDS)), TimeSource.LOCAL_SCHEDULE)
-                        .in(tier.order()).asCaution()
+                        .in(tier.order())
+                        .asCaution()
                 : null;
     }
 }

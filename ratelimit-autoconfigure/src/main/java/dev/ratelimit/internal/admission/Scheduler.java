@@ -155,7 +155,7 @@ final class Scheduler {
         for (TenantAccount account : place.waiter().accounts()) {
             QueueOrder order = account.order();
             if (!place.waiter().terms().nested() && order.isBefore(turn)) {
-                return order.behind();
+                return Wait.behind(order);
             }
         }
         return place.capWait(scope.learner().costs(), 0, now);
@@ -333,10 +333,7 @@ final class Scheduler {
             ScopeState scope = scopes.get(place.queue().scope());
             WaitingLine line = scope.line(place.queue());
             // Behind calls that wait for a real limit, it would only take their room.
-            if (line != null
-                    && line.calls().holds(place)
-                    && (line.calls().head() == place
-                            || line.waitsForCaution())) {
+            if (line != null && line.calls().holds(place) && (line.calls().head() == place || line.waitsForCaution())) {
                 Applicant call = applicant(scope, line, place, false, now);
                 if (wait(call, place, line.turnFor(waiter.terms().priority()), now) == null) {
                     Claim claim = claims.take(place, call, false, false, now);

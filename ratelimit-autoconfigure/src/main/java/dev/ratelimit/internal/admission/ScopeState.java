@@ -171,8 +171,6 @@ final class ScopeState {
         claimedProbes += change;
     }
 
-
-
     /** Whether a breaker has turned a call back, and none has got past it since. */
     boolean isInOutage() {
         return inOutage;

@@ -307,7 +307,7 @@ public record ScopeView(
                 hold.isDated() ? forecast.instant(hold.until(), now) : null,
                 Wait.forHold(hold).source(),
                 "several calls refused in a row, and " + hold.failedProbes() + " probes since",
-                instant(hold.probeAt(Moment.NEVER), forecast, now));
+                instant(hold.probeAt(), forecast, now));
     }
 
     private static String refusals(ScopeState scope, Predicate<Measure> which) {

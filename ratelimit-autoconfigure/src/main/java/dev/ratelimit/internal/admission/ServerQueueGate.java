@@ -11,13 +11,14 @@ final class ServerQueueGate implements Gate {
     @Override
     public @Nullable Wait readyAt(Applicant call, Tier tier, Moment now) {
         ScopeState scope = call.scope();
-        if ( !call.isOwn(tier)
+        if (!call.isOwn(tier)
                 || tier.budget().running() < scope.learner().serverSlots().cap()) {
             return null;
         }
         // The calls that are out may hang while the server is free, so one more goes after a long silence.
         return Wait.withNoKnownEnd(WaitCause.CONCURRENCY)
                 .lookingAgainAt(scope.progress().at().plus(Hold.LONG_SECONDS))
-                .in(tier.order()).asCaution();
+                .in(tier.order())
+                .asCaution();
     }
 }

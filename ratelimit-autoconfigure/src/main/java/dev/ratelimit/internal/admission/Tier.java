@@ -2,13 +2,11 @@ package dev.ratelimit.internal.admission;
 
 import dev.ratelimit.internal.budget.Budget;
 import dev.ratelimit.internal.budget.Cost;
+import dev.ratelimit.internal.budget.Limit;
 import dev.ratelimit.internal.budget.Moment;
 
 /** A budget at one level (model, account, provider, host or a client's connections), and the queues that want it. */
 final class Tier {
-
-    /** Enough slack that a late timer costs background work none of its share. */
-    private static final double TIMER_SECONDS = 0.01;
 
     private final Budget budget;
     private final QueueOrder order = new QueueOrder();
@@ -45,7 +43,7 @@ final class Tier {
     void backgroundStarted(Cost cost, double share, Moment now) {
         background++;
         backgroundReadyAt =
-                backgroundReadyAt.orLater(now.plus(-TIMER_SECONDS)).plus(budget.refillSeconds(cost) / share);
+                backgroundReadyAt.orLater(now.plus(-Limit.TIMER_SECONDS)).plus(budget.refillSeconds(cost) / share);
     }
 
     void backgroundUnsent(Cost cost, double share) {

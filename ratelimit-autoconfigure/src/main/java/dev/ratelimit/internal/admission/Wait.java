@@ -24,7 +24,9 @@ record Wait(
         TimeSource source,
         Moment nextLook,
         Refusal.@Nullable Reason hopeless,
-        @Nullable QueueOrder order, boolean caution) { /** For a wait whose end cannot be worked out, such as a reserve that runs down. */
+        @Nullable QueueOrder order,
+        boolean caution) {
+    /** For a wait whose end cannot be worked out, such as a reserve that runs down. */
     static final double LOOK_AGAIN_SECONDS = 0.1;
 
     static Wait until(WaitCause cause, Moment until, TimeSource source) {
@@ -33,6 +35,11 @@ record Wait(
 
     static Wait withNoKnownEnd(WaitCause cause) {
         return until(cause, Moment.NEVER, TimeSource.UNKNOWN);
+    }
+
+    static Wait behind(QueueOrder order) {
+        return new Wait(
+                order.cause(), Moment.NEVER, TimeSource.UNKNOWN, Moment.NEVER, null, order, order.waitsForCaution());
     }
 
     static Wait forLimit(KnownLimit known, Moment until) {
@@ -57,9 +64,12 @@ record Wait(
     }
 
     Wait in(@Nullable QueueOrder others) {
-        return new Wait(cause, until, source, nextLook, hopeless, others, caution); }
+        return new Wait(cause, until, source, nextLook, hopeless, others, caution);
+    }
 
-Wait asCaution() { return new Wait(cause, until, source, nextLook, hopeless, order, true); }
+    Wait asCaution() {
+        return new Wait(cause, until, source, nextLook, hopeless, order, true);
+    }
 
     boolean hasKnownEnd() {
         return !until.equals(Moment.NEVER);
@@ -81,6 +91,7 @@ Wait asCaution() { return new Wait(cause, until, source, nextLook, hopeless, ord
                 longer.source,
                 nextLook.orLater(other.nextLook),
                 longer.hopeless,
-                other.order == null ? null : order, longer.caution);
+                other.order == null ? null : order,
+                longer.caution);
     }
 }

@@ -16,9 +16,6 @@ final class WaitingLine {
     /** Between queues that want the same budget, each lower priority counts as having come this much later. */
     private static final double HANDICAP_SECONDS = 10;
 
-    /** And a retry as having come this much earlier, so that it keeps its place. */
-    private static final double RETRY_SECONDS = 2;
-
     private final QueueKey key;
     private final long number;
     private final CallQueue calls = new CallQueue();
@@ -88,8 +85,7 @@ final class WaitingLine {
 
     QueueOrder.Turn turnFor(Priority head) {
         boolean chat = calls.size(Priority.INTERACTIVE) > 0;
-        double handicap = (chat ? 0 : HANDICAP_SECONDS * head.ordinal())
-                - (key.stage() == QueueKey.Stage.FIRST ? 0 : RETRY_SECONDS);
+        double handicap = chat ? 0 : HANDICAP_SECONDS * head.ordinal();
         return new QueueOrder.Turn(headSince.plus(handicap), number, key, chat);
     }
 
@@ -99,7 +95,7 @@ final class WaitingLine {
         clock = clock.under(next.cause(), now);
         if (next.order() != null) {
             turn = turnFor(head);
-            next.order().add(turn, next);
+            next.order().add(turn, next.cause(), next.caution());
         }
     }
 
@@ -123,7 +119,9 @@ final class WaitingLine {
         return wait;
     }
 
-boolean waitsForCaution() { return wait != null && wait.caution(); }
+    boolean waitsForCaution() {
+        return wait != null && wait.caution();
+    }
 
     TimeSource lastSource() {
         return wait == null || !wait.hasKnownEnd() ? TimeSource.UNKNOWN : wait.source();

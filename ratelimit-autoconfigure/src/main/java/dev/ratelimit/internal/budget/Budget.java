@@ -271,12 +271,4 @@ public final class Budget {
                         .noneMatch(known -> known.source() == KnownLimit.Source.CONFIGURED
                                 && known.limit().left(now) < known.limit().capacity());
     }
-
-    /** When a learned window next turns; never, if there is none. */
-    public Moment reopensAfter(Moment time) {
-        return limits.stream()
-                .filter(known -> known.source() == KnownLimit.Source.LEARNED && known.limit() instanceof FixedWindow)
-                .map(known -> known.limit().resetsAt(time))
-                .reduce(Moment.NEVER, Moment::orEarlier);
-    }
 }

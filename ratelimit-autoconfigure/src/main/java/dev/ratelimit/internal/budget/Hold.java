@@ -3,8 +3,7 @@ package dev.ratelimit.internal.budget;
 /**
  * The belief that a scope refuses everything just now. Nothing goes but one probe at a time, and the first success ends it.
  *
- * <p>Probes come at a fixed share of the time that the trouble has lasted. So few are spent on a long one, and its end
- * is found at most that share late. A time that the provider names replaces them, but is still checked now and then.
+ * <p>Probes follow the {@link ProbeSchedule}. A time that the provider names replaces them, but is still checked now and then.
  *
  * @param confirmedAt when the latest refusal came
  * @param until the end that the provider named; not after {@code confirmedAt} if it named none
@@ -21,23 +20,12 @@ public record Hold(Why why, Moment since, Moment confirmedAt, Moment until, int 
         BILLING
     }
 
-    /** Every belief is probed at least this often, so that full speed is back within 20 s of a trouble's end. */
-    public static final double LONGEST_UNPROBED_SECONDS = 15;
-
     /** A wait beyond this is one that people would notice as a block. */
     public static final double LONG_SECONDS = 120;
 
-    /** Most limits count a second or more, so an earlier probe would tell nothing. */
-    private static final double FIRST_PROBE_SECONDS = 1;
-
-    private static final double PROBE_SHARE = 0.3;
-
-    /** No call fails on news older than this: it goes as the probe instead. */
-    private static final double FRESH_SECONDS = 5;
-
-    /** After a hold that lasted {@code lastSeconds}, the next is unlikely to be brief, so it skips its quickest probes. */
+    /** The scope's last hold had lasted {@code lastSeconds}. */
     public static Hold start(Why why, double hintSeconds, double accepted, double lastSeconds, Moment now) {
-        Moment since = now.plus(-Math.min(LONGEST_UNPROBED_SECONDS / 2, lastSeconds * PROBE_SHARE / 2));
+        Moment since = now.plus(-ProbeSchedule.headStart(lastSeconds));
         return new Hold(why, since, now, now, 0, accepted).confirmed(why, hintSeconds, false, now);
     }
 
@@ -64,22 +52,17 @@ public record Hold(Why why, Moment since, Moment confirmedAt, Moment until, int 
 
     /** From when no call may fail on this hold. It goes as the probe instead. */
     public Moment staleAt() {
-        return confirmedAt.plus(FRESH_SECONDS).orEarlier(isDated() ? until : Moment.NEVER);
+        return confirmedAt.plus(ProbeSchedule.FRESH_SECONDS).orEarlier(isDated() ? until : Moment.NEVER);
     }
 
-    /** When the next probe may go. A learned window may say when the scope {@code reopensAt}. */
-    public Moment probeAt(Moment reopensAt) {
+    /** When the next probe may go. */
+    public Moment probeAt() {
         if (isBlock()) {
             return staleAt();
         }
-        if (why == Why.HINT || why == Why.LONG_HINT) {
-            return until.orEarlier(confirmedAt.plus(LONGEST_UNPROBED_SECONDS));
-        }
-        double share = Math.min(1, PROBE_SHARE + 1 / Math.max(1, accepted));
-        return confirmedAt
-                .plus(Math.max(
-                        FIRST_PROBE_SECONDS, Math.min(LONGEST_UNPROBED_SECONDS, share * confirmedAt.since(since))))
-                .orEarlier(reopensAt);
+        return why == Why.HINT || why == Why.LONG_HINT
+                ? until.orEarlier(confirmedAt.plus(ProbeSchedule.LONGEST_SECONDS))
+                : confirmedAt.plus(ProbeSchedule.whileStopped(confirmedAt.since(since), accepted));
     }
 
     /** Time in which we sent nothing says nothing, so a hold that nobody has probed lapses. */

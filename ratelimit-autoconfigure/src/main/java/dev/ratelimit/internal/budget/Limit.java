@@ -6,6 +6,9 @@ public interface Limit {
     /** Rounding must not make a cost that has just come to fit wait again. */
     double ROUNDING = 1e-6;
 
+    /** Enough slack in an even pace that a late timer costs no throughput. */
+    double TIMER_SECONDS = 0.01;
+
     /** Its name for people. */
     String kind();
 

@@ -4,8 +4,8 @@ import dev.ratelimit.Diagnosis;
 import dev.ratelimit.internal.admission.Permit;
 import dev.ratelimit.internal.admission.Request;
 import dev.ratelimit.internal.admission.Ticker;
-import dev.ratelimit.internal.budget.Hold;
 import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.budget.ProbeSchedule;
 import dev.ratelimit.internal.retry.Retries;
 import dev.ratelimit.internal.retry.Setback;
 import java.util.Objects;
@@ -70,8 +70,6 @@ final class Backoff {
         boolean worthIt = last.backInSeconds() > 0
                 ? terms.deadline().since(now) > last.backInSeconds()
                 : waited < engine.admission.settings().patience(terms.patience());
-        return worthIt
-                ? (Double) Math.max(hintSeconds(last.answer()), Math.clamp(waited, 1, Hold.LONGEST_UNPROBED_SECONDS))
-                : null;
+        return worthIt ? (Double) Math.max(hintSeconds(last.answer()), ProbeSchedule.after(waited)) : null;
     }
 }

@@ -379,10 +379,7 @@ public final class Call {
         if (next == Next.STOP) {
             return null;
         }
-        // A probe that found no slot waits for one in the queue, and needs no backoff as well.
-        Double delay = next == Next.OTHER_MEMBER
-                        || destinations.costsNoAttempt(place, setback)
-                        || (permit.probesLimit() && setback.kind() == Diagnosis.Kind.CONCURRENCY)
+        Double delay = next == Next.OTHER_MEMBER || destinations.costsNoAttempt(place, setback)
                 ? (Double) Backoff.hintSeconds(setback.answer())
                 : setback.waitsForReturn()
                         ? backoff.whileSpent(setback, terms)

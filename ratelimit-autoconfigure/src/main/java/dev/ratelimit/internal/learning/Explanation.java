@@ -19,9 +19,6 @@ public record Explanation(Measure measure, double threshold, double score, int[]
     /** Shared capacity sheds up to a third of the calls. More than this is taken for a limit, even if none fits well. */
     private static final double MOST_RANDOM = 0.35;
 
-    /** Above a threshold at least half are refused, or it is no limit. */
-    private static final double MOST_LUCKY = 0.5;
-
     /** Null if no threshold has any merit. Both arrays hold places in the log, in order. */
     static @Nullable Explanation best(Loads family, double parameter, int[] accepted, int[] refused) {
         double[] loads = family.with(parameter);
@@ -46,11 +43,11 @@ public record Explanation(Measure measure, double threshold, double score, int[]
         int below = 0;
         for (int step = 0; step < steps.length; step++) {
             below += between[step];
-            // With no acceptance since the step before, the threshold there has explained more.
-            if (between[step] > 0) {
-                double score = likelihood(step, below, MOST_RANDOM)
-                        + likelihood(accepted.length - below, steps.length - step, MOST_LUCKY)
-                        - atRandom;
+            int lucky = accepted.length - below;
+            // Above a threshold at least half are refused, or it is no limit.
+            if (between[step] > 0 && lucky <= steps.length - step) {
+                double score =
+                        likelihood(step, below, MOST_RANDOM) + likelihood(lucky, steps.length - step, 1) - atRandom;
                 if (score > bestScore) {
                     bestScore = score;
                     edge = steps[step];

@@ -36,6 +36,9 @@ final class HeaderEstimator {
 
     private static final double USUAL_WINDOW_SECONDS = 60;
 
+    /** Our count of tokens may differ from the provider's by this share, with no neighbour to blame. */
+    private static final double TOKEN_ERROR = 0.05;
+
     private HeaderEstimator() {}
 
     /** One reading, with the request that it came with. {@code running} calls ran beside that. */
@@ -85,25 +88,8 @@ final class HeaderEstimator {
                 ? byReset
                 : orWeighted(byReset, same, seen, spending);
         Moment end = StatedLimit.turns(refill) ? windowEnd(same, seen, window) : Moment.NEVER;
-        if (same != null
-                && end.plus(-window).isAfter(sent.at())
-                && StatedLimit.turns(refill)
-                && seen.remaining() < capacity / 2
-                && reading.window() != null) {
-            // The window turned while the request ran, and this count is the old one's.
-            return same;
-        }
+
         double amount = amount(seen, refill, capacity, window);
-        if (same != null
-                && same.confirmed()
-                && refill == Reading.Refill.CONTINUOUS
-                && sent.at().since(same.level().at()) < DISORDER_SECONDS) {
-            // A request that reports more than the one just before it has overtaken that.
-            amount = Math.min(
-                    amount,
-                    same.level().amount()
-                            + same.perSecond() * sent.at().since(same.level().at()));
-        }
         Moment beganAt = StatedLimit.turns(refill) ? windowStart(same, seen, end, window) : Moment.NEVER;
         if (StatedLimit.turns(refill) && reading.unit() == Unit.REQUESTS && reading.limit() != null) {
             amount = Math.min(amount, byOwnCount(seen, capacity, beganAt, spending));
@@ -292,17 +278,9 @@ final class HeaderEstimator {
         if (outlives || (countdown == 0 && reset > tolerance)) {
             fitting.add(Reading.Refill.SLIDING);
         }
-        // With the very same reset time after time, a countdown that happens to fit is chance.
-        boolean steady = countdown == 0
-                && elapsed > tolerance
-                && !turned
-                && Math.abs(seen.remaining() - base.level().amount()) > before.capacity() / 20
-                && reset >= before.windowSeconds();
-        return steady
-                ? Reading.Refill.SLIDING
-                : fitting.contains(before.refill())
-                        ? before.refill()
-                        : fitting.stream().findFirst().orElse(seen.reading.refill());
+        return fitting.contains(before.refill())
+                ? before.refill()
+                : fitting.stream().findFirst().orElse(seen.reading.refill());
     }
 
     private static double window(@Nullable StatedLimit before, Reading.Refill refill, Observation seen) {
@@ -330,9 +308,6 @@ final class HeaderEstimator {
         Moment known = seen.reading.window() == null
                 ? before.resetsAt()
                 : new FixedWindow(1, window, 0, before.resetsAt()).resetsAt(seen.sent.at());
-        // Some windows begin with their first request, and so end a little later than the clock's would.
-        Moment fromFirstRequest = seen.sent.at().plus(window + StatedLimit.JITTER_SECONDS);
-        known = known.isAfter(before.resetsAt()) && fromFirstRequest.since(known) < 1 ? fromFirstRequest : known;
         // Resets are often in whole seconds, and rounded either way.
         return known.isAfter(seen.sent.at().plus(Math.max(0, reset - 2))) ? end.orEarlier(known) : end;
     }
@@ -385,10 +360,7 @@ final class HeaderEstimator {
         double near = StatedLimit.JITTER_SECONDS;
         double disorder = spending.between(unit, at.plus(-near), at.plus(near))
                 + spending.between(unit, from.at().plus(-near), from.at().plus(near));
-        double noise = 1
-                + 2 * reading.rounding()
-                + disorder / 2
-                + (unit == Unit.REQUESTS ? 0 : spending.costs().error() * spent[0] / 2);
+        double noise = 1 + 2 * reading.rounding() + disorder / 2 + (unit == Unit.REQUESTS ? 0 : TOKEN_ERROR * spent[0]);
         return new Shortfall(expected.left(at) - seen.remaining(), noise, spent[0], from.at());
     }
 }

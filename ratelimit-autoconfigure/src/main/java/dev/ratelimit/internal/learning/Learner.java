@@ -11,7 +11,7 @@ import dev.ratelimit.internal.budget.Demand;
 import dev.ratelimit.internal.budget.Hold;
 import dev.ratelimit.internal.budget.KnownLimit;
 import dev.ratelimit.internal.budget.Moment;
-import java.util.HashMap;
+import dev.ratelimit.internal.budget.ProbeSchedule;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
@@ -38,9 +38,6 @@ public final class Learner {
 
     private static final double SHORTEST_SETTLE_SECONDS = 0.2;
 
-    /** How long one reading that nothing bears out may hold calls back before it is probed. */
-    private static final double DOUBT_SECONDS = 5;
-
     /** Of refill that a learned bucket keeps against late timers and calls that overtake each other. */
     private static final double MARGIN_SECONDS = 0.1;
 
@@ -53,10 +50,11 @@ public final class Learner {
 
     private final AttemptLog log = new AttemptLog();
     private final StatedLimits stated;
-    private final int guessedSlots; private ServerSlots serverSlots;
-    private final Map<Unit, Double> namedRates = new HashMap<>(0);
+    private final int guessedSlots;
+    private ServerSlots serverSlots;
+
     private Ramp ramp;
-    private ProbeSchedule probes = ProbeSchedule.FRESH;
+    private LimitProbes probes = LimitProbes.FRESH;
     private List<Explanation> explanations = List.of();
     private List<Measure> proven = List.of();
     private double randomShare;
@@ -81,7 +79,8 @@ public final class Learner {
         this.budget = budget;
 
         this.clockOffset = clockOffset;
-        this.guessedSlots = serverSlots; this.serverSlots = new ServerSlots(serverSlots, log);
+        this.guessedSlots = serverSlots;
+        this.serverSlots = new ServerSlots(serverSlots, log);
         this.stated = new StatedLimits(budget, log, rule);
         this.ramp = new Ramp(now);
     }
@@ -171,7 +170,9 @@ public final class Learner {
         if (answer.date() != null) {
             // A date is in whole seconds and was stamped before it came, so the largest offset is the truest.
             double offset = answer.date().getEpochSecond() - answer.receivedAt().seconds();
-            clockOffset = dated && offset > clockOffset - DOUBT_SECONDS ? Math.max(clockOffset, offset) : offset;
+            clockOffset = dated && offset > clockOffset - ProbeSchedule.FRESH_SECONDS
+                    ? Math.max(clockOffset, offset)
+                    : offset;
             dated = true;
         }
         stated.read(answer, sent, receipt.running, now);
@@ -234,7 +235,7 @@ public final class Learner {
         if (answer.statement().rulesOut(sent.booked().input())) {
             return;
         }
-        if (answer.mayBeLimited() && stated.explain(answer, sent, now)) {
+        if (answer.mayBeLimited() && stated.explain(answer, sent)) {
             restartRamp(now);
             return;
         }
@@ -245,11 +246,6 @@ public final class Learner {
             wantsFit = true;
 
             probes = kind == Diagnosis.Kind.CONCURRENCY ? probes.named(now) : probes;
-            if (answer.statement().rate() != null) {
-                namedRates.put(
-                        kind == Diagnosis.Kind.TOKEN_RATE ? Unit.TOKENS : Unit.REQUESTS,
-                        answer.statement().rate());
-            }
             probes = !goesAlone(receipt) ? probes.refused(log.gapSeconds(now), now) : probes;
             if (receipt.probe && !goesAlone(receipt)) {
                 // It was meant to go too far.
@@ -272,7 +268,7 @@ public final class Learner {
         double hint = answer.holdSeconds();
         Hold hold = budget.hold(now);
         if (hold == null) {
-            int needed = (int) Math.max(2, Math.min(LONGEST_RUN, Math.ceil(Math.log(CHANCE) / Math.log(randomShare))));
+            int needed = Math.clamp((long) Math.ceil(Math.log(CHANCE) / Math.log(randomShare)), 2, LONGEST_RUN);
             if (log.turnedAwayInARow(sent) >= needed) {
                 budget.hold(Hold.start(why, hint, log.taken(Moment.LONG_AGO), lastHoldSeconds, now), now);
             }
@@ -294,7 +290,7 @@ public final class Learner {
 
     public double settleSeconds() {
         return Double.isNaN(roundTripSeconds)
-                ? DOUBT_SECONDS
+                ? ProbeSchedule.FRESH_SECONDS
                 : Math.max(SHORTEST_SETTLE_SECONDS, SETTLE_ROUND_TRIPS * roundTripSeconds);
     }
 
@@ -311,9 +307,8 @@ public final class Learner {
     }
 
     private Timeline timeline(Moment now) {
-        Map<Unit, Double> rates = new HashMap<>(
-                Map.of(Unit.REQUESTS, stated.perSecond(Unit.REQUESTS), Unit.TOKENS, stated.perSecond(Unit.TOKENS)));
-        rates.putAll(namedRates);
+        Map<Unit, Double> rates =
+                Map.of(Unit.REQUESTS, stated.perSecond(Unit.REQUESTS), Unit.TOKENS, stated.perSecond(Unit.TOKENS));
         // Refusals come back in order, so whatever left well before the latest one was accepted.
         Moment settled = now.plus(-settleSeconds()).orLater(log.lastRefused());
         return new Timeline(
@@ -330,7 +325,7 @@ public final class Learner {
         }
         boolean believed = budget.hasLearned();
         if (findings.limits().isEmpty()) {
-            probes = ProbeSchedule.FRESH;
+            probes = LimitProbes.FRESH;
         }
         explanations = findings.limits();
         List<Measure> trusted = explanations.stream()
@@ -422,16 +417,16 @@ public final class Learner {
             case CONFIGURED -> Moment.NEVER;
             case HEADER ->
                 !known.firm()
-                        ? news.plus(DOUBT_SECONDS)
+                        ? news.plus(ProbeSchedule.FRESH_SECONDS)
                         : fitsAt.since(now) > Hold.LONG_SECONDS
-                                ? news.plus(Hold.LONGEST_UNPROBED_SECONDS)
+                                ? news.plus(ProbeSchedule.LONGEST_SECONDS)
                                 : Moment.NEVER;
             case LEARNED ->
                 budget.hold(now) != null
                         ? now
                         : probes.dueAt()
                                 .orLater(probes.worthwhileAt(known, amount, fitsAt, now)
-                                        .orEarlier(news.orLater(probes.dueAt()).plus(Hold.LONGEST_UNPROBED_SECONDS)));
+                                        .orEarlier(news.orLater(probes.dueAt()).plus(ProbeSchedule.LONGEST_SECONDS)));
         };
     }
 
@@ -471,8 +466,10 @@ public final class Learner {
         log.forgetEvidence(Long.MAX_VALUE);
         explanations = List.of();
         proven = List.of();
-        probes = ProbeSchedule.FRESH;
-        randomShare = 0; serverSlots = new ServerSlots(guessedSlots, log); ramp = new Ramp(now);
+        probes = LimitProbes.FRESH;
+        randomShare = 0;
+        serverSlots = new ServerSlots(guessedSlots, log);
+        ramp = new Ramp(now);
     }
 
     private boolean goesAlone(Receipt receipt) {

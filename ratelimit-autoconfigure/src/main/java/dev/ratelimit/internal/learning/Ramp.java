@@ -2,6 +2,7 @@ package dev.ratelimit.internal.learning;
 
 import dev.ratelimit.internal.budget.Bucket;
 import dev.ratelimit.internal.budget.Level;
+import dev.ratelimit.internal.budget.Limit;
 import dev.ratelimit.internal.budget.Moment;
 
 /**
@@ -24,9 +25,6 @@ public final class Ramp {
     private static final double DOUBLING_AGAIN_SECONDS = 0.75;
 
     private static final double SAVED_SECONDS = 10;
-
-    /** Enough slack that a late timer costs no throughput. */
-    private static final double TIMER_SECONDS = 0.01;
 
     private Bucket bucket;
 
@@ -78,6 +76,7 @@ public final class Ramp {
     }
 
     private void set(double perSecond, double left, Moment now) {
-        bucket = new Bucket(1 + perSecond * (wary ? TIMER_SECONDS : SAVED_SECONDS), perSecond, new Level(left, now));
+        bucket = new Bucket(
+                1 + perSecond * (wary ? Limit.TIMER_SECONDS : SAVED_SECONDS), perSecond, new Level(left, now));
     }
 }

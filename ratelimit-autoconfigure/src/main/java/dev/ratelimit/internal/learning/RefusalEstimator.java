@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Every {@link Measure} of load is scored by how well a threshold on it separates refusals from acceptances.
  * "Refusals come at random" competes, and wins unless another fits far better; then nothing is throttled. What the
- * provider says (a hint, the name of a quota, a rate) weighs in from the start. If the latest refusals do not fit what
+ * provider says (a hint, the name of a quota, a rate in its headers) weighs in from the start. If the latest refusals do not fit what
  * the older ones showed, the limit has changed and only the latest count.
  */
 public final class RefusalEstimator {
@@ -34,9 +34,6 @@ public final class RefusalEstimator {
     /** A limit that has fallen refuses at least this share of the calls, which shedding seldom does. */
     private static final double FALLEN_SHARE = 0.25;
 
-    /** And this many times the share that was refused by chance before. */
-    private static final double FALLEN_FACTOR = 3;
-
     /** The refusals that are weighed, and how many of the latest may overrule the rest. */
     private static final int MOST_REFUSALS = 48;
 
@@ -45,14 +42,14 @@ public final class RefusalEstimator {
     /** So many successes that a limit forbids are its end. */
     private static final int DISPROOF = 4;
 
-    /** What one agreement with the provider's own words adds to a score, or one disagreement takes away. */
-    private static final double SAID = 2;
+    /** What it adds to a score that the limit was to be expected. */
+    private static final double EXPECTED = 2;
 
     /** Rates that differ by less than this share are the same. */
     private static final double SAME = 0.03;
 
     /** Hints are rounded to whole seconds, so a shorter one fits anything. */
-    private static final double TELLING_HINT_SECONDS = 2.5;
+    private static final double HINT_ROUNDING_SECONDS = 2.5;
 
     private static final double[] CLOCK_WINDOWS = {60, 10, 1, 5, 30, 300, 600};
     private static final double LONGEST_WINDOW_SECONDS = AttemptLog.KEEP_SECONDS / 2;
@@ -87,7 +84,9 @@ public final class RefusalEstimator {
         int from = refused.length < all.length ? refused[0] : 0;
         List<Explanation> limits = new ArrayList<>();
         // A provider may have two hidden limits, such as a rate and a cap on running calls.
-        for (Explanation next = best(from, refused); next != null && limits.size() < 2; next = best(from, refused)) {
+        for (Explanation next = best(from, refused, 0);
+                next != null && limits.size() < 2;
+                next = best(from, refused, 0)) {
             Explanation found = next;
             if (found.forbidden() >= DISPROOF) {
                 // That limit is gone, so only the refusals since then count.
@@ -105,11 +104,14 @@ public final class RefusalEstimator {
                     .toArray();
         }
         int start = all.length > LATEST_REFUSALS ? all[all.length - LATEST_REFUSALS] : log.size;
-        long lately = Arrays.stream(refused).filter(i -> i >= start).count();
-        double usualShare = (double) (refused.length - lately) / Math.max(1, start - from);
-        if (lately > LATEST_REFUSALS / 2
-                && LATEST_REFUSALS > Math.max(FALLEN_SHARE, FALLEN_FACTOR * usualShare) * (log.size - start)) {
-            Explanation changed = best(start, Arrays.copyOfRange(all, all.length - LATEST_REFUSALS, all.length));
+        int lately = (int) Arrays.stream(refused).filter(i -> i >= start).count();
+
+        if (lately > LATEST_REFUSALS / 2 && LATEST_REFUSALS > FALLEN_SHARE * (log.size - start)) {
+            // Where no limit has ever been proven, it is likelier that these came by chance like the earlier ones.
+            Explanation changed = best(
+                    start,
+                    Arrays.copyOfRange(all, all.length - LATEST_REFUSALS, all.length),
+                    proven.isEmpty() ? refused.length - lately : 0);
             if (changed != null
                     && changed.forbidden() < DISPROOF
                     && changed.explained().length >= LATEST_REFUSALS - 1) {
@@ -127,7 +129,8 @@ public final class RefusalEstimator {
         return new Findings(limits, (double) Math.max(0, scattered - 1) / (log.size - from), outdated, log);
     }
 
-    private @Nullable Explanation best(int from, int[] refused) {
+    /** {@code byChance} are earlier refusals that no limit explains. */
+    private @Nullable Explanation best(int from, int[] refused, int byChance) {
         int[] accepted = IntStream.range(from, log.size).filter(log::isAccepted).toArray();
         Explanation best = null;
         for (Measure.Kind kind : Measure.Kind.values()) {
@@ -152,7 +155,7 @@ public final class RefusalEstimator {
                         ? null
                         : found.plus(-0.1 * kind.ordinal()
                                 - (family.isPlain() ? 0 : 1)
-                                - Math.min(MOST_DOUBT, refused.length - found.explained().length));
+                                - Math.min(MOST_DOUBT, byChance + refused.length - found.explained().length));
                 best = found != null && found.score() > (best == null ? CONVINCING : best.score()) ? found : best;
             }
         }
@@ -166,7 +169,7 @@ public final class RefusalEstimator {
         DoubleConsumer attempt = parameter -> {
             Explanation found = Explanation.best(loads, parameter, accepted, refused);
             if (found != null) {
-                tried.add(found.plus(said(found, loads)));
+                tried.add(found.plus(isExpected(found) ? EXPECTED : 0));
             }
         };
         candidates(loads, refused).forEach(attempt);
@@ -238,31 +241,19 @@ public final class RefusalEstimator {
         return DoubleStream.iterate(from, value -> value > 0 && value <= to, value -> value * STEP);
     }
 
-    /** How well the limit agrees with the provider's latest hint, and with a rate that it has named or that was proven before. */
-    private double said(Explanation found, Loads loads) {
+    /** Whether the limit is one that the provider has named, or that was proven before. */
+    private boolean isExpected(Explanation found) {
         Measure measure = found.measure();
-        int last = found.last();
-        Sent refusal = log.attempts.get(last);
-        double hint = refusal.hintSeconds();
-        double byHint = hint < TELLING_HINT_SECONDS
-                ? 0
-                : switch (measure.kind()) {
-                    case CLOCK_WINDOW ->
-                        Math.abs(hint - log.toWindowEnd(last, measure.parameter())) < TELLING_HINT_SECONDS
-                                ? 2 * SAID
-                                : -SAID;
-                    case BUCKET -> hint > TELLING_HINT_SECONDS + loads.cost[last] / measure.parameter() ? -SAID : 0;
-                    case SIZE -> 0;
-                    case SLIDING_WINDOW, WEIGHTED_WINDOW ->
-                        hint > TELLING_HINT_SECONDS + measure.parameter() ? -SAID : 0;
-                    case SLOTS -> -SAID;
-                };
-
-        boolean named = refusal.kind() == Diagnosis.Kind.CONCURRENCY
-                || Math.abs(found.allowance() / log.statedRate(measure.unit()) - 1) < SAME;
-        boolean again = proven.stream()
-                .anyMatch(earlier -> earlier.with(measure.parameter()).equals(measure)
-                        && Math.abs(earlier.parameter() - measure.parameter()) <= SAME * measure.parameter());
-        return byHint + (named || again ? SAID : 0);
+        Sent refusal = log.attempts.get(found.last());
+        boolean hinted = measure.kind() == Measure.Kind.CLOCK_WINDOW
+                && refusal.hintSeconds() > HINT_ROUNDING_SECONDS
+                && Math.abs(refusal.hintSeconds() - log.toWindowEnd(found.last(), measure.parameter()))
+                        < HINT_ROUNDING_SECONDS;
+        return hinted
+                || refusal.kind() == Diagnosis.Kind.CONCURRENCY
+                || Math.abs(found.allowance() / log.statedRate(measure.unit()) - 1) < SAME
+                || proven.stream()
+                        .anyMatch(earlier -> earlier.with(measure.parameter()).equals(measure)
+                                && Math.abs(earlier.parameter() - measure.parameter()) <= SAME * measure.parameter());
     }
 }

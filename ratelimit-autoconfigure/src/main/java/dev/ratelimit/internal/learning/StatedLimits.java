@@ -139,8 +139,8 @@ final class StatedLimits {
         }
     }
 
-    /** Whether the refusal's own headers, or those just before it, show a limit that had no room for the call. */
-    boolean explain(Answer answer, Sent sent, Moment now) {
+    /** Whether the refusal's own headers show a limit that had no room for the call. */
+    boolean explain(Answer answer, Sent sent) {
         for (Reading reading : answer.readings()) {
             double needed = reading.unit() == Unit.REQUESTS
                     ? 1
@@ -149,24 +149,7 @@ final class StatedLimits {
                 return true;
             }
         }
-        boolean nearlySpent = false;
-        for (KnownLimit known : answer.readings().isEmpty() ? budget.limits() : List.<KnownLimit>of()) {
-            double left = known.limit().left(now);
-            if (known.source() == KnownLimit.Source.HEADER
-                    && known.firm()
-                    && left
-                            < Math.max(
-                                    sent.booked().in(known.unit()),
-                                    known.limit().capacity() / 20)) {
-                known.limit().take(Math.max(0, left), now);
-                // Once is our count being off. If it has not helped, something else is refusing.
-                nearlySpent = log.since(known.knownAt()).stream()
-                                .filter(earlier -> !earlier.took() && sent.at().isAfter(earlier.endedAt()))
-                                .count()
-                        < 2;
-            }
-        }
-        return nearlySpent;
+        return false;
     }
 
     /** A call has succeeded that these limits forbade, and no header of its own has renewed them. */

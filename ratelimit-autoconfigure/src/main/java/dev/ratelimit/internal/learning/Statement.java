@@ -5,18 +5,14 @@ import org.jspecify.annotations.Nullable;
 /**
  * What an answer says of limits beyond its readings.
  *
- * @param rate a limit per second that an error names
  * @param resetSeconds until a spent quota is back
  * @param slots the calls that may run at once
  * @param inputQuota the input tokens that a whole minute allows, if an error names them; else 0
  */
 public record Statement(
-        @Nullable Double rate,
-        @Nullable Double resetSeconds,
-        @Nullable Integer slots,
-        double inputQuota) {
+        @Nullable Double resetSeconds, @Nullable Integer slots, double inputQuota) {
 
-    public static final Statement NONE = new Statement(null, null, null, 0);
+    public static final Statement NONE = new Statement(null, null, 0);
 
     /** Whether a prompt of this size could never pass. */
     public boolean rulesOut(double tokens) {

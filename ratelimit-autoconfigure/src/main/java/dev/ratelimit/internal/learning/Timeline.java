@@ -49,7 +49,7 @@ final class Timeline {
      *
      * @param clockOffset the provider's clock, in seconds since the epoch, less ours
      * @param settled an attempt from before this time that has not been refused was accepted
-     * @param statedRates limits per second that errors or headers have named
+     * @param statedRates limits per second that headers have stated
      */
     record Circumstances(
             TokenCosts costs,

@@ -15,7 +15,7 @@ import dev.ratelimit.internal.budget.Usage;
  *
  * @param products the fading sum of size times charge
  * @param squares the fading sum of size squared
- * @param error how far estimates have missed, as a share
+ *
  */
 public record TokenCosts(
         ChargingRule rule,
@@ -24,8 +24,7 @@ public record TokenCosts(
         double squares,
         double overhead,
         double outputs,
-        double answers,
-        double error) {
+        double answers) {
 
     /** Each answer fades those before it by this much. */
     private static final double MEMORY = 0.95;
@@ -39,7 +38,7 @@ public record TokenCosts(
     private static final double ASSUMED_CAP = 4096;
 
     public static TokenCosts of(ChargingRule rule) {
-        return new TokenCosts(rule, rule.output() == ChargingRule.Output.CAP, 0, 0, 0, 0, 0, 0.1);
+        return new TokenCosts(rule, rule.output() == ChargingRule.Output.CAP, 0, 0, 0, 0, 0);
     }
 
     public Cost estimate(Demand demand) {
@@ -65,8 +64,6 @@ public record TokenCosts(
 
     TokenCosts after(Demand demand, Cost charged) {
         double size = demand.input();
-        double expected = Math.max(1, input(demand));
-        double miss = Math.min(1, Math.abs(charged.input() - expected) / Math.max(expected, SMALL_PROMPT));
         double unexplained = Math.max(0, charged.input() - size * ratio());
         double newOverhead =
                 size > 0 && size < SMALL_PROMPT ? (overhead + Math.min(SMALL_PROMPT, unexplained)) / 2 : overhead;
@@ -77,14 +74,13 @@ public record TokenCosts(
                 squares * MEMORY + size * size,
                 newOverhead,
                 outputs * MEMORY + charged.output(),
-                answers * MEMORY + 1,
-                squares == 0 ? error : error + (1 - MEMORY) * (miss - error));
+                answers * MEMORY + 1);
     }
 
     /** Only a rule that says nothing else about output is open to this. */
     TokenCosts withCapCharged(boolean charged) {
         boolean open = rule.output() == ChargingRule.Output.NONE || rule.output() == ChargingRule.Output.CAP;
-        return open ? new TokenCosts(rule, charged, products, squares, overhead, outputs, answers, error) : this;
+        return open ? new TokenCosts(rule, charged, products, squares, overhead, outputs, answers) : this;
     }
 
     boolean reserves() {

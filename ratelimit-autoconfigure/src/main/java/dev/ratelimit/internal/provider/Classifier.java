@@ -85,7 +85,6 @@ final class Classifier {
                 limited ? withStatedReading() : readings,
                 kind == Kind.LONG_QUOTA && refillsSoon(),
                 new Statement(
-                        kind.isRate() ? statedRate() : null,
                         kind == Kind.LONG_QUOTA || kind == Kind.BILLING ? backIn() : null,
                         null,
                         kind == Kind.TOKEN_RATE ? inputQuota() : 0),
@@ -361,13 +360,6 @@ final class Classifier {
                 0,
                 false));
         return List.copyOf(all);
-    }
-
-    private @Nullable Double statedRate() {
-        Double perMinute = body.violations.size() == 1
-                ? Values.number(Json.text(body.violations.get(0).path("quotaValue")))
-                : prose.contains("minute") ? limit : null;
-        return perMinute == null || perMinute < 1 ? null : perMinute / MINUTE;
     }
 
     private double inputQuota() {

@@ -37,7 +37,7 @@ public record Verdict(
                         false),
                 readings,
                 false,
-                new Statement(null, null, head.statedSlots(), 0),
+                new Statement(null, head.statedSlots(), 0),
                 head.statedDate());
     }
 

@@ -77,9 +77,7 @@ final class Parts {
         boolean paused = pause.byOperatorUntil().isAfter(at);
         Moment end = paused
                 ? pause.byOperatorUntil()
-                : hold == null
-                        ? at
-                        : hold.isDated() ? hold.until() : hold.isBlock() ? hold.lapsesAt() : hold.probeAt(Moment.NEVER);
+                : hold == null ? at : hold.isDated() ? hold.until() : hold.isBlock() ? hold.lapsesAt() : hold.probeAt();
         // Others are told of a block only once a probe has confirmed it.
         Hold.Why why =
                 hold == null || ((hold.why() == Hold.Why.BILLING || hold.why() == Hold.Why.QUOTA) && !hold.isBlock())

@@ -13,6 +13,9 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.springframework.boot.test.system.CapturedOutput;
+import org.springframework.boot.test.system.OutputCaptureExtension;
 
 class BlocksAndOutagesTest {
 
@@ -168,5 +171,28 @@ class BlocksAndOutagesTest {
         sim.refusing(2, Fault.rateLimited(Duration.ofHours(20)));
         sim.limiter.controls.pause(scope -> true, Duration.ofSeconds(30));
         assertThat(sim.one().endedAt).isBetween(30.0, 32.0);
+    }
+
+    @Test
+    @ExtendWith(OutputCaptureExtension.class)
+    void lateAnswersDoNotTroubleABreakerThatHasOpenedAgain(CapturedOutput output) {
+        sim.provider =
+                call -> call.latency > 1 ? SimCall.Answer.ok(call.latency) : SimCall.Answer.of(Fault.overloaded());
+        sim.one();
+        sim.batch(5, call -> call.latency = 20);
+        sim.batch(100, _ -> {});
+        sim.time.advance(30);
+        assertThat(output).contains("the breaker is open").doesNotContain("registry failed");
+    }
+
+    @Test
+    void aProviderThatShedsAThirdOfItsCallsOpensNoBreaker() {
+        sim.provider =
+                call -> sim.random.nextInt(3) == 0 ? SimCall.Answer.of(Fault.serverError()) : SimCall.Answer.ok(0.1);
+        for (int i = 0; i < 500; i++) {
+            sim.call().start();
+            sim.time.advance(0.2);
+            assertThat(sim.limiter.controls.outages()).isEmpty();
+        }
     }
 }

@@ -15,7 +15,7 @@ class QueueOrderTest {
         QueueKey queue = QueueKey.firstAttempts(new Scope("p", "a", "m"));
         QueueKey other = QueueKey.firstAttempts(new Scope("p", "a", "n"));
         QueueOrder turns = new QueueOrder();
-        turns.add(new QueueOrder.Turn(new Moment(1), 2, queue, false), WaitCause.REQUEST_BUDGET);
+        turns.add(new QueueOrder.Turn(new Moment(1), 2, queue, false), WaitCause.REQUEST_BUDGET, false);
         assertThat(turns.isBefore(new QueueOrder.Turn(new Moment(1), 3, other, false)))
                 .isTrue();
         assertThat(turns.isBefore(new QueueOrder.Turn(new Moment(1), 1, other, false)))

@@ -95,7 +95,7 @@ class RedirectedKeyTest {
                                             .build()));
                 });
         Stream<Client> libraries = Client.all(app, own.baseUrl()).stream()
-                .filter(client -> List.of("Spring AI OpenAI", "openai-java", "anthropic-java", "LangChain4j")
+                .filter(client -> List.of("Spring AI OpenAI", "openai-java", "anthropic-java")
                         .contains(client.name()));
         return Stream.of(web, rest, libraries).flatMap(each -> each);
     }

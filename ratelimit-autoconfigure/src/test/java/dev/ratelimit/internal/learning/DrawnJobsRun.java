@@ -29,6 +29,7 @@ class DrawnJobsRun {
     private static final Map<String, Bounds> HARDER = Map.ofEntries(
             Map.entry("keys share a quota", new Bounds(1.05, 0.12, 0)),
             Map.entry("neighbour that comes and goes", new Bounds(1.06, 0.01, 0)),
+            Map.entry("neighbour, and refusals without headers", new Bounds(1.06, 0.03, 0)),
             Map.entry("silent sliding window", new Bounds(1.10, 0.045, 0)),
             Map.entry("refusals count", new Bounds(1.06, 0.03, 0)),
             Map.entry("one permit in many seconds", new Bounds(1.20, 0.70, 0)),

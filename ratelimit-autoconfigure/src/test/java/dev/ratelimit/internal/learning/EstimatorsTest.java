@@ -135,6 +135,10 @@ class EstimatorsTest {
                     provider.admit(new BareEnforcer.Ask(0, 0, 0, seconds), time).refusal() == null,
                     seconds);
         }
+        return fit();
+    }
+
+    private RefusalEstimator.Findings fit() {
         return RefusalEstimator.fit(
                 new Timeline(log.all(), new Timeline.Circumstances(COSTS, 0, 0, Moment.NEVER, Map.of())), List.of());
     }
@@ -169,6 +173,32 @@ class EstimatorsTest {
     }
 
     @Test
+    void aFewRefusalsInARowAmongManyAtRandomAreNoLimitThatHasFallen() {
+        Random random = new Random(7);
+        double time = 0;
+        for (int i = 0; i < 300; i++) {
+            send(time += random.nextDouble() / 3, random.nextDouble() > 0.25, 2);
+        }
+        send(time += 1, false, 0);
+        for (int i = 0; i < 16; i++) {
+            send(time += 0.3, true, 2);
+        }
+        for (int i = 0; i < 5; i++) {
+            send(time += 0.05, false, 0);
+        }
+        assertThat(fit().limits()).isEmpty();
+    }
+
+    @Test
+    void sheddingThatBeginsAfterManySuccessesIsNoSpentQuota() {
+        Random random = new Random(7);
+        for (int i = 0; i < 400; i++) {
+            send(i / 5.0, i < 280 || random.nextDouble() > 0.25, 2);
+        }
+        assertThat(fit().limits()).isEmpty();
+    }
+
+    @Test
     void aTinyPromptsOverheadIsNotTakenForARatio() {
         TokenCosts costs = COSTS;
         for (int i = 0; i < 30; i++) {
@@ -183,14 +213,15 @@ class EstimatorsTest {
     }
 
     @Test
-    void refusedTestsComeEverMoreSeldomAndPassedOnesEverFaster() {
-        ProbeSchedule schedule = ProbeSchedule.FRESH;
-        List<Double> pauses = new ArrayList<>();
-        for (int i = 0; i < 4; i++) {
-            schedule = schedule.sent(0.3, at(0)).refused(0.01, at(0));
-            pauses.add(schedule.dueAt().seconds());
+    void refusedProbesComeEverMoreSeldomAndPassedOnesEverFaster() {
+        LimitProbes schedule = LimitProbes.FRESH;
+        List<Double> times = new ArrayList<>(List.of(0.0));
+        for (int i = 0; i < 5; i++) {
+            Moment now = at(times.getLast());
+            schedule = schedule.sent(0.3, now).refused(0.01, now);
+            times.add(schedule.dueAt().seconds());
         }
-        assertThat(pauses).containsExactly(1.0, 4.0, 15.0, 15.0);
+        assertThat(times).containsExactly(0.0, 1.0, 4.0, 16.0, 31.0, 46.0);
         for (int i = 0; i < 31; i++) {
             schedule = schedule.sent(0.3, at(0));
         }

@@ -366,4 +366,14 @@ class EvidenceTest {
         assertThat(sim.finish().lost()).isZero();
         assertThat(sim.refused).isLessThanOrEqualTo(12);
     }
+
+    @Test
+    void quickAnswersHandTheirPlaceInTheRampOn() {
+        Sim quick = new Sim();
+        quick.oneWay = () -> 0.001;
+        List<SimCall> calls = quick.batch(3000, call -> call.latency = 0.005);
+        quick.finish();
+        // The doubling alone would take over two seconds.
+        assertThat(calls).allMatch(call -> call.endedAt < 1);
+    }
 }

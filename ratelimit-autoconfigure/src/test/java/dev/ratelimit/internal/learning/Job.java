@@ -118,16 +118,24 @@ final class Job {
         return this;
     }
 
-    /** A gateway states its one limit in the IETF's fields, with the window's end in whole seconds. */
+    /** A gateway states its one limit in the IETF's fields, with the window's end in whole seconds. A sliding one ends when its oldest request leaves. */
     Job gateway(Rule rule) {
         provider("auto", Dialect.OPENAI, Quota.unlimited().with(rule));
         long window = rule.window().toSeconds();
+        Queue<Double> leaving = new ArrayDeque<>();
         rewrite = answer -> {
+            double now = sim.time.epochSeconds();
+            if (answer.response().status() == 200) {
+                leaving.add(now + window);
+            }
+            leaving.removeIf(time -> time <= now);
+            double reset =
+                    rule.refill() == Rule.Refill.SLIDING_WINDOW ? leaving.element() - now : window - now % window;
             Map<String, String> headers = new HashMap<>(answer.response().headers());
             headers.put("ratelimit-remaining", headers.get("x-ratelimit-remaining-requests"));
             headers.put("ratelimit-limit", headers.get("x-ratelimit-limit-requests"));
             headers.put("ratelimit-policy", headers.get("ratelimit-limit") + ";w=" + window);
-            headers.put("ratelimit-reset", "" + (long) Math.ceil(window - sim.time.epochSeconds() % window));
+            headers.put("ratelimit-reset", "" + (long) Math.ceil(reset));
             headers.keySet().removeIf(name -> name.startsWith("x-"));
             return new SimCall.Answer(
                     new Fault(

@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
@@ -48,6 +49,7 @@ class SelfHostedTest {
 
     @ParameterizedTest
     @MethodSource("servers")
+    @Tag("sweep")
     void theBatchIsNoSlowerAndChatNoLongerWaitsBehindIt(
             String type, int slots, double slowdown, int width, Answers answers) {
         double time = 0;
@@ -182,5 +184,14 @@ class SelfHostedTest {
                 .sorted()
                 .toArray();
         return new Result(sim.end(), waits[waits.length / 2], sim.lost());
+    }
+
+    @Test
+    void aResetForgetsTheSlots() {
+        Sim sim = new Sim("providers.p.type=ollama");
+        run(sim, 1, 1.0, 96, Answers.PLAIN);
+        assertThat(sim.limiter.scopes().getFirst().slots().getFirst().cap()).isLessThan(8);
+        sim.limiter.controls.reset(_ -> true);
+        assertThat(sim.limiter.scopes().getFirst().slots().getFirst().cap()).isEqualTo(8);
     }
 }

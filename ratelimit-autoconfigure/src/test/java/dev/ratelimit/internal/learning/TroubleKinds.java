@@ -14,6 +14,7 @@ import static dev.ratelimit.testkit.Rule.Refill.CLOCK_WINDOW;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
+import dev.ratelimit.testkit.Rule;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -41,6 +42,23 @@ final class TroubleKinds {
                     job.provider("auto", SILENT, only(shallow(REQUESTS, requests, job.any(2, 10))))
                             .refusingWith(Fault.of(429, "{\"error\":{\"message\":\"The model is overloaded.\"}}"))
                             .batch(1.6 * requests, job.whole(64, 128), PLAIN);
+                }),
+                new JobKind("neighbour, and refusals without headers", job -> {
+                    int tokens = job.whole(2e5, 6e5);
+                    Quota alone = Quota.perMinute(0, tokens);
+                    Quota crowded = alone.withNeighbour(0.7);
+                    double busy = job.any(8, 15);
+                    job.provider("openai", Dialect.OPENAI, crowded)
+                            .changing(time -> time % 30 < busy ? crowded : alone)
+                            .refusingWith(Fault.of(429, "{}"))
+                            .latency(3, 20)
+                            .batch(2.0 * tokens / Job.mean(300, 5000), 128, job.prompts(300, 5000));
+                }),
+                new JobKind("sliding window of a gateway", job -> {
+                    int requests = job.whole(60, 200);
+                    job.gateway(rule(REQUESTS, Rule.Refill.SLIDING_WINDOW, 2 * requests, 30))
+                            .latency(2, 12)
+                            .batch(6.0 * requests, job.whole(32, 96), PLAIN);
                 }),
                 new JobKind("bucket that answers 503", job -> {
                     int requests = job.whole(240, 1200);

@@ -1,29 +1,22 @@
 package dev.ratelimit.internal.learning;
 
 import dev.ratelimit.internal.budget.Bucket;
-import dev.ratelimit.internal.budget.Hold;
 import dev.ratelimit.internal.budget.KnownLimit;
 import dev.ratelimit.internal.budget.Limit;
 import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.budget.ProbeSchedule;
 
 /**
- * When a call next goes beyond a learned limit, to see whether that still holds.
+ * The calls that go beyond a learned limit, to see whether it still holds. They come in rounds, which start as the
+ * {@link ProbeSchedule} says and end with a refusal. Within a round they follow each other ever faster, so a limit that has
+ * risen or was never there is gone in seconds.
  *
- * <p>Each refused probe puts the next one off for longer, so a true limit costs few refusals. Accepted probes follow each
- * other ever faster, so a limit that has risen or was never there is gone in seconds.
- *
- * @param passed probes sent since the last refused one
+ * @param stoodSeconds the pauses between the rounds so far, which is for how long the limit counts as having stood
+ * @param passed probes sent in this round
  */
-record ProbeSchedule(Moment dueAt, int failed, int passed) {
+record LimitProbes(Moment dueAt, double stoodSeconds, int passed) {
 
-    static final ProbeSchedule FRESH = new ProbeSchedule(Moment.LONG_AGO, 0, 0);
-
-    private static final double BACKING_OFF = 4;
-
-    /** On a slow limit that has held many times, probes are spaced so that they stay this share of the calls. */
-    private static final double PROBE_SHARE = 0.01;
-
-    private static final double LONGEST_SECONDS = 600;
+    static final LimitProbes FRESH = new LimitProbes(Moment.LONG_AGO, 0, 0);
 
     /** Of a call or of a window. */
     private static final double EARLY = 0.15;
@@ -33,20 +26,21 @@ record ProbeSchedule(Moment dueAt, int failed, int passed) {
     /** One more probe may be under way for so many that have passed. */
     private static final double PASSES_PER_PROBE = 3;
 
-    ProbeSchedule sent(double settleSeconds, Moment now) {
-        return new ProbeSchedule(now.plus(settleSeconds / Math.max(1, passed / PASSES_PER_PROBE)), failed, passed + 1);
+    LimitProbes sent(double settleSeconds, Moment now) {
+        return new LimitProbes(
+                now.plus(settleSeconds / Math.max(1, passed / PASSES_PER_PROBE)), stoodSeconds, passed + 1);
     }
 
     /** A refusal ends the round, even of the call that a probe took the room of. {@code gapSeconds} is the usual time between two calls. */
-    ProbeSchedule refused(double gapSeconds, Moment now) {
+    LimitProbes refused(double gapSeconds, Moment now) {
         if (passed == 0) {
-
             return this;
         }
-        double longest = Math.min(LONGEST_SECONDS, Math.max(Hold.LONGEST_UNPROBED_SECONDS, gapSeconds / PROBE_SHARE));
         // A round that got well beyond the limit has shown it to be wrong, however it ended.
-        int held = passed > PASSES_PER_PROBE + WELL_BEYOND_SECONDS / gapSeconds ? Math.max(0, failed - 1) : failed;
-        return new ProbeSchedule(now.plus(Math.min(longest, Math.pow(BACKING_OFF, held))), held + 1, 0);
+        double stood = passed > PASSES_PER_PROBE + WELL_BEYOND_SECONDS / gapSeconds ? stoodSeconds / 4 : stoodSeconds;
+        // The next round must come while the log still holds this one.
+        double seconds = Math.min(AttemptLog.KEEP_SECONDS / 2, ProbeSchedule.after(stood, gapSeconds));
+        return new LimitProbes(now.plus(seconds), stood + seconds, 0);
     }
 
     /**
@@ -56,7 +50,7 @@ record ProbeSchedule(Moment dueAt, int failed, int passed) {
     Moment worthwhileAt(KnownLimit known, double amount, Moment fitsAt, Moment now) {
         double early = EARLY * (1 + passed);
         Limit limit = known.limit();
-        if (failed == 0 || early >= 1) {
+        if (stoodSeconds == 0 || early >= 1) {
             return now;
         }
         return limit instanceof Bucket
@@ -65,7 +59,9 @@ record ProbeSchedule(Moment dueAt, int failed, int passed) {
     }
 
     /** The provider has named the limit itself, which is worth the first rounds of probes. */
-    ProbeSchedule named(Moment now) {
-        return failed > 0 ? this : new ProbeSchedule(now.plus(BACKING_OFF), 2, 0);
+    LimitProbes named(Moment now) {
+        return stoodSeconds > 0
+                ? this
+                : new LimitProbes(now.plus(ProbeSchedule.FRESH_SECONDS), ProbeSchedule.FRESH_SECONDS, 0);
     }
 }
