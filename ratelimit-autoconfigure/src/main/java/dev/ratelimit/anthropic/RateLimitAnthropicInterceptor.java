@@ -2,7 +2,6 @@ package dev.ratelimit.anthropic;
 
 import static java.util.Objects.requireNonNullElse;
 
-import com.anthropic.client.okhttp.OkHttpClient;
 import com.anthropic.core.RequestOptions;
 import com.anthropic.core.http.Headers;
 import com.anthropic.core.http.HttpClient;
@@ -26,7 +25,6 @@ import dev.ratelimit.internal.call.SdkRetries;
 import dev.ratelimit.internal.call.SyntheticRefusal;
 import dev.ratelimit.internal.provider.HeaderView;
 import dev.ratelimit.internal.retry.Delivery;
-import dev.ratelimit.internal.spring.Fields;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -61,13 +59,14 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
     }
 
     @Override
-    public HttpClient intercept(HttpClient next) {
+    public HttpClient intercept(HttpClient client) {
+        Onward next = new Onward(client);
         return new HttpClient() {
             @Override
             public HttpResponse execute(HttpRequest request, RequestOptions options) {
                 Run run = prepare(next, request, options, false);
                 try {
-                    return run == null ? next.execute(withoutControl(request).build(), options) : run.run();
+                    return run == null ? client.execute(withoutControl(request).build(), options) : run.run();
                 } catch (IOException | AnthropicIoException e) {
                     throw failed(run, e);
                 }
@@ -82,7 +81,7 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
                     return CompletableFuture.failedFuture(repeated);
                 }
                 if (run == null) {
-                    return next.executeAsync(withoutControl(request).build(), options);
+                    return client.executeAsync(withoutControl(request).build(), options);
                 }
                 CompletableFuture<HttpResponse> running = run.runAsync();
                 CompletableFuture<HttpResponse> result =
@@ -96,7 +95,7 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
 
             @Override
             public void close() {
-                next.close();
+                client.close();
             }
         };
     }
@@ -118,7 +117,7 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
     }
 
     /** Null for a host that is not covered. */
-    private @Nullable Run prepare(HttpClient next, HttpRequest request, RequestOptions options, boolean async) {
+    private @Nullable Run prepare(Onward next, HttpRequest request, RequestOptions options, boolean async) {
         // The SDK fills in its default base URL after the interceptors.
         HttpRequest located = request.baseUrl() != null
                 ? request
@@ -178,7 +177,7 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
         final CallRequest neutral;
         private final HttpRequest own;
 
-        private final HttpClient next;
+        private final Onward next;
         private final BiFunction<HttpClient, HttpRequest, CompletableFuture<HttpResponse>> send;
         private final Clock clock;
         private volatile @Nullable CompletableFuture<HttpResponse> running;
@@ -187,7 +186,7 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
                 Call call,
                 CallRequest neutral,
                 HttpRequest own,
-                HttpClient next,
+                Onward next,
                 BiFunction<HttpClient, HttpRequest, CompletableFuture<HttpResponse>> send,
                 Clock clock) {
             super(call);
@@ -210,27 +209,13 @@ public final class RateLimitAnthropicInterceptor implements Interceptor {
             ByteBuffer bytes = reroute == null ? neutral.body() : ByteBuffer.wrap(reroute.body());
             HttpRequestBody original = own.body().orElse(null);
             if (original == null || bytes == null || !neutral.whole()) {
-                return sent(next, own);
+                return sent(next.to(null), own);
             }
             attempt.reached(Delivery.UNSENT);
             HttpRequestBody body = new WatchedBody(original.contentType(), bytes, attempt, call().safety());
-            return reroute == null
-                    ? sent(next, own.toBuilder().body(body).build())
-                    : sent(reroute.secrets().isEmpty() ? next : neverFollowing(), rerouted(reroute, body));
-        }
-
-        /** The SDK has no setting for redirects, so this is a copy of its last link, on the same connections. */
-        private HttpClient neverFollowing() {
-            Object last = Fields.last(next, HttpClient.class);
-            if (!(Fields.read(last, "okHttpClient") instanceof okhttp3.OkHttpClient wire)) {
-                return next;
-            }
-            HttpClient copy = ((OkHttpClient) last).toBuilder().build();
-            Fields.write(
-                    copy,
-                    "okHttpClient",
-                    wire.newBuilder().followRedirects(false).build());
-            return copy;
+            return sent(
+                    next.to(reroute),
+                    reroute == null ? own.toBuilder().body(body).build() : rerouted(reroute, body));
         }
 
         private HttpRequest rerouted(Reroute reroute, HttpRequestBody body) {

@@ -157,7 +157,7 @@ final class OkHttpCall extends BlockingCall<Response> {
                 client.newBuilder().authenticator(okhttp3.Authenticator.NONE).cookieJar(CookieJar.NO_COOKIES);
         bare.interceptors().clear();
         bare.networkInterceptors().clear();
-        bare.followRedirects(client.followRedirects() && reroute.secrets().isEmpty());
+        bare.addNetworkInterceptor(hop -> hop.proceed(withoutSecretsElsewhere(hop, reroute)));
         bare.addNetworkInterceptor(watch);
         Request.Builder request = new Request.Builder()
                 .url(reroute.uri().toString())
@@ -174,6 +174,15 @@ final class OkHttpCall extends BlockingCall<Response> {
         } finally {
             awaited = false;
         }
+    }
+
+    private static Request withoutSecretsElsewhere(Interceptor.Chain hop, Reroute reroute) {
+        Request.Builder request = hop.request().newBuilder();
+        if (!hop.request().url().equals(hop.call().request().url())
+                && !reroute.isAtItsOrigin(hop.request().url().toString())) {
+            reroute.secrets().forEach(request::removeHeader);
+        }
+        return request.build();
     }
 
     /** Passes a cancellation on to the alternative's call, until that has answered. */

@@ -61,14 +61,14 @@ final class Gates {
             return probed;
         }
         // It gives up its turn, so that a call which may be the probe gets there.
-        return Wait.until(probed.cause(), probed.until(), probed.source())
-                .lookingAgainAt(now.plus(Wait.LOOK_AGAIN_SECONDS));
+        return probed.in(null).lookingAgainAt(now.plus(Wait.LOOK_AGAIN_SECONDS));
     }
 
     /** The wait for the client's connections alone. */
     @Nullable
     Wait connections(Applicant call, @Nullable Tier pool, Moment now) {
-        return pool == null ? null : new SlotGate().readyAt(call, pool, now);
+        Wait wait = pool == null ? null : new SlotGate().readyAt(call, pool, now);
+        return wait == null ? null : wait.asCaution();
     }
 
     private @Nullable Wait at(Tier tier, Applicant call, Moment now) {

@@ -8,7 +8,7 @@ package dev.ratelimit.internal.budget;
  */
 public final class ProbeSchedule {
 
-    /** Every belief is probed at least this often, so that full speed is back within 20 s of a trouble's end. */
+    /** Unless calls are few, a belief is probed at least this often, so that full speed is back within 20 s of a trouble's end. */
     public static final double LONGEST_SECONDS = 15;
 
     /** News that nothing has borne out for this long neither fails a call nor holds one back. The call goes as the probe. */

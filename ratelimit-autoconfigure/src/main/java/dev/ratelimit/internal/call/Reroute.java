@@ -9,8 +9,7 @@ import java.util.Set;
 /**
  * A request as an alternative gets it. These are all its headers; the original's must not be added.
  *
- * @param secrets the configured headers that a client would take along to wherever a redirect leads. It drops only
- *     {@code Authorization} by itself
+ * @param secrets the configured headers which must not follow a redirect to another origin
  */
 public record Reroute(URI uri, Map<String, List<String>> headers, Set<String> secrets, byte[] body) {
 
@@ -26,6 +25,10 @@ public record Reroute(URI uri, Map<String, List<String>> headers, Set<String> se
             "traceparent",
             "tracestate",
             "b3");
+
+    public boolean isAtItsOrigin(String url) {
+        return url.startsWith(uri.resolve("/").toString());
+    }
 
     /** Only these travel: a list of what to keep cannot miss a credential, as a list of what to drop could. */
     public static boolean isPortable(String header) {

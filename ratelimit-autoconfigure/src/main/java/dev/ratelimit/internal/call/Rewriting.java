@@ -92,7 +92,7 @@ final class Rewriting {
             headers.put(header, List.of(header.equalsIgnoreCase("Authorization") ? "Bearer " + key : key));
             secrets.add(header);
         }
-        secrets.remove("Authorization");
+
         to.alternative.headers().forEach((name, value) -> headers.put(name, List.of(value)));
         byte[] rewritten = Inspection.withModel(body, model);
         return new Reroute(

@@ -44,6 +44,9 @@ public final class Learner {
     /** Long enough to span a brief hold, and short enough to forget the pace before an outage. */
     private static final double LATELY_SECONDS = 10;
 
+    /** A provider's clock that seems this much earlier than before has been set back. */
+    private static final double CLOCK_STEP_SECONDS = 5;
+
     private static final String FOUND = "found:";
 
     private final Budget budget;
@@ -170,9 +173,7 @@ public final class Learner {
         if (answer.date() != null) {
             // A date is in whole seconds and was stamped before it came, so the largest offset is the truest.
             double offset = answer.date().getEpochSecond() - answer.receivedAt().seconds();
-            clockOffset = dated && offset > clockOffset - ProbeSchedule.FRESH_SECONDS
-                    ? Math.max(clockOffset, offset)
-                    : offset;
+            clockOffset = dated && offset > clockOffset - CLOCK_STEP_SECONDS ? Math.max(clockOffset, offset) : offset;
             dated = true;
         }
         stated.read(answer, sent, receipt.running, now);

@@ -15,7 +15,6 @@ import dev.ratelimit.internal.budget.Usage;
  *
  * @param products the fading sum of size times charge
  * @param squares the fading sum of size squared
- *
  */
 public record TokenCosts(
         ChargingRule rule,

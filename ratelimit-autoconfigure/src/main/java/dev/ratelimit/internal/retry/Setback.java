@@ -48,12 +48,13 @@ public record Setback(
         return kind() == Diagnosis.Kind.BILLING || (kind() == Diagnosis.Kind.LONG_QUOTA && !refillsSoon);
     }
 
-    /** Whether the request provably did not run: it never arrived, or a 4xx turned it away. */
+    /** Whether the request provably did not run: it never arrived, or a 4xx turned it away, or a 307 or 308 asked for it elsewhere. */
     boolean didNotRun() {
         return delivery == Delivery.UNSENT
                 || (delivery != Delivery.CARRIED_OUT
                         && answer.status() != null
-                        && answer.status() / 100 == 4
+                        && answer.status() >= 307
+                        && answer.status() < 500
                         && kind() != Diagnosis.Kind.TRANSIENT
                         && kind() != Diagnosis.Kind.UNKNOWN_OUTCOME);
     }

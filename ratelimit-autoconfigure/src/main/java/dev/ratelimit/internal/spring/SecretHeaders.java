@@ -3,11 +3,11 @@ package dev.ratelimit.internal.spring;
 import dev.ratelimit.internal.call.Reroute;
 import java.net.http.HttpClient;
 import java.util.Collections;
+import java.util.List;
 import java.util.Map;
 import java.util.WeakHashMap;
 import org.apache.hc.core5.http.HttpRequest;
 import org.apache.hc.core5.http.message.BasicHeader;
-import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpMessage;
 import org.springframework.http.client.ClientHttpRequest;
 import org.springframework.http.client.ClientHttpRequestFactory;
@@ -21,6 +21,10 @@ public final class SecretHeaders {
 
     /** Bounded by the application's clients. A JDK client stops once nothing refers to it. */
     private static final Map<HttpClient, HttpClient> NEVER_FOLLOWING = Collections.synchronizedMap(new WeakHashMap<>());
+
+    /** The fields of Spring's requests that hold another request, or what will send it. */
+    private static final List<String> PARTS =
+            List.of("delegate", "request", "jettyRequest", "httpRequest", "httpClient", "requestFactory");
 
     private SecretHeaders() {}
 
@@ -37,11 +41,13 @@ public final class SecretHeaders {
         if (reroute.secrets().isEmpty()) {
             return;
         }
-        for (String field : new String[] {"request", "jettyRequest", "httpRequest", "httpClient"}) {
+        for (String field : PARTS) {
             Object part = Fields.read(message, field);
             String type = part == null ? "" : part.getClass().getName();
             if (part instanceof HttpMessage wrapped) {
                 keep(wrapped, reroute);
+            } else if (part instanceof ClientHttpRequestFactory factory) {
+                Fields.write(message, field, keptBy(factory, reroute));
             } else if (part instanceof HttpClient jdk) {
                 Fields.write(message, field, neverFollowing(jdk));
             } else if (part != null && type.startsWith("org.eclipse.jetty.")) {
@@ -81,10 +87,10 @@ public final class SecretHeaders {
     }
 
     private static final class Apache {
-        /** It takes no request that has a sensitive header to another origin. Spring cannot mark one, so this one is added. */
+        /** It takes no request that has a sensitive header to another origin. Spring cannot mark one, so an idle one is added. */
         static void keep(Object part) {
             if (part instanceof HttpRequest request) {
-                request.addHeader(new BasicHeader(HttpHeaders.CACHE_CONTROL, "no-store", true));
+                request.addHeader(new BasicHeader("DNT", "1", true));
             }
         }
     }
@@ -94,7 +100,9 @@ public final class SecretHeaders {
         static void keep(Object part, HttpMessage message, Reroute reroute) {
             if (part instanceof reactor.netty.http.client.HttpClient client) {
                 Fields.write(message, "httpClient", client.followRedirect(false));
-            } else if (part instanceof HttpClientInfos hop && hop.redirectedFrom().length > 0) {
+            } else if (part instanceof HttpClientInfos hop
+                    && hop.redirectedFrom().length > 0
+                    && !reroute.isAtItsOrigin(String.valueOf(hop.resourceUrl()))) {
                 reroute.secrets().forEach(message.getHeaders()::remove);
             }
         }
