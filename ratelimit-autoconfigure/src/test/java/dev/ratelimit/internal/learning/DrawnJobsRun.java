@@ -49,6 +49,7 @@ class DrawnJobsRun {
             Map.entry("chat under heavy overload", new Bounds(1.15, 0.36, 1.8)),
             Map.entry("shedding", new Bounds(1.09, 0.12, 0)),
             Map.entry("server errors", new Bounds(1.06, 0, 0)),
+            Map.entry("brief overloads, again and again", new Bounds(1.08, 0, 0)),
             Map.entry("outage", new Bounds(1.07, 0, 0)));
 
     /** No single draw may take longer than this, times the bound for the mean. */

@@ -60,6 +60,13 @@ final class TroubleKinds {
                             .latency(2, 12)
                             .batch(6.0 * requests, job.whole(32, 96), PLAIN);
                 }),
+                new JobKind("brief overloads, again and again", job -> {
+                    double apart = job.any(30, 90);
+                    job.provider("auto", SILENT, Quota.unlimited())
+                            .mishap((_, time) -> time > apart && time % apart < 2 ? Fault.overloaded() : null)
+                            .latency(1, 3)
+                            .batch(3000, 20, PLAIN);
+                }),
                 new JobKind("bucket that answers 503", job -> {
                     int requests = job.whole(240, 1200);
                     job.provider("auto", SILENT, only(shallow(REQUESTS, requests, job.any(1, 10))))
