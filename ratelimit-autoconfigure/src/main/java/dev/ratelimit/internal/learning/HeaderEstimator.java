@@ -89,6 +89,14 @@ final class HeaderEstimator {
                 : orWeighted(byReset, same, seen, spending);
         Moment end = StatedLimit.turns(refill) ? windowEnd(same, seen, window) : Moment.NEVER;
 
+        if (same != null
+                && end.plus(-window).isAfter(sent.at())
+                && StatedLimit.turns(refill)
+                && seen.remaining() < capacity / 2
+                && reading.window() != null) {
+            // The window turned while the request ran, and this count is the old one's.
+            return same;
+        }
         double amount = amount(seen, refill, capacity, window);
         Moment beganAt = StatedLimit.turns(refill) ? windowStart(same, seen, end, window) : Moment.NEVER;
         if (StatedLimit.turns(refill) && reading.unit() == Unit.REQUESTS && reading.limit() != null) {

@@ -116,6 +116,21 @@ class EstimatorsTest {
     }
 
     @Test
+    void aCountFromBeforeATurnDoesNotSpendTheNewWindow() {
+        StatedLimit before = window(null, send(0, true, 1), 50, 9.5);
+        // It left before the turn at 10 s, and its answer is dated after that.
+        StatedLimit after = window(before, send(9.8, true, 1), 2, 59.7);
+        assertThat(after.replay(spending).left(at(11))).isEqualTo(100);
+    }
+
+    private StatedLimit window(StatedLimit before, Sent sent, double remaining, double reset) {
+        Reading reading =
+                new Reading("requests", Unit.REQUESTS, Reading.Refill.FIXED, 60.0, 100.0, remaining, reset, 0, false);
+        return HeaderEstimator.next(
+                before, new HeaderEstimator.Observation(reading, sent, sent.at().plus(0.5), 0), spending);
+    }
+
+    @Test
     void whatASlidingWindowHasGivenBackEarlyIsNotGivenBackAgain() {
         IntStream.range(0, 300).forEach(i -> send(0, true, 1));
         IntStream.range(0, 299).forEach(i -> send(3, true, 1));
