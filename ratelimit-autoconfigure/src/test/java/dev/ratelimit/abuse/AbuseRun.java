@@ -118,7 +118,9 @@ class AbuseRun {
                 .requestFactory(new JdkClientHttpRequestFactory())
                 .requestInterceptor(new RateLimitInterceptor(limiter.engine))
                 .build();
+        // OkHttp's own repeats on reused connections have no bound, and would be counted as the starter's.
         okHttp = new OkHttpClient.Builder()
+                .retryOnConnectionFailure(false)
                 .addInterceptor(new RateLimitOkHttpInterceptor(limiter.engine))
                 .build();
     }
