@@ -16,6 +16,7 @@ import dev.ratelimit.internal.call.SyntheticRefusal;
 import dev.ratelimit.internal.provider.HeaderView;
 import java.io.IOException;
 import java.io.InputStream;
+import java.util.Objects;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BiConsumer;
 import okhttp3.CookieJar;
@@ -176,10 +177,11 @@ final class OkHttpCall extends BlockingCall<Response> {
         }
     }
 
+    /** OkHttp drops only {@code Authorization} when it is redirected to another origin, and a key may be in any header. */
     private static Request withoutSecretsElsewhere(Interceptor.Chain hop, Reroute reroute) {
         Request.Builder request = hop.request().newBuilder();
-        if (!hop.request().url().equals(hop.call().request().url())
-                && !reroute.isAtItsOrigin(hop.request().url().toString())) {
+        if (!Objects.equals(
+                hop.request().url().resolve("/"), hop.call().request().url().resolve("/"))) {
             reroute.secrets().forEach(request::removeHeader);
         }
         return request.build();

@@ -20,8 +20,8 @@ public record Explanation(Measure measure, double threshold, double score, int[]
     private static final double MOST_RANDOM = 0.35;
 
     /** Null if no threshold has any merit. Both arrays hold places in the log, in order. */
-    static @Nullable Explanation best(Loads family, double parameter, int[] accepted, int[] refused) {
-        double[] loads = family.with(parameter);
+    static @Nullable Explanation best(Loads counted, double parameter, int[] accepted, int[] refused) {
+        double[] loads = counted.with(parameter);
         double[] steps = new double[refused.length];
         Arrays.setAll(steps, i -> loads[refused[i]] - Limit.ROUNDING);
         Arrays.sort(steps);
@@ -54,11 +54,11 @@ public record Explanation(Measure measure, double threshold, double score, int[]
                 }
             }
         }
-        return Double.isNaN(edge) ? null : at(edge, bestScore, family, parameter, loads, accepted, refused);
+        return Double.isNaN(edge) ? null : at(edge, bestScore, counted, parameter, loads, accepted, refused);
     }
 
     private static Explanation at(
-            double edge, double score, Loads family, double parameter, double[] loads, int[] accepted, int[] refused) {
+            double edge, double score, Loads counted, double parameter, double[] loads, int[] accepted, int[] refused) {
         int[] explained = Arrays.stream(refused).filter(i -> loads[i] >= edge).toArray();
         int last = explained[explained.length - 1];
         double threshold = 0;
@@ -68,8 +68,8 @@ public record Explanation(Measure measure, double threshold, double score, int[]
             forbidden += i > last && loads[i] >= edge ? 1 : 0;
         }
         // Of two that fit equally, the one that leaves more room for the threshold is the likelier.
-        double room = Math.min(1, (edge - threshold) / family.cost[last]);
-        return new Explanation(family.family.with(parameter), threshold, score + room / 4, explained, forbidden);
+        double room = Math.min(1, (edge - threshold) / counted.cost[last]);
+        return new Explanation(counted.family.with(parameter), threshold, score + room / 4, explained, forbidden);
     }
 
     /** The place of the latest refusal that it explains. */

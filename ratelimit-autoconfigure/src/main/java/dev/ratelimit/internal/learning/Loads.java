@@ -13,7 +13,7 @@ import java.util.stream.IntStream;
 /** A log as one family of {@link Measure measures} counts it. Those differ only in their parameter, and hundreds are tried. */
 final class Loads {
 
-    final Timeline log;
+    private final Timeline log;
     final Measure family;
 
     /** What each attempt asked for. */

@@ -139,6 +139,9 @@ public final class RefusalEstimator {
                     new Measure(kind, Unit.REQUESTS, 0, true),
                     new Measure(kind, Unit.TOKENS, 0, false))) {
 
+                if (!family.makesSense()) {
+                    continue;
+                }
                 Loads loads = new Loads(log, family);
                 int[] own = Arrays.stream(refused)
                         .filter(i -> family.admits(log.attempts.get(i).kind()) && loads.cost[i] > 0)
@@ -149,7 +152,7 @@ public final class RefusalEstimator {
                                 .distinct()
                                 .count()
                         > 1;
-                Explanation found = several && family.makesSense() ? narrowed(loads, accepted, own) : null;
+                Explanation found = several ? narrowed(loads, accepted, own) : null;
                 // The plainer and the commoner kind wins a tie.
                 found = found == null
                         ? null
