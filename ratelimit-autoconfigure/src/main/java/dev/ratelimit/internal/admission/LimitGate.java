@@ -35,7 +35,10 @@ final class LimitGate implements Gate {
         Wait wait = Wait.forLimit(known, fitsAt);
         if (limit.reaches(Math.min(limit.capacity(), amount), now).isAfter(now)
                 || tier.budget().hold(now) != null) {
-            return wait.lookingAgainAt(learner.probeAt(known, amount, fitsAt, now));
+            // Probes of a slow limit may be minutes apart, and nobody is to wait that long for a guess.
+            boolean awaited = !call.isCautious() && known.source() == KnownLimit.Source.LEARNED;
+            return wait.lookingAgainAt(
+                    learner.probeAt(known, amount, fitsAt, now).orEarlier(awaited ? learner.staleAt() : Moment.NEVER));
         }
         // Only the headroom is missing. In a window that shrinks with time.
         if (!limit.refillsSteadily()) {

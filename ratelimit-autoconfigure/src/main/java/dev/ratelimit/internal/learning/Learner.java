@@ -436,6 +436,11 @@ public final class Learner {
         return budget.hold(now) != null ? now : probes.dueAt();
     }
 
+    /** From when neither a refusal nor a probe is recent. */
+    public Moment staleAt() {
+        return refusedAt.orLater(probedAt).plus(ProbeSchedule.FRESH_SECONDS);
+    }
+
     /** Other instances have sent this much. */
     public void sentElsewhere(Cost cost, Moment now) {
         log.addElsewhere(cost, now);

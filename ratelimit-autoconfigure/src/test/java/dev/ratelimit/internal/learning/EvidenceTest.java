@@ -376,4 +376,14 @@ class EvidenceTest {
         // The doubling alone would take over two seconds.
         assertThat(calls).allMatch(call -> call.endedAt < 1);
     }
+
+    @Test
+    void chatIsNotLostToASlowLimitThatHasGone() {
+        Sim slow = new Sim().enforce(Dialect.SILENT, Quota.perMinute(12, 0).withBurstSeconds(10));
+        slow.batch(100, _ -> {});
+        slow.finish();
+        slow.provider = call -> SimCall.Answer.ok(call.latency);
+        slow.batch(20, call -> call.with(CallOptions.of(Priority.INTERACTIVE)));
+        assertThat(slow.finish().lost()).isZero();
+    }
 }
