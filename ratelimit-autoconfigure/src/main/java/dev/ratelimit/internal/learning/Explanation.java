@@ -92,6 +92,13 @@ public record Explanation(Measure measure, double threshold, double score, int[]
         };
     }
 
+    /** What to take off its score. Most limits count a minute or less, and a far longer one fits any first refusal. */
+    double rarity() {
+        return measure.isRate()
+                ? Math.max(0, Math.log(threshold / allowance() / HeaderEstimator.USUAL_WINDOW_SECONDS))
+                : 0;
+    }
+
     Explanation plus(double bonus) {
         return new Explanation(measure, threshold, score + bonus, explained, forbidden);
     }

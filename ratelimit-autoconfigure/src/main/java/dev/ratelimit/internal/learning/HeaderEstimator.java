@@ -34,7 +34,7 @@ final class HeaderEstimator {
     /** Requests sent within this time may have arrived in any order, on connections that were still being opened. */
     private static final double DISORDER_SECONDS = 0.5;
 
-    private static final double USUAL_WINDOW_SECONDS = 60;
+    static final double USUAL_WINDOW_SECONDS = 60;
 
     /** Our count of tokens may differ from the provider's by this share, with no neighbour to blame. */
     private static final double TOKEN_ERROR = 0.05;

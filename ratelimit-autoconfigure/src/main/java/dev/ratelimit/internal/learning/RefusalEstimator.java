@@ -39,8 +39,8 @@ public final class RefusalEstimator {
 
     private static final int LATEST_REFUSALS = 6;
 
-    /** So many successes that a limit forbids are its end. */
-    private static final int DISPROOF = 4;
+    /** So many successes that a limit forbids are its end. A few pass whenever a neighbour on the same limit pauses. */
+    private static final int DISPROOF = 8;
 
     /** What it adds to a score that the limit was to be expected. */
     private static final double EXPECTED = 2;
@@ -172,7 +172,7 @@ public final class RefusalEstimator {
         DoubleConsumer attempt = parameter -> {
             Explanation found = Explanation.best(loads, parameter, accepted, refused);
             if (found != null) {
-                tried.add(found.plus(isExpected(found) ? EXPECTED : 0));
+                tried.add(found.plus((isExpected(found) ? EXPECTED : 0) - found.rarity()));
             }
         };
         candidates(loads, refused).forEach(attempt);

@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.function.IntPredicate;
 import java.util.function.ToDoubleFunction;
 import java.util.stream.IntStream;
 
@@ -123,31 +124,39 @@ final class Timeline {
         return attempts.get(i).result() == Sent.Result.REFUSED;
     }
 
-    /**
-     * The refusals that may speak of a limit. An outage is one long run of overloads, and teaches nothing. So such a run counts only if it was soon over, or if it comes
-     * again and again, and then only with its first few.
-     */
+    /** The refusals that may speak of a limit. They come in runs, with no success between. */
     int[] evidence() {
-        int[] overloads = IntStream.range(0, size)
-                .filter(i -> isRefused(i) && isOverload(i))
-                .toArray();
-        boolean recurring = occasions(overloads) >= SEVERAL_OCCASIONS;
+        boolean recurring =
+                occasions(IntStream.range(0, size).filter(this::isRefused).toArray()) >= SEVERAL_OCCASIONS;
         IntStream.Builder evidence = IntStream.builder();
-        int first = 0;
+        int calmSince = 0;
+        int first = next(0, this::isRefused);
         while (first < size) {
-            int end = IntStream.range(first, size)
-                    .filter(this::isAccepted)
-                    .findFirst()
-                    .orElse(size);
-            boolean brief = end < size && at[end] - at[first] < BRIEF_SECONDS;
-            for (int i = first; i < end; i++) {
-                if (isRefused(i) && (!isOverload(i) || brief || (recurring && i < first + SEVERAL_OCCASIONS))) {
-                    evidence.add(i);
+            int end = next(first, this::isAccepted);
+            int[] run = IntStream.range(first, end).filter(this::isRefused).toArray();
+            double seconds = at[Math.min(end, size - 1)] - at[first];
+            boolean brief = end < size && seconds < BRIEF_SECONDS;
+            // A limit that our pace exceeds refuses for long, or again soon. A passing trouble does neither.
+            boolean passing = brief
+                    && run.length >= SEVERAL_OCCASIONS
+                    && seconds > APART_SECONDS
+                    && seconds < (at[first] - at[calmSince]) / 2;
+            for (int i = 0; i < run.length; i++) {
+                // Neither that nor an outage teaches anything, unless it comes again and again. Then its first few
+                // refusals count.
+                boolean trouble = passing || (isOverload(run[i]) && !brief);
+                if (!trouble || (recurring && i < SEVERAL_OCCASIONS)) {
+                    evidence.add(run[i]);
                 }
             }
-            first = end + 1;
+            calmSince = end;
+            first = next(end, this::isRefused);
         }
         return evidence.build().toArray();
+    }
+
+    private int next(int from, IntPredicate which) {
+        return IntStream.range(from, size).filter(which).findFirst().orElse(size);
     }
 
     private boolean isOverload(int i) {

@@ -50,6 +50,8 @@ class DrawnJobsRun {
             Map.entry("shedding", new Bounds(1.09, 0.12, 0)),
             Map.entry("server errors", new Bounds(1.06, 0, 0)),
             Map.entry("brief overloads, again and again", new Bounds(1.08, 0, 0)),
+            Map.entry("brief troubles of all sorts beside chat", new Bounds(1.18, 0, 2.5)),
+            Map.entry("chat beside a hidden sliding window", new Bounds(1.22, 0.03, 0.3)),
             Map.entry("outage", new Bounds(1.07, 0, 0)));
 
     /** No single draw may take longer than this, times the bound for the mean. */
@@ -86,7 +88,9 @@ class DrawnJobsRun {
     }
 
     private static Stream<Job> draws(JobKind kind) {
-        return IntStream.range(FIRST, FIRST + DRAWS).mapToObj(kind::job);
+        // Its draws differ so much that the mean of a few is mostly chance.
+        int draws = kind.name().equals("instances on a silent bucket") ? 2 * DRAWS : DRAWS;
+        return IntStream.range(FIRST, FIRST + draws).mapToObj(kind::job);
     }
 
     private static String peers(JobKind kind) {

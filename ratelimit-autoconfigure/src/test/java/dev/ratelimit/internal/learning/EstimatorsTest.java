@@ -214,6 +214,14 @@ class EstimatorsTest {
     }
 
     @Test
+    void aBriefRunOfRefusalsAfterALongCalmIsNoLimit() {
+        for (int i = 0; i < 622; i++) {
+            send(i / 10.0, i < 600 || i >= 620, 2);
+        }
+        assertThat(fit().limits()).isEmpty();
+    }
+
+    @Test
     void aTinyPromptsOverheadIsNotTakenForARatio() {
         TokenCosts costs = COSTS;
         for (int i = 0; i < 30; i++) {

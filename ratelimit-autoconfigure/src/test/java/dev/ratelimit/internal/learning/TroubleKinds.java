@@ -11,6 +11,8 @@ import static dev.ratelimit.testkit.Dialect.SILENT;
 import static dev.ratelimit.testkit.Rule.Counts.REQUESTS;
 import static dev.ratelimit.testkit.Rule.Refill.CLOCK_WINDOW;
 
+import dev.ratelimit.CallOptions;
+import dev.ratelimit.Priority;
 import dev.ratelimit.testkit.Dialect;
 import dev.ratelimit.testkit.Fault;
 import dev.ratelimit.testkit.Quota;
@@ -60,12 +62,33 @@ final class TroubleKinds {
                             .latency(2, 12)
                             .batch(6.0 * requests, job.whole(32, 96), PLAIN);
                 }),
+                new JobKind("chat beside a hidden sliding window", job -> {
+                    int requests = job.whole(150, 400);
+                    job.provider("auto", SILENT, only(rule(REQUESTS, Rule.Refill.SLIDING_WINDOW, requests, 20)))
+                            .batch(3.0 * requests, 64, call -> call.with(CallOptions.of(Priority.BACKGROUND)))
+                            .arrivals(
+                                    job.randomly(30, 0.3, 40), call -> call.with(CallOptions.of(Priority.INTERACTIVE)));
+                }),
                 new JobKind("brief overloads, again and again", job -> {
                     double apart = job.any(30, 90);
                     job.provider("auto", SILENT, Quota.unlimited())
                             .mishap((_, time) -> time > apart && time % apart < 2 ? Fault.overloaded() : null)
                             .latency(1, 3)
                             .batch(3000, 20, PLAIN);
+                }),
+                new JobKind("brief troubles of all sorts beside chat", job -> {
+                    double[] starts = job.randomly(12, 1 / 30.0, 20);
+                    List<Fault> faults =
+                            List.of(Fault.overloaded(), Fault.rateLimited(Duration.ofSeconds(1)), UNAVAILABLE);
+                    job.provider("auto", SILENT, Quota.unlimited())
+                            .mishap((_, time) -> IntStream.range(0, starts.length)
+                                    .filter(i -> time >= starts[i] && time < starts[i] + 2)
+                                    .mapToObj(i -> faults.get(i % faults.size()))
+                                    .findFirst()
+                                    .orElse(null))
+                            .latency(1, 3)
+                            .batch(3000, 20, call -> call.with(CallOptions.of(Priority.BACKGROUND)))
+                            .arrivals(job.randomly(200, 1, 0), call -> call.with(CallOptions.of(Priority.INTERACTIVE)));
                 }),
                 new JobKind("bucket that answers 503", job -> {
                     int requests = job.whole(240, 1200);
