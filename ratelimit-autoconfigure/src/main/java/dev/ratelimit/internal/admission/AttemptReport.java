@@ -51,7 +51,9 @@ final class AttemptReport {
 
         receipt = own;
         number = scope.health().sent(now);
-        probesLimit = claim.probe() && scope.budget().hold(now) == null;
+        // A probe that passes may take the room of the next call, which is then refused in its place.
+        probesLimit = (claim.probe() || (learner.isProbing() && request.attempts() <= Applicant.FEW_ATTEMPTS_LEFT))
+                && scope.budget().hold(now) == null;
         if (claim.probe()) {
             core.scheduler().queues().wake(scope);
             core.ticker()

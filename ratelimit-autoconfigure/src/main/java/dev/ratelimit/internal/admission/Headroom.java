@@ -37,10 +37,7 @@ final class Headroom {
         if (!leavesRoom(call, tier)) {
             return 0;
         }
-        // A call that has been refused twice waits for more room, since it has few attempts left.
-        double retry = known.source() != KnownLimit.Source.CONFIGURED && call.attempts() >= Applicant.FEW_ATTEMPTS_LEFT
-                ? amount * Math.pow(call.attempts() - 1, 2)
-                : 0;
+        double retry = known.source() == KnownLimit.Source.CONFIGURED ? 0 : amount * forRetry(call);
         return retry + forOthers(call, known, tier.budget(), now);
     }
 
@@ -74,10 +71,17 @@ final class Headroom {
         if (cap == Budget.UNCAPPED || !leavesRoom(call, tier)) {
             return 0;
         }
-        return cap < FEWEST_SLOTS
+        int forChat = cap < FEWEST_SLOTS
                 ? 0
                 : (budget.chat().isRecent(now) ? 1 : 0)
                         + (call.terms().priority() == Priority.BACKGROUND ? (int) (cap * BACKGROUND_SLOTS) : 0);
+        // Calls that were cancelled may still hold slots at the provider.
+        return Math.min(cap - 1, forChat + (cap < budget.fixedSlots() ? forRetry(call) : 0));
+    }
+
+    /** In calls. One that has been refused twice waits for more room, since it has few attempts left. */
+    private static int forRetry(Applicant call) {
+        return call.attempts() < Applicant.FEW_ATTEMPTS_LEFT ? 0 : Math.powExact(call.attempts() - 1, 2);
     }
 
     /** A call that chat is waiting behind must not wait for the room that is kept for chat. */

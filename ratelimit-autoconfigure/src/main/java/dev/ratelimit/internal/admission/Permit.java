@@ -11,7 +11,7 @@ public interface Permit {
 
     Cost cost();
 
-    /** Whether the attempt goes beyond a limit that is only believed, so that a refusal is to be expected. */
+    /** Whether this attempt or one just before went beyond a believed limit, so that a refusal is to be expected. */
     boolean probesLimit();
 
     /** When the latest attempt that the scope is known to have accepted was sent. */

@@ -400,6 +400,11 @@ public final class Learner {
         }
     }
 
+    /** Whether calls have gone beyond a learned limit since its last refusal. */
+    public boolean isProbing() {
+        return probes.passed() > 0;
+    }
+
     /** Whether a probe is out that must be decided before anything else goes. */
     public boolean awaitsProbe() {
         return loneProbe != null;

@@ -172,7 +172,7 @@ public final class RefusalEstimator {
         DoubleConsumer attempt = parameter -> {
             Explanation found = Explanation.best(loads, parameter, accepted, refused);
             if (found != null) {
-                tried.add(found.plus((isExpected(found) ? EXPECTED : 0) - found.rarity()));
+                tried.add(found.plus(expectation(found) - found.rarity()));
             }
         };
         candidates(loads, refused).forEach(attempt);
@@ -244,7 +244,13 @@ public final class RefusalEstimator {
         return DoubleStream.iterate(from, value -> value > 0 && value <= to, value -> value * STEP);
     }
 
-    /** Whether the limit is one that the provider has named, or that was proven before. */
+    private double expectation(Explanation found) {
+        // Only one measure fits a refusal that names the running calls, so chance has no hundreds of tries.
+        boolean named = log.attempts.get(found.last()).kind() == Diagnosis.Kind.CONCURRENCY;
+        return named ? CONVINCING - EXPECTED : isExpected(found) ? EXPECTED : 0;
+    }
+
+    /** Whether the limit fits the provider's hint or its headers, or was proven before. */
     private boolean isExpected(Explanation found) {
         Measure measure = found.measure();
         Sent refusal = log.attempts.get(found.last());
@@ -253,7 +259,6 @@ public final class RefusalEstimator {
                 && Math.abs(refusal.hintSeconds() - log.toWindowEnd(found.last(), measure.parameter()))
                         < HINT_ROUNDING_SECONDS;
         return hinted
-                || refusal.kind() == Diagnosis.Kind.CONCURRENCY
                 || Math.abs(found.allowance() / log.statedRate(measure.unit()) - 1) < SAME
                 || proven.stream()
                         .anyMatch(earlier -> earlier.with(measure.parameter()).equals(measure)

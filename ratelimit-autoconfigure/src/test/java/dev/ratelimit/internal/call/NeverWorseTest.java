@@ -131,7 +131,7 @@ class NeverWorseTest {
         assertThat(sim.calls)
                 .filteredOn(call -> call.endedAt > 30)
                 .filteredOn(call -> !call.succeeded())
-                .hasSizeLessThan((sim.refused - refused) / 2);
+                .hasSizeLessThan((sim.refused - refused) / 4);
     }
 
     @Test
