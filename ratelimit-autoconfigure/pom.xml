@@ -396,7 +396,7 @@
             <configuration>
               <!-- Many tests wait for sockets, and none runs long enough to repay the optimising compiler. -->
               <forkCount>4</forkCount>
-              <argLine>--enable-native-access=ALL-UNNAMED -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
+              <argLine>--enable-native-access=ALL-UNNAMED -XX:+UseSerialGC -Xms512m -XX:TieredStopAtLevel=1</argLine>
               <excludedGroups>sweep</excludedGroups>
             </configuration>
           </execution>
@@ -413,6 +413,14 @@
         <plugins>
           <plugin>
             <artifactId>maven-surefire-plugin</artifactId>
+            <configuration>
+              <!-- The seeded tests draw more cases. -->
+              <systemPropertyVariables>
+                <mixes>1000</mixes>
+                <pacing.seeds>3</pacing.seeds>
+                <differential.scripts>6</differential.scripts>
+              </systemPropertyVariables>
+            </configuration>
             <executions>
               <execution>
                 <id>drawn-jobs</id>

@@ -128,7 +128,7 @@ class DifferentialTest {
                 Stream.generate(() -> random.ints(2 + random.nextInt(2), 0, Mishap.values().length)
                                 .mapToObj(i -> Mishap.values()[i])
                                 .toList())
-                        .limit(Integer.getInteger("differential.scripts", 6)));
+                        .limit(Integer.getInteger("differential.scripts", 2)));
     }
 
     @ParameterizedTest

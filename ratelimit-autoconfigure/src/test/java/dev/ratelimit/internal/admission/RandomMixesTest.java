@@ -20,13 +20,13 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** Hundreds of seeded mixes of limits, latencies, cancellations and faults, each held to the same invariants. */
+/** Seeded mixes of limits, latencies, cancellations and faults, each held to the same invariants. */
 class RandomMixesTest {
 
     /** The later seeds are rare mixes, in which one call meets refusal after refusal on a small tier. */
     static IntStream seeds() {
         return IntStream.concat(
-                IntStream.range(0, Integer.getInteger("mixes", 500)),
+                IntStream.range(0, Integer.getInteger("mixes", 100)),
                 IntStream.of(416, 1637, 1662, 1705, 4227, 4277, 4573, 4863, 5022, 7092, 8103, 9257, 20_818));
     }
 

@@ -48,6 +48,7 @@ record JobKind(String name, Consumer<Job> draw) {
                         statedBesideOthers(),
                         hidden(),
                         TroubleKinds.misleading(),
+                        TroubleKinds.badInputs(),
                         combined(),
                         TroubleKinds.harmless())
                 .flatMap(List::stream)

@@ -165,7 +165,7 @@ class PacingTest {
     @ParameterizedTest
     @MethodSource({"statedJobs", "hiddenJobs"})
     void finishesNearTheIdealWithFewRefusals(Job job) {
-        for (int seed = 1; seed <= 3; seed++) {
+        for (int seed = 1; seed <= Integer.getInteger("pacing.seeds", 1); seed++) {
             Sim sim = new Sim(seed, "providers.p.type=" + (job.dialect == Dialect.SILENT ? "auto" : job.dialect.name()))
                     .enforce(job.dialect, job.quota);
             sim.charged = job.charged;

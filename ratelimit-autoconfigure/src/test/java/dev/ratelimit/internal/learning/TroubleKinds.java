@@ -119,7 +119,12 @@ final class TroubleKinds {
                                     from + job.any(10, 40),
                                     job.random.nextBoolean() ? UNAVAILABLE : Fault.serverError())
                             .batch(2.0 * requests, 64, PLAIN);
-                }),
+                }));
+    }
+
+    /** Errors that are about one input, and say nothing of the others. */
+    static List<JobKind> badInputs() {
+        return List.of(
                 new JobKind("inputs that always fail", job -> {
                     AtomicInteger calls = new AtomicInteger();
                     int from = job.whole(20, 200);
