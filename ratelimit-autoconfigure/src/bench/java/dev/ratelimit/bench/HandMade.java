@@ -3,6 +3,7 @@ package dev.ratelimit.bench;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.github.resilience4j.bulkhead.Bulkhead;
+import io.github.resilience4j.bulkhead.BulkheadConfig;
 import io.github.resilience4j.ratelimiter.RateLimiter;
 import io.github.resilience4j.ratelimiter.RateLimiterConfig;
 import io.github.resilience4j.ratelimiter.RateLimiterRegistry;
@@ -48,7 +49,8 @@ final class HandMade {
             .limitForPeriod(1_000_000_000)
             .limitRefreshPeriod(Duration.ofSeconds(1))
             .build());
-    private final Bulkhead bulkhead = Bulkhead.ofDefaults("llm");
+    private final Bulkhead bulkhead =
+            Bulkhead.of("llm", BulkheadConfig.custom().maxConcurrentCalls(1000).build());
     private final Retry retry = Retry.ofDefaults("llm");
 
     private String model(byte[] body) {

@@ -6,7 +6,6 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
-import java.util.function.Consumer;
 import java.util.stream.DoubleStream;
 import java.util.stream.Stream;
 import org.springframework.ai.openai.OpenAiChatModel;
@@ -44,28 +43,48 @@ final class InstantCalls {
         try (ConfigurableApplicationContext off = Apps.bare(url);
                 ConfigurableApplicationContext on =
                         Apps.start(url, List.of(), "ratelimit.providers.fake.type=openai")) {
-            compare("WebClient", off, on, application -> webClient(application, url));
-            compare("RestClient", off, on, application -> restClient(application, url));
-            compare("Spring AI", off, on, InstantCalls::springAi);
+            HandMade handMade = new HandMade();
+            Runnable bareWeb = () -> webClient(off.getBean(WebClient.Builder.class), url);
+            Runnable bareRest = () -> restClient(off.getBean(RestClient.Builder.class), url);
+            compare("WebClient, starter", bareWeb, cold(on, () -> webClient(on.getBean(WebClient.Builder.class), url)));
+            compare(
+                    "WebClient, hand-made",
+                    bareWeb,
+                    () -> webClient(off.getBean(WebClient.Builder.class).filter(handMade.filter(false)), url));
+            compare(
+                    "RestClient, starter",
+                    bareRest,
+                    cold(on, () -> restClient(on.getBean(RestClient.Builder.class), url)));
+            compare(
+                    "RestClient, hand-made",
+                    bareRest,
+                    () -> restClient(
+                            off.getBean(RestClient.Builder.class).requestInterceptor(handMade.restInterceptor(false)),
+                            url));
+            compare("Spring AI, starter", () -> springAi(off), cold(on, () -> springAi(on)));
         }
     }
 
-    private static void compare(
-            String client, ApplicationContext off, ApplicationContext on, Consumer<ApplicationContext> job) {
+    private static Runnable cold(ApplicationContext application, Runnable job) {
+        return () -> {
+            application.getBean(Admission.class).controls().reset(_ -> true);
+            job.run();
+        };
+    }
+
+    private static void compare(String name, Runnable bareJob, Runnable job) {
         double[] ratios = DoubleStream.generate(() -> {
-                    double bare = seconds(() -> job.accept(off));
-                    on.getBean(Admission.class).controls().reset(_ -> true);
-                    double ours = seconds(() -> job.accept(on));
-                    System.out.printf("bare %.2f s, starter %.2f s%n", bare, ours);
-                    return ours / bare;
+                    double bare = seconds(bareJob);
+                    double limited = seconds(job);
+                    System.out.printf("bare %.2f s, limited %.2f s%n", bare, limited);
+                    return limited / bare;
                 })
                 .skip(2)
                 .limit(ROUNDS)
                 .sorted()
                 .toArray();
         System.out.printf(
-                "%s: starter over bare, median %.2f (%.2f to %.2f)%n",
-                client, ratios[ROUNDS / 2], ratios[0], ratios[ROUNDS - 1]);
+                "%s over bare: median %.2f (%.2f to %.2f)%n", name, ratios[ROUNDS / 2], ratios[0], ratios[ROUNDS - 1]);
     }
 
     private static double seconds(Runnable job) {
@@ -74,8 +93,8 @@ final class InstantCalls {
         return (System.nanoTime() - start) / 1e9;
     }
 
-    private static void webClient(ApplicationContext application, String url) {
-        WebClient client = application.getBean(WebClient.Builder.class).build();
+    private static void webClient(WebClient.Builder builder, String url) {
+        WebClient client = builder.build();
         byte[] body = Wire.request(1024);
         Flux.range(0, CALLS)
                 .flatMap(
@@ -90,8 +109,8 @@ final class InstantCalls {
                 .blockLast();
     }
 
-    private static void restClient(ApplicationContext application, String url) {
-        RestClient client = application.getBean(RestClient.Builder.class).build();
+    private static void restClient(RestClient.Builder builder, String url) {
+        RestClient client = builder.build();
         byte[] body = Wire.request(1024);
         onThreads(() -> client.post()
                 .uri(url + "/v1/chat/completions")
