@@ -46,7 +46,7 @@ import software.amazon.awssdk.services.bedrockruntime.model.Message;
 @Fork(
         value = 1,
         jvmArgsAppend = {"-Xms1g", "-Xmx1g", "-XX:+UseSerialGC"})
-@Warmup(iterations = 12, time = 1)
+@Warmup(iterations = 24, time = 1)
 @Measurement(iterations = 5, time = 1)
 public class CloudCostPerCall {
 

@@ -40,7 +40,7 @@ import org.springframework.web.reactive.function.client.WebClient;
 @Fork(
         value = 1,
         jvmArgsAppend = {"-Xms1g", "-Xmx1g", "-XX:+UseSerialGC"})
-@Warmup(iterations = 12, time = 1)
+@Warmup(iterations = 24, time = 1)
 @Measurement(iterations = 5, time = 1)
 public class CostPerCall {
 
