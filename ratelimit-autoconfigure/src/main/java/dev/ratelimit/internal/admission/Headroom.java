@@ -76,12 +76,12 @@ final class Headroom {
                 : (budget.chat().isRecent(now) ? 1 : 0)
                         + (call.terms().priority() == Priority.BACKGROUND ? (int) (cap * BACKGROUND_SLOTS) : 0);
         // Calls that were cancelled may still hold slots at the provider.
-        return Math.min(cap - 1, forChat + (cap < budget.fixedSlots() ? forRetry(call) : 0));
+        return (int) Math.min(cap - 1, forChat + (cap < budget.fixedSlots() ? forRetry(call) : 0));
     }
 
     /** In calls. One that has been refused twice waits for more room, since it has few attempts left. */
-    private static int forRetry(Applicant call) {
-        return call.attempts() < Applicant.FEW_ATTEMPTS_LEFT ? 0 : Math.powExact(call.attempts() - 1, 2);
+    private static double forRetry(Applicant call) {
+        return call.attempts() < Applicant.FEW_ATTEMPTS_LEFT ? 0 : Math.pow(call.attempts() - 1, 2);
     }
 
     /** A call that chat is waiting behind must not wait for the room that is kept for chat. */
