@@ -22,6 +22,9 @@ public final class RateLimitFilter implements ExchangeFilterFunction {
     /** A request attribute, for a library that repeats a call after a timeout or a broken connection by itself. */
     public static final String RETRIES_BY_ITSELF = RateLimitFilter.class.getName() + ".retries";
 
+    private static final String OBSERVING_FILTER =
+            "org.springframework.web.reactive.function.client.DefaultWebClient$ObservationFilterFunction";
+
     private final Engine engine;
 
     public RateLimitFilter(Engine engine) {
@@ -51,7 +54,16 @@ public final class RateLimitFilter implements ExchangeFilterFunction {
                 writers(end),
                 ClientPools.of(Fields.read(end, "connector"), request.url()),
                 next,
-                end.equals(next));
+                isDirect(next, end));
+    }
+
+    /** Whether no filter that could change the request comes next. Spring puts one of its own last, which only observes. */
+    private static boolean isDirect(ExchangeFunction next, Object end) {
+        Object filter = Fields.read(next, ExchangeFilterFunction.class);
+        return end.equals(next)
+                || (filter != null
+                        && filter.getClass().getName().equals(OBSERVING_FILTER)
+                        && end.equals(Fields.read(next, ExchangeFunction.class)));
     }
 
     private static @Nullable List<HttpMessageWriter<?>> writers(Object end) {

@@ -196,7 +196,10 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
                 && bytes.hasRemaining()
                 && getMethod().equals(HttpMethod.POST);
         attempt.reached(watched ? Delivery.UNSENT : Delivery.UNKNOWN);
-        Runnable taken = () -> attempt.reached(watched ? Delivery.SENT : Delivery.UNKNOWN);
+        Runnable taken = () -> {
+            attempt.reached(watched ? Delivery.SENT : Delivery.UNKNOWN);
+            attempt.leaves();
+        };
         ClientRequest.Builder builder = ClientRequest.from(original).attribute(LIMITED, true);
         if (reroute != null) {
             return builder.url(reroute.uri())

@@ -34,6 +34,9 @@ public final class Sim {
     public BiConsumer<SimCall, SimCall.Reply> queueing;
 
     public DoubleSupplier oneWay = () -> 0.02;
+    /** For how long a busy client keeps a request or an answer from moving on. If null, it does not show when one leaves. */
+    public DoubleSupplier clientLag;
+
     /** The share of each prompt that the provider really charges. */
     public double charged = 1;
 

@@ -13,6 +13,7 @@ import dev.ratelimit.internal.call.CallRequest;
 import dev.ratelimit.internal.call.Engine;
 import dev.ratelimit.internal.call.Reroute;
 import dev.ratelimit.internal.provider.HeaderView;
+import dev.ratelimit.internal.retry.Delivery;
 import dev.ratelimit.testkit.Fault;
 import java.io.IOException;
 import java.net.URI;
@@ -143,6 +144,20 @@ public final class SimCall implements Call.Transport {
     public void send(Attempt attempt) {
         sentAt.add(sim.time.now());
         reroutes.add(attempt.reroute());
+        if (sim.clientLag == null) {
+            leave(attempt);
+            return;
+        }
+        attempt.reached(Delivery.UNSENT);
+        // Connecting takes a turn of the client's threads, and writing another.
+        sim.time.schedule(sim.clientLag.getAsDouble() + sim.clientLag.getAsDouble(), () -> {
+            attempt.reached(Delivery.SENT);
+            attempt.leaves();
+            leave(attempt);
+        });
+    }
+
+    private void leave(Attempt attempt) {
         sim.time.schedule(sim.oneWay.getAsDouble(), () -> {
             if (sim.queueing != null) {
                 sim.queueing.accept(this, new Reply(attempt));
@@ -151,7 +166,7 @@ public final class SimCall implements Call.Transport {
             Answer answer = sim.provider.apply(this);
             boolean success = answer.response != null && answer.response.status() == 200;
             acceptedAt = success ? sim.time.now() : acceptedAt;
-            double back = sim.oneWay.getAsDouble();
+            double back = sim.oneWay.getAsDouble() + (sim.clientLag == null ? 0 : sim.clientLag.getAsDouble());
             if (stream && success) {
                 double first = Math.min(FIRST_TOKEN_SECONDS, answer.seconds);
                 sim.time.schedule(first + back, () -> open(attempt, answer, answer.seconds - first));

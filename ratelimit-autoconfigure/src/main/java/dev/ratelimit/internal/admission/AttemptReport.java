@@ -8,8 +8,11 @@ import dev.ratelimit.internal.budget.BudgetStore;
 import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.learning.Answer;
 import dev.ratelimit.internal.learning.Learner;
+import dev.ratelimit.internal.learning.Receipt;
 import dev.ratelimit.internal.learning.RefusalEstimator;
+import dev.ratelimit.internal.learning.Sent;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -23,7 +26,8 @@ final class AttemptReport {
     private final ScopeObserver observer;
     private final Claim claim;
     private final ScopeState scope;
-    private Learner.@Nullable Receipt receipt;
+    private @Nullable Receipt receipt;
+    private Moment grantedAt = Moment.NEVER;
     private double queueSeconds;
     private long number;
     private double firstByteSeconds;
@@ -46,25 +50,62 @@ final class AttemptReport {
         queueSeconds = now.since(
                 claim.place().waiter().since().orLater(claim.place().target().notBefore()));
         scope.progress(scope.progress().sent(now));
-        Learner.Receipt own =
+        receipt =
                 learner.sent(request.call(), request.terms().demand(), claim.cost(), claim.probe(), claim.paced(), now);
-
-        receipt = own;
+        grantedAt = now;
         number = scope.health().sent(now);
         // A probe that passes may take the room of the next call, which is then refused in its place.
         probesLimit = (claim.probe() || (learner.isProbing() && request.attempts() <= Applicant.FEW_ATTEMPTS_LEFT))
                 && scope.budget().hold(now) == null;
         if (claim.probe()) {
             core.scheduler().queues().wake(scope);
-            core.ticker()
-                    .schedule(
-                            learner.settleSeconds(),
-                            () -> learn(time -> {
-                                if (!finished.get()) {
-                                    learner.accepted(own, time);
-                                }
-                            }));
+            awaitRefusal();
         }
+    }
+
+    /** A probe that is not refused soon after it has left has passed, however long its answer takes. */
+    private void awaitRefusal() {
+        Receipt own = requireNonNull(receipt);
+        Sent leaving = own.sent();
+        core.ticker()
+                .schedule(
+                        scope.learner().settleSeconds(),
+                        () -> learn(now -> {
+                            if (!finished.get() && !own.isUnsent() && own.sent().equals(leaving)) {
+                                scope.learner().accepted(own, now);
+                            }
+                        }));
+    }
+
+    void waitsInClient() {
+        onItsWay((own, _) -> own.waitsInClient());
+    }
+
+    void leaves() {
+        onItsWay((own, now) -> {
+            own.leaves(now);
+            if (claim.probe()) {
+                awaitRefusal();
+            }
+        });
+    }
+
+    private void onItsWay(BiConsumer<Receipt, Moment> step) {
+        core.read(now -> {
+            if (!opened && !finished.get()) {
+                step.accept(requireNonNull(receipt), now);
+            }
+            return true;
+        });
+    }
+
+    /** An attempt may end, or be answered, before the client has asked for its body. */
+    private Receipt logged(Moment now) {
+        Receipt own = requireNonNull(receipt);
+        if (own.isUnsent()) {
+            own.leaves(now);
+        }
+        return own;
     }
 
     boolean probesLimit() {
@@ -76,7 +117,7 @@ final class AttemptReport {
             if (!finished.get()) {
                 opened = true;
                 answered(now);
-                scope.learner().opened(requireNonNull(receipt), answer, now);
+                scope.learner().opened(logged(now), answer, now);
                 succeeded(now);
             }
         });
@@ -89,7 +130,7 @@ final class AttemptReport {
 
     private void answered(Moment now) {
         scope.health().answered(number, now);
-        firstByteSeconds = now.since(requireNonNull(receipt).sent().at());
+        firstByteSeconds = now.since(grantedAt);
     }
 
     private void judge(@Nullable Answer answer, Moment now) {
@@ -135,7 +176,7 @@ final class AttemptReport {
     }
 
     private void ended(@Nullable Answer answer, @Nullable Double backoffSeconds, Moment now) {
-        Learner.Receipt own = requireNonNull(receipt);
+        Receipt own = logged(now);
         judge(answer, now);
         if (answer != null) {
             double beyondEstimate =
@@ -147,10 +188,7 @@ final class AttemptReport {
                     now, claim.request().attempts() + 1, answer.diagnosis(), backoffSeconds, queueSeconds));
             if (answer.diagnosis().kind().isOutage()) {
                 scope.progress(scope.progress()
-                        .failed(
-                                claim.request().call(),
-                                answer.receivedAt().since(own.sent().at()),
-                                now));
+                        .failed(claim.request().call(), answer.receivedAt().since(grantedAt), now));
             } else if (answer.isLimited() || answer.isSpent()) {
                 scope.progress(scope.progress().refused(now));
             } else {

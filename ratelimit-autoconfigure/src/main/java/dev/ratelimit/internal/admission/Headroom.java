@@ -38,7 +38,9 @@ final class Headroom {
             return 0;
         }
         double retry = known.source() == KnownLimit.Source.CONFIGURED ? 0 : amount * forRetry(call);
-        return retry + forOthers(call, known, tier.budget(), now);
+        // A slow limit gives back little in the time for which the calls behind this one would wait.
+        return Math.min(retry, Hold.LONG_SECONDS * known.limit().perSecond())
+                + forOthers(call, known, tier.budget(), now);
     }
 
     private static double forOthers(Applicant call, KnownLimit known, Budget budget, Moment now) {
@@ -76,7 +78,7 @@ final class Headroom {
                 : (budget.chat().isRecent(now) ? 1 : 0)
                         + (call.terms().priority() == Priority.BACKGROUND ? (int) (cap * BACKGROUND_SLOTS) : 0);
         // Calls that were cancelled may still hold slots at the provider.
-        return (int) Math.min(cap - 1, forChat + (cap < budget.fixedSlots() ? forRetry(call) : 0));
+        return (int) Math.min(cap - 1, forChat + (budget.slotsAreBelieved() ? forRetry(call) : 0));
     }
 
     /** In calls. One that has been refused twice waits for more room, since it has few attempts left. */

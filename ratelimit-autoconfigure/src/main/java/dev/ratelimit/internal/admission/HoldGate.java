@@ -2,7 +2,6 @@ package dev.ratelimit.internal.admission;
 
 import dev.ratelimit.Refusal;
 import dev.ratelimit.WaitCause;
-import dev.ratelimit.internal.budget.Budget;
 import dev.ratelimit.internal.budget.Hold;
 import dev.ratelimit.internal.budget.Moment;
 import org.jspecify.annotations.Nullable;
@@ -30,18 +29,8 @@ final class HoldGate implements Gate {
                                     hold.why() == Hold.Why.BILLING ? Refusal.Reason.BILLING : Refusal.Reason.QUOTA)
                             : wait;
         }
-        return scope.awaitsProbe()
-                ? Wait.withNoKnownEnd(wait.cause())
-                : wait.lookingAgainAt(probeAt(hold, call, tier.budget(), now));
-    }
-
-    private static Moment probeAt(Hold hold, Applicant call, Budget budget, Moment now) {
-        // If running calls seem to be the trouble, the moment to probe is when one has ended.
-        boolean slotIsFree = hold.why() == Hold.Why.BACKOFF
-                && budget.learnedSlots().cap() != Budget.UNCAPPED
-                && budget.running() < budget.slots()
-                && call.scope().progress().succeededAt().isAfter(hold.confirmedAt());
         // A call that would be refused for the hold is better sent as the probe.
-        return slotIsFree ? now : hold.until().isAfter(call.latest()) ? hold.staleAt() : hold.probeAt();
+        Moment probeAt = hold.until().isAfter(call.latest()) ? hold.staleAt() : hold.probeAt();
+        return scope.awaitsProbe() ? Wait.withNoKnownEnd(wait.cause()) : wait.lookingAgainAt(probeAt);
     }
 }

@@ -35,10 +35,7 @@ final class LimitGate implements Gate {
         Wait wait = Wait.forLimit(known, fitsAt);
         if (limit.reaches(Math.min(limit.capacity(), amount), now).isAfter(now)
                 || tier.budget().hold(now) != null) {
-            // Probes of a slow limit may be minutes apart, and nobody is to wait that long for a guess.
-            boolean awaited = !call.isCautious() && known.source() == KnownLimit.Source.LEARNED;
-            return wait.lookingAgainAt(
-                    learner.probeAt(known, amount, fitsAt, now).orEarlier(awaited ? learner.staleAt() : Moment.NEVER));
+            return wait.lookingAgainAt(learner.probeAt(known, amount, fitsAt, !call.isCautious(), now));
         }
         // Only the headroom is missing. In a window that shrinks with time.
         if (!limit.refillsSteadily()) {
@@ -64,7 +61,7 @@ final class LimitGate implements Gate {
                 : at;
         boolean trusted = known.firm()
                 && !call.scope().awaitsProbe()
-                && call.scope().learner().probeAt(known, amount, at, now).isAfter(now);
+                && call.scope().learner().probeAt(known, amount, at, false, now).isAfter(now);
         return trusted && at.isAfter(now) ? Wait.forLimit(known, at) : null;
     }
 }

@@ -88,6 +88,20 @@ final class ObservedAttempt implements Permit {
     }
 
     @Override
+    public void waitsInClient() {
+        if (report != null) {
+            report.waitsInClient();
+        }
+    }
+
+    @Override
+    public void leaves() {
+        if (report != null) {
+            report.leaves();
+        }
+    }
+
+    @Override
     public void cutOff() {
         if (report != null) {
             report.cutOff();

@@ -17,6 +17,12 @@ public interface Permit {
     /** When the latest attempt that the scope is known to have accepted was sent. */
     Moment lastAccepted();
 
+    /** The client has the request, and will tell when it {@link #leaves}. */
+    void waitsInClient();
+
+    /** The client puts the request on the wire. Without this, it counts as having left when it was let go. */
+    void leaves();
+
     /** A successful response is the caller's, and its body is still open. */
     void opened(Answer answer);
 

@@ -12,11 +12,10 @@ import dev.ratelimit.internal.budget.Moment;
  * @param succeededCall the newest call that has succeeded
  * @param failureSeconds how long a failure takes to show
  */
-record Progress(
-        Moment at, Moment succeededAt, Moment failedAt, long failedCall, long succeededCall, double failureSeconds) {
+record Progress(Moment at, Moment failedAt, long failedCall, long succeededCall, double failureSeconds) {
 
     static Progress from(Moment now) {
-        return new Progress(now, Moment.LONG_AGO, Moment.LONG_AGO, 0, 0, 0);
+        return new Progress(now, Moment.LONG_AGO, 0, 0, 0);
     }
 
     boolean isFailing() {
@@ -29,19 +28,19 @@ record Progress(
     }
 
     Progress restarted(Moment now) {
-        return new Progress(now, succeededAt, failedAt, failedCall, succeededCall, failureSeconds);
+        return new Progress(now, failedAt, failedCall, succeededCall, failureSeconds);
     }
 
     Progress succeeded(long call, Moment now) {
-        return new Progress(now, now, failedAt, 0, Math.max(call, succeededCall), failureSeconds);
+        return new Progress(now, failedAt, 0, Math.max(call, succeededCall), failureSeconds);
     }
 
     Progress refused(Moment now) {
-        return new Progress(at, succeededAt, now, failedCall, succeededCall, failureSeconds);
+        return new Progress(at, now, failedCall, succeededCall, failureSeconds);
     }
 
     Progress failed(long call, double seconds, Moment now) {
-        return new Progress(at, succeededAt, now, call, succeededCall, Math.max(seconds, failureSeconds / 2));
+        return new Progress(at, now, call, succeededCall, Math.max(seconds, failureSeconds / 2));
     }
 
     /** Whether one more failure of a call tells nothing new: it was the last to fail, or a newer call has succeeded. */

@@ -126,6 +126,16 @@ final class RunningAttempt implements Permit {
     }
 
     @Override
+    public void waitsInClient() {
+        report.waitsInClient();
+    }
+
+    @Override
+    public void leaves() {
+        report.leaves();
+    }
+
+    @Override
     public void cutOff() {
         report.cutOff();
     }

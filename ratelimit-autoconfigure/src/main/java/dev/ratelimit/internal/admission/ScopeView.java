@@ -248,7 +248,7 @@ public record ScopeView(
                                     + Math.round(now.since(known.knownAt())) + " s ago";
                         case LEARNED -> refusals(scope, measure -> measure.isRate() && measure.unit() == known.unit());
                     };
-                    Moment probe = scope.learner().probeAt(known, 0, limit.reaches(1, now), now);
+                    Moment probe = scope.learner().probeAt(known, 0, limit.reaches(1, now), false, now);
                     return new LimitView(
                             budget.name(),
                             known.label(),

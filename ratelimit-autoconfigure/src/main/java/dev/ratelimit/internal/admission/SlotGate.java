@@ -15,7 +15,7 @@ final class SlotGate implements Gate {
                 || budget.running() < budget.slots() - Headroom.slots(call, tier, now)) {
             return null;
         }
-        boolean believed = budget.slots() < budget.fixedSlots() && budget.running() < budget.fixedSlots();
+        boolean believed = budget.slotsAreBelieved() && budget.running() < budget.fixedSlots();
         return Wait.withNoKnownEnd(WaitCause.CONCURRENCY)
                 .lookingAgainAt(believed ? call.scope().learner().probeAt(now) : Moment.NEVER)
                 .in(tier.order());

@@ -182,6 +182,11 @@ public final class Budget {
         return Math.min(fixedSlots(), share(learnedSlots.cap));
     }
 
+    /** Whether the cap rests on refusals alone, and so may be wrong. */
+    public boolean slotsAreBelieved() {
+        return slots() < fixedSlots();
+    }
+
     /** The cap that needs no probe: the configuration's, or the one that the latest success stated. */
     public int fixedSlots() {
         return share(Math.min(configuredSlots, statedSlots));

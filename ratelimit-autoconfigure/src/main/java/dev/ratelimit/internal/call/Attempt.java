@@ -133,6 +133,14 @@ public final class Attempt {
     /** Notes how far the request has got, for a transport that can see that. */
     public void reached(Delivery stage) {
         delivery = delivery == Delivery.CARRIED_OUT ? delivery : stage;
+        if (stage == Delivery.UNSENT) {
+            permit.waitsInClient();
+        }
+    }
+
+    /** The client has a connection, and puts the request on it. A transport that has said it was unsent must say this too. */
+    public void leaves() {
+        permit.leaves();
     }
 
     /** The client no longer counts this request against the calls that it runs at once. */

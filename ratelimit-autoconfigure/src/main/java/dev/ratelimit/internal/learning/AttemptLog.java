@@ -3,6 +3,7 @@ package dev.ratelimit.internal.learning;
 import dev.ratelimit.internal.budget.Cost;
 import dev.ratelimit.internal.budget.Demand;
 import dev.ratelimit.internal.budget.Hold;
+import dev.ratelimit.internal.budget.KnownLimit;
 import dev.ratelimit.internal.budget.Moment;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -24,7 +25,10 @@ final class AttemptLog {
 
     private List<Sent> attempts = new ArrayList<>(0);
     private long numbers;
+
     private int running;
+    private int unsent;
+    private Cost unsentCost = Cost.NONE;
     private long forgotten;
     private Moment lastRefused = Moment.LONG_AGO;
 
@@ -33,6 +37,26 @@ final class AttemptLog {
         attempts.add(sent);
         running++;
         return sent;
+    }
+
+    /** Takes a running attempt out again, since it has not reached the wire after all. */
+    void remove(Sent sent) {
+        attempts.remove(indexOf(sent));
+        running--;
+    }
+
+    /** Counts an attempt that waits inside the client in, or with -1 out. It has a cost, but no time yet. */
+    void countUnsent(int sign, Cost cost) {
+        unsent += sign;
+        unsentCost = unsent == 0 ? Cost.NONE : unsentCost.plus(cost.times(sign));
+    }
+
+    /** Takes the cost of those attempts from a limit that was worked out from the log. */
+    KnownLimit lessUnsent(KnownLimit known, Moment now) {
+        if (unsent > 0) {
+            known.limit().take(unsentCost.in(known.unit()), now);
+        }
+        return known;
     }
 
     void addElsewhere(Cost cost, Moment at) {

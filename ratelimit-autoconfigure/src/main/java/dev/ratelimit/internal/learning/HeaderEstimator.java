@@ -29,7 +29,8 @@ final class HeaderEstimator {
     /** However much others take, we count on this share, or we would never send and never learn that they have left. */
     private static final double LEAST_SHARE = 0.2;
 
-    private static final double MEMORY_SECONDS = 20;
+    /** For about this long a neighbour that has paused is expected back. */
+    private static final double MEMORY_SECONDS = 60;
 
     /** Requests sent within this time may have arrived in any order, on connections that were still being opened. */
     private static final double DISORDER_SECONDS = 0.5;
@@ -335,12 +336,10 @@ final class HeaderEstimator {
         double earlier = before.others().now();
         double now =
                 !ripe ? Math.max(share, earlier) : share < earlier / 2 ? share : Math.max(share, (earlier + share) / 2);
-        return new StatedLimit.Others(
-                now,
-                Math.max(
-                        now,
-                        before.others().lately()
-                                * Math.exp(-seen.sent.at().since(before.level().at()) / MEMORY_SECONDS)));
+        double faded = before.others().lately()
+                * Math.exp(-seen.sent.at().since(before.level().at()) / MEMORY_SECONDS);
+        // One measurement may be an error in our own count, so only what two have shown is remembered.
+        return new StatedLimit.Others(now, Math.max(faded, ripe ? Math.min(share, earlier) : 0));
     }
 
     /** Without an earlier reading, the limit is taken to have been full a window ago. */

@@ -33,11 +33,6 @@ public final class Learner {
 
     private static final int LONGEST_RUN = 4;
 
-    /** Refusals come back fast, so a call that has outlived this many round trips counts as accepted. */
-    private static final double SETTLE_ROUND_TRIPS = 3;
-
-    private static final double SHORTEST_SETTLE_SECONDS = 0.2;
-
     /** Of refill that a learned bucket keeps against late timers and calls that overtake each other. */
     private static final double MARGIN_SECONDS = 0.1;
 
@@ -62,7 +57,7 @@ public final class Learner {
     private List<Measure> proven = List.of();
     private double randomShare;
     private double lastHoldSeconds;
-    private double roundTripSeconds = Double.NaN;
+    private RoundTrips roundTrips = RoundTrips.UNKNOWN;
     private double clockOffset;
     private boolean dated;
 
@@ -72,10 +67,7 @@ public final class Learner {
     private Moment lastAccepted = Moment.LONG_AGO;
 
     /** The probe that goes alone, until it is decided. */
-    private @Nullable Sent loneProbe;
-
-    /** An attempt on its way, with what its answer has to be read against. */
-    public record Receipt(Sent sent, int running, boolean probe) {}
+    private @Nullable Receipt loneProbe;
 
     /** {@code clockOffset} is our own wall clock less the monotonic one, until the provider's {@code Date} replaces it. */
     public Learner(Budget budget, ChargingRule rule, int serverSlots, double clockOffset, Moment now) {
@@ -108,7 +100,7 @@ public final class Learner {
     /** {@code paced} tells that the ramp had held the call back. */
     public Receipt sent(long call, Demand demand, Cost cost, boolean probe, boolean paced, Moment now) {
         stated.expire(now);
-        Receipt receipt = new Receipt(log.add(call, now, demand, cost), log.running() - 1, probe);
+        Receipt receipt = new Receipt(log, call, demand, cost, probe, now);
 
         ramp.wary(budget.hasLearned() || stated.isNear(now), now);
         if (paced) {
@@ -117,7 +109,7 @@ public final class Learner {
         if (probe) {
             probedAt = now;
             if (budget.hold(now) != null || !budget.hasLearned()) {
-                loneProbe = receipt.sent;
+                loneProbe = receipt;
             } else {
                 probes = probes.sent(settleSeconds(), now);
                 // A probe comes on top of what the limit allows.
@@ -129,7 +121,7 @@ public final class Learner {
 
     /** A successful response has begun, and its body is still open. */
     public void opened(Receipt receipt, Answer answer, Moment now) {
-        Sent sent = receipt.sent.as(Sent.Result.ACCEPTED);
+        Sent sent = receipt.sent().as(Sent.Result.ACCEPTED);
         log.replace(sent);
         serverSlots.ran(sent, now, now);
         read(receipt, sent, answer, now);
@@ -137,12 +129,14 @@ public final class Learner {
 
     /** What the attempt really cost, as far as its answer tells. */
     public Cost charged(Receipt receipt, Answer answer) {
-        return answer.usage() == null ? receipt.sent.booked() : costs().charged(receipt.sent.demand(), answer.usage());
+        return answer.usage() == null
+                ? receipt.sent().booked()
+                : costs().charged(receipt.sent().demand(), answer.usage());
     }
 
     /** Without an answer, the caller left first. {@code opened} tells that the answer's headers have been read. */
     public void ended(Receipt receipt, @Nullable Answer answer, boolean opened, boolean identified, Moment now) {
-        Sent sent = receipt.sent;
+        Sent sent = receipt.sent();
         if (answer == null) {
             log.replace(
                     sent.ended(opened ? Sent.Result.ACCEPTED : Sent.Result.LOAD, sent.booked(), now, sent.kind(), 0));
@@ -159,7 +153,7 @@ public final class Learner {
                 stated.used(sent.demand(), charged);
             }
             if (success) {
-                serverSlots.answered(sent, receipt.running + 1, answer.usage(), now);
+                serverSlots.answered(sent, receipt.running() + 1, answer.usage(), now);
             }
             if (!opened) {
                 read(receipt, sent, answer, now);
@@ -176,7 +170,7 @@ public final class Learner {
             clockOffset = dated && offset > clockOffset - CLOCK_STEP_SECONDS ? Math.max(clockOffset, offset) : offset;
             dated = true;
         }
-        stated.read(answer, sent, receipt.running, now);
+        stated.read(answer, sent, receipt.running(), now);
         if (sent.result() == Sent.Result.ACCEPTED) {
             budget.statedSlots(requireNonNullElse(answer.statement().slots(), Budget.UNCAPPED));
             accepted(receipt, now);
@@ -194,7 +188,7 @@ public final class Learner {
         if (budget.hasLearned()) {
             return;
         }
-        boolean quick = now.since(receipt.sent.at()) < SHORTEST_SETTLE_SECONDS;
+        boolean quick = now.since(receipt.sent().at()) < RoundTrips.SHORTEST_SETTLE_SECONDS;
         double room = quick ? ramp.bucket().left(now) + 1 : 0;
         boolean ample = share > ramp.bucket().perSecond() && !stated.isNear(now);
         ramp.wary(stated.isNear(now), now);
@@ -205,28 +199,28 @@ public final class Learner {
     /** The attempt has succeeded, or has outlived a refusal's round trip. */
     public void accepted(Receipt receipt, Moment now) {
         Moment before = lastAccepted;
-        lastAccepted = lastAccepted.orLater(receipt.sent.at());
+        lastAccepted = lastAccepted.orLater(receipt.sent().at());
 
         Hold hold = budget.hold(now);
-        if (hold != null && receipt.sent.at().isAfter(hold.confirmedAt())) {
+        if (hold != null && receipt.sent().at().isAfter(hold.confirmedAt())) {
             lastHoldSeconds = hold.confirmedAt().since(hold.since());
             budget.hold(null, now);
             restartRamp(now);
             wantsFit = true;
         }
-        stated.disproved(receipt.sent, goesAlone(receipt), now);
+        stated.disproved(receipt.sent(), goesAlone(receipt), now);
         loneProbe = goesAlone(receipt) ? null : loneProbe;
         // The first success after a refusal shows how long that trouble lasted.
-        wantsFit |= (receipt.probe && budget.hasLearned())
-                || (receipt.sent.at().isAfter(refusedAt)
+        wantsFit |= (receipt.probe() && budget.hasLearned())
+                || (receipt.sent().at().isAfter(refusedAt)
                         && !before.isAfter(refusedAt)
                         && refusedAt.isAfter(Moment.LONG_AGO));
     }
 
     private void turnedAway(Receipt receipt, Answer answer, boolean identified, Moment now) {
         Diagnosis.Kind kind = answer.diagnosis().kind();
-        Sent sent = receipt.sent.ended(Sent.Result.EXCUSED, receipt.sent.booked(), now, kind, answer.hintSeconds());
-        noteRoundTrip(answer.receivedAt().since(sent.at()));
+        Sent sent = receipt.sent().ended(Sent.Result.EXCUSED, receipt.sent().booked(), now, kind, answer.hintSeconds());
+        roundTrips = roundTrips.plus(answer.receivedAt().since(sent.at()));
         log.replace(sent);
         budget.charge(
                 known -> known.source() == KnownLimit.Source.HEADER && sent.at().isAfter(known.knownAt()),
@@ -248,7 +242,7 @@ public final class Learner {
 
             probes = kind == Diagnosis.Kind.CONCURRENCY ? probes.named(now) : probes;
             probes = !goesAlone(receipt) ? probes.refused(log.gapSeconds(now), now) : probes;
-            if (receipt.probe && !goesAlone(receipt)) {
+            if (receipt.probe() && !goesAlone(receipt)) {
                 // It was meant to go too far.
                 return;
             }
@@ -284,15 +278,8 @@ public final class Learner {
                         && sent.booked().tokens() > found.threshold());
     }
 
-    private void noteRoundTrip(double seconds) {
-        roundTripSeconds =
-                Double.isNaN(roundTripSeconds) ? seconds : roundTripSeconds + (seconds - roundTripSeconds) / 4;
-    }
-
     public double settleSeconds() {
-        return Double.isNaN(roundTripSeconds)
-                ? ProbeSchedule.FRESH_SECONDS
-                : Math.max(SHORTEST_SETTLE_SECONDS, SETTLE_ROUND_TRIPS * roundTripSeconds);
+        return roundTrips.settleSeconds();
     }
 
     public boolean wantsFit() {
@@ -312,10 +299,7 @@ public final class Learner {
                 Map.of(Unit.REQUESTS, stated.perSecond(Unit.REQUESTS), Unit.TOKENS, stated.perSecond(Unit.TOKENS));
         // Refusals come back in order, so whatever left well before the latest one was accepted.
         Moment settled = now.plus(-settleSeconds()).orLater(log.lastRefused());
-        return new Timeline(
-                log.all(),
-                new Timeline.Circumstances(
-                        costs(), Double.isNaN(roundTripSeconds) ? 0 : roundTripSeconds, clockOffset, settled, rates));
+        return new Timeline(log.all(), new Timeline.Circumstances(costs(), roundTrips, clockOffset, settled, rates));
     }
 
     public void apply(RefusalEstimator.Findings findings, Moment now) {
@@ -361,13 +345,13 @@ public final class Learner {
         }
     }
 
-    /** Whether it explains the latest refusal, and others well apart from that. */
+    /** Whether it explains the latest refusal, and either others well apart from that or one that names this very limit. */
     private static boolean isTrusted(Explanation found, Timeline log) {
-        return log.occasions(found.explained()) > 1
+        return (log.occasions(found.explained()) > 1 || log.namesSlots(found.last()))
                 && IntStream.range(found.last() + 1, log.size).noneMatch(log::isRefused);
     }
 
-    private void believe(Explanation found, Timeline log, Moment now) {
+    private void believe(Explanation found, Timeline timeline, Moment now) {
         Measure measure = found.measure();
         if (measure.kind() == Measure.Kind.SIZE) {
             return;
@@ -378,19 +362,18 @@ public final class Learner {
         }
         boolean bucket = measure.kind() == Measure.Kind.BUCKET;
         double margin = bucket ? Math.min(found.threshold() / 4, MARGIN_SECONDS * measure.parameter()) : 0;
-        budget.put(
-                new KnownLimit(
-                        FOUND + measure.unit().ordinal(),
-                        measure.unit(),
-                        KnownLimit.Source.LEARNED,
-                        new Loads(log, measure).limit(measure.parameter(), found.threshold()),
-                        bucket ? 60 : measure.parameter(),
-                        margin,
-                        0,
-                        now,
-                        false,
-                        measure.unit() == Unit.TOKENS),
-                now);
+        KnownLimit known = new KnownLimit(
+                FOUND + measure.unit().ordinal(),
+                measure.unit(),
+                KnownLimit.Source.LEARNED,
+                new Loads(timeline, measure).limit(measure.parameter(), found.threshold()),
+                bucket ? 60 : measure.parameter(),
+                margin,
+                0,
+                now,
+                false,
+                measure.unit() == Unit.TOKENS);
+        budget.put(log.lessUnsent(known, now), now);
     }
 
     private void dropHidden(Predicate<KnownLimit> which, Moment now) {
@@ -416,8 +399,8 @@ public final class Learner {
         return randomShare > 0 && !budget.hasLearned() && log.running() > 1;
     }
 
-    /** When a call that fits this limit only at {@code fitsAt} may go all the same, to probe it. */
-    public Moment probeAt(KnownLimit known, double amount, Moment fitsAt, Moment now) {
+    /** When a call that fits this limit only at {@code fitsAt} may go all the same, to probe it. Someone waits for an {@code awaited} one. */
+    public Moment probeAt(KnownLimit known, double amount, Moment fitsAt, boolean awaited, Moment now) {
         Moment news = known.knownAt().orLater(probedAt);
         return switch (known.source()) {
             case CONFIGURED -> Moment.NEVER;
@@ -427,23 +410,20 @@ public final class Learner {
                         : fitsAt.since(now) > Hold.LONG_SECONDS
                                 ? news.plus(ProbeSchedule.LONGEST_SECONDS)
                                 : Moment.NEVER;
-            case LEARNED ->
-                budget.hold(now) != null
-                        ? now
-                        : probes.dueAt()
-                                .orLater(probes.worthwhileAt(known, amount, fitsAt, now)
-                                        .orEarlier(news.orLater(probes.dueAt()).plus(ProbeSchedule.LONGEST_SECONDS)));
+            case LEARNED -> {
+                Moment due = probeAt(now);
+                Moment worthwhile = probes.worthwhileAt(known, amount, fitsAt, now)
+                        .orEarlier(news.orLater(due).plus(ProbeSchedule.LONGEST_SECONDS));
+                // Probes of a slow limit may be minutes apart, and nobody is to wait that long for a guess.
+                Moment stale = awaited ? refusedAt.orLater(probedAt).plus(ProbeSchedule.FRESH_SECONDS) : Moment.NEVER;
+                yield (budget.hold(now) != null ? due : due.orLater(worthwhile)).orEarlier(stale);
+            }
         };
     }
 
     /** From when the learned limits are due for a probe. A hold's own probe goes beyond them too. */
     public Moment probeAt(Moment now) {
         return budget.hold(now) != null ? now : probes.dueAt();
-    }
-
-    /** From when neither a refusal nor a probe is recent. */
-    public Moment staleAt() {
-        return refusedAt.orLater(probedAt).plus(ProbeSchedule.FRESH_SECONDS);
     }
 
     /** Other instances have sent this much. */
@@ -484,7 +464,7 @@ public final class Learner {
     }
 
     private boolean goesAlone(Receipt receipt) {
-        return receipt.sent.equals(loneProbe);
+        return receipt.equals(loneProbe);
     }
 
     /** When the latest attempt that is known to have been accepted was sent. */

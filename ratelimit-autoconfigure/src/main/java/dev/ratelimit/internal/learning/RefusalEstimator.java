@@ -1,6 +1,5 @@
 package dev.ratelimit.internal.learning;
 
-import dev.ratelimit.Diagnosis;
 import dev.ratelimit.budget.Unit;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -81,7 +80,8 @@ public final class RefusalEstimator {
 
     private Findings findings(int[] all, long outdated) {
         int[] refused = Arrays.copyOfRange(all, Math.max(0, all.length - MOST_REFUSALS), all.length);
-        int from = refused.length < all.length ? refused[0] : 0;
+        // Only successes tell where a limit is, and a long run of refusals has none.
+        int from = refused.length < all.length ? Math.min(refused[0], log.startOfLastAccepted(MOST_REFUSALS)) : 0;
         List<Explanation> limits = new ArrayList<>();
         // A provider may have two hidden limits, such as a rate and a cap on running calls.
         for (Explanation next = best(from, refused, 0);
@@ -146,13 +146,14 @@ public final class RefusalEstimator {
                 int[] own = Arrays.stream(refused)
                         .filter(i -> family.admits(log.attempts.get(i).kind()) && loads.cost[i] > 0)
                         .toArray();
-                // Refusals of one call count once.
-                boolean several = Arrays.stream(own)
-                                .mapToLong(i -> log.attempts.get(i).call())
-                                .distinct()
-                                .count()
-                        > 1;
-                Explanation found = several ? narrowed(loads, accepted, own) : null;
+                // Refusals of one call count once. One is enough for a proven limit, whose others a busy log soon
+                // loses.
+                long calls = Arrays.stream(own)
+                        .mapToLong(i -> log.attempts.get(i).call())
+                        .distinct()
+                        .count();
+                Explanation found =
+                        calls >= (proven(family).findAny().isPresent() ? 1 : 2) ? narrowed(loads, accepted, own) : null;
                 // The plainer and the commoner kind wins a tie.
                 found = found == null
                         ? null
@@ -176,10 +177,7 @@ public final class RefusalEstimator {
             }
         };
         candidates(loads, refused).forEach(attempt);
-        proven.stream()
-                .filter(measure -> measure.with(0).equals(family))
-                .mapToDouble(Measure::parameter)
-                .forEach(attempt);
+        proven(family).forEach(attempt);
 
         for (double width = Math.log(STEP); family.hasFreeParameter() && !tried.isEmpty() && width > 0.01; width /= 4) {
             double centre = choose(tried).measure().parameter();
@@ -189,6 +187,11 @@ public final class RefusalEstimator {
             }
         }
         return tried.isEmpty() ? null : choose(tried);
+    }
+
+    /** The parameters with which a family has been proven. */
+    private DoubleStream proven(Measure family) {
+        return proven.stream().filter(measure -> measure.with(0).equals(family)).mapToDouble(Measure::parameter);
     }
 
     /** Of those that fit equally well, one on the slow side of the middle: too slow costs a probe, and too fast a run of refusals. */
@@ -246,8 +249,7 @@ public final class RefusalEstimator {
 
     private double expectation(Explanation found) {
         // Only one measure fits a refusal that names the running calls, so chance has no hundreds of tries.
-        boolean named = log.attempts.get(found.last()).kind() == Diagnosis.Kind.CONCURRENCY;
-        return named ? CONVINCING - EXPECTED : isExpected(found) ? EXPECTED : 0;
+        return log.namesSlots(found.last()) ? CONVINCING - EXPECTED : isExpected(found) ? EXPECTED : 0;
     }
 
     /** Whether the limit fits the provider's hint or its headers, or was proven before. */

@@ -46,6 +46,10 @@ record StatedLimit(
     record Others(double now, double lately) {
 
         static final Others NONE = new Others(0, 0);
+
+        double expected() {
+            return Math.max(now, lately);
+        }
     }
 
     /** {@code resetSeconds} is negative if the reading had none. */
@@ -73,7 +77,7 @@ record StatedLimit(
     /** The limit as it stands after these charges. */
     Limit replay(Spending spending) {
         Limit limit = switch (refill) {
-            case CONTINUOUS -> new Bucket(capacity, perSecond() * (1 - others.now), level);
+            case CONTINUOUS -> new Bucket(capacity, perSecond() * (1 - others.expected()), level);
             case FIXED -> new FixedWindow(capacity, windowSeconds, level.amount(), resetsAt);
             case WEIGHTED -> weighted(spending);
             case SLIDING -> new SlidingWindow(capacity, windowSeconds + JITTER_SECONDS);
@@ -121,11 +125,11 @@ record StatedLimit(
         boolean bucket = refill == Reading.Refill.CONTINUOUS;
         double unseen = Math.min(capacity / 4, perSecond() * lagSeconds * (bucket ? 1 - others.now : others.now));
         double margin = bucket || refill == Reading.Refill.WEIGHTED
-                ? Math.min(capacity / 4, perSecond() * MARGIN_SECONDS * (1 + others.lately))
+                ? Math.min(capacity / 4, perSecond() * MARGIN_SECONDS * (1 + others.expected()))
                 : 0;
         // Those that read the same headers wait for their margin too, so it comes back at the full rate.
         margin -= Math.max(0, margin - Math.max(0, level.amount())) * others.now;
-        double theirs = Math.max(0, level.amount() - unseen - margin) * (bucket ? others.lately : 0);
+        double theirs = Math.max(0, level.amount() - unseen - margin) * (bucket ? others.expected() : 0);
         return new KnownLimit(
                 key,
                 unit,

@@ -86,7 +86,7 @@ final class StatedLimits {
     }
 
     private void put(StatedLimit stated, Moment now) {
-        budget.put(stated.known(spending()), now);
+        budget.put(log.lessUnsent(stated.known(spending()), now), now);
         if (budget.limit(stated.key()) != null) {
             limits.put(stated.key(), stated);
         }

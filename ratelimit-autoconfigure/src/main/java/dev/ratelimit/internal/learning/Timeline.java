@@ -54,18 +54,18 @@ final class Timeline {
      */
     record Circumstances(
             TokenCosts costs,
-            double roundTripSeconds,
+            RoundTrips roundTrips,
             double clockOffset,
             Moment settled,
             Map<Unit, Double> statedRates) {}
 
     Timeline(List<Sent> log, Circumstances known) {
-        this.attempts = inOrderOfArrival(log, known.roundTripSeconds * OVERTAKING);
+        this.attempts = inOrderOfArrival(log, known.roundTrips.usual() * OVERTAKING);
         this.known = known;
         this.size = log.size();
         this.at = log.stream().mapToDouble(sent -> sent.at().seconds()).toArray();
         this.endedAt =
-                column(sent -> Math.max(sent.at().seconds(), sent.endedAt().seconds() - known.roundTripSeconds));
+                column(sent -> Math.max(sent.at().seconds(), sent.endedAt().seconds() - known.roundTrips.network()));
         this.requests = column(sent -> sent.charged().requests());
         this.tokens = column(sent -> sent.took()
                 ? known.costs.taken(sent, Unit.TOKENS)
@@ -155,8 +155,19 @@ final class Timeline {
         return evidence.build().toArray();
     }
 
+    /** From where the log holds so many successes; 0 if it has fewer. */
+    int startOfLastAccepted(int count) {
+        int[] accepted = IntStream.range(0, size).filter(this::isAccepted).toArray();
+        return accepted.length > count ? accepted[accepted.length - count] : 0;
+    }
+
     private int next(int from, IntPredicate which) {
         return IntStream.range(from, size).filter(which).findFirst().orElse(size);
+    }
+
+    /** Whether the refusal said that too many calls were running. */
+    boolean namesSlots(int i) {
+        return attempts.get(i).kind() == Diagnosis.Kind.CONCURRENCY;
     }
 
     private boolean isOverload(int i) {
@@ -179,7 +190,7 @@ final class Timeline {
 
     /** From the attempt's arrival to the end of its window on the provider's clock. */
     double toWindowEnd(int i, double seconds) {
-        double arrival = at[i] + known.roundTripSeconds + known.clockOffset;
+        double arrival = at[i] + known.roundTrips.network() + known.clockOffset;
         return (Math.floor(arrival / seconds) + 1) * seconds - arrival;
     }
 }

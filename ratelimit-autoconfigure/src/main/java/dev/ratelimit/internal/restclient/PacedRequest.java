@@ -115,6 +115,7 @@ final class PacedRequest extends AbstractClientHttpRequest implements StreamingH
             attempt.reached(method.equals(HttpMethod.POST) ? Delivery.UNSENT : Delivery.UNKNOWN);
             Body watched = out -> {
                 attempt.reached(Delivery.SENT);
+                attempt.leaves();
                 content.writeTo(out);
             };
             streaming.setBody(content.repeatable() ? repeatable(watched) : watched);

@@ -39,16 +39,21 @@ public final class Fields {
         return true;
     }
 
-    /** The last link of a chain of filters. A fork in it is not guessed at. */
+    /** The one field of this type. Of several, none is guessed at. */
+    public static @Nullable Object read(Object target, Class<?> fieldType) {
+        return read(target, fieldType.getName(), type -> {
+            List<Field> fields = Arrays.stream(type.getDeclaredFields())
+                    .filter(field -> field.getType() == fieldType)
+                    .toList();
+            return fields.size() == 1 ? fields.getFirst() : null;
+        });
+    }
+
+    /** The last link of a chain of filters. */
     public static Object last(Object first, Class<?> linkType) {
         Object last = first;
         for (int i = 0; i < LONGEST_CHAIN; i++) {
-            Object next = read(last, linkType.getName(), type -> {
-                List<Field> links = Arrays.stream(type.getDeclaredFields())
-                        .filter(field -> field.getType() == linkType)
-                        .toList();
-                return links.size() == 1 ? links.get(0) : null;
-            });
+            Object next = read(last, linkType);
             if (next == null) {
                 break;
             }

@@ -155,7 +155,9 @@ class EstimatorsTest {
 
     private RefusalEstimator.Findings fit() {
         return RefusalEstimator.fit(
-                new Timeline(log.all(), new Timeline.Circumstances(COSTS, 0, 0, Moment.NEVER, Map.of())), List.of());
+                new Timeline(
+                        log.all(), new Timeline.Circumstances(COSTS, RoundTrips.UNKNOWN, 0, Moment.NEVER, Map.of())),
+                List.of());
     }
 
     @ParameterizedTest

@@ -57,6 +57,8 @@ final class Job {
     private BiFunction<SimCall, Double, Fault> mishap = (call, time) -> null;
     private double[] down = {0, 0};
     private double timedFrom;
+    private double busySeconds;
+    private double lagSeconds;
     private UnaryOperator<SimCall.Answer> rewrite = answer -> answer;
     int mayLose;
 
@@ -159,6 +161,13 @@ final class Job {
         return mishap((call, time) -> time >= from && time < to ? fault : null);
     }
 
+    /** For the job's first seconds the application is short of CPU, and each step of its client takes up to {@code lag}. */
+    Job busy(double seconds, double lag) {
+        busySeconds = seconds;
+        lagSeconds = lag;
+        return this;
+    }
+
     Job timedFrom(double time) {
         timedFrom = time;
         return this;
@@ -215,6 +224,9 @@ final class Job {
         int[] refused = {0};
         int[] coldRefused = {0};
         sim.oneWay = () -> roundTrip / 2 + 0.005 * sim.random.nextDouble();
+        if (busySeconds > 0) {
+            sim.clientLag = () -> sim.time.now() - start < busySeconds ? lagSeconds * sim.random.nextDouble() : 0;
+        }
         sim.time.advance(start);
         sim.enforcers.put("main", enforcer());
         sim.provider = call -> {
