@@ -311,6 +311,8 @@ public final class Learner {
         boolean believed = budget.hasLearned();
         if (findings.limits().isEmpty()) {
             probes = LimitProbes.FRESH;
+        } else if (!kinds(findings.limits()).equals(kinds(explanations))) {
+            probes = probes.afterChange(now);
         }
         explanations = findings.limits();
         List<Measure> trusted = explanations.stream()
@@ -343,6 +345,10 @@ public final class Learner {
 
             budget.hold(null, now);
         }
+    }
+
+    private static List<Measure.Kind> kinds(List<Explanation> limits) {
+        return limits.stream().map(found -> found.measure().kind()).toList();
     }
 
     /** Whether it explains the latest refusal, and either others well apart from that or one that names this very limit. */

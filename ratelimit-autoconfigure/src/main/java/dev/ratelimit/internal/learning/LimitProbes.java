@@ -2,7 +2,6 @@ package dev.ratelimit.internal.learning;
 
 import dev.ratelimit.internal.budget.Bucket;
 import dev.ratelimit.internal.budget.KnownLimit;
-import dev.ratelimit.internal.budget.Limit;
 import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.budget.ProbeSchedule;
 
@@ -44,18 +43,23 @@ record LimitProbes(Moment dueAt, double stoodSeconds, int passed) {
     }
 
     /**
-     * Once a limit has held, a probe goes only a little before the call would fit, and earlier with each pass. Any sooner, it
-     * would be refused even if the limit were somewhat higher, or its window somewhat shorter.
+     * Once a limit has held, a probe goes only a little before the call would fit. Any sooner, it would be refused even if the limit were
+     * somewhat higher, or its window somewhat shorter. A bucket's go earlier with each pass, and one that passes a window has shown it wrong.
      */
     Moment worthwhileAt(KnownLimit known, double amount, Moment fitsAt, Moment now) {
         double early = EARLY * (1 + passed);
-        Limit limit = known.limit();
         if (stoodSeconds == 0 || early >= 1) {
             return now;
         }
-        return limit instanceof Bucket
-                ? limit.reaches(Math.min(limit.capacity(), amount) * (1 - early), now)
-                : fitsAt.plus(-early * known.windowSeconds());
+        if (known.limit() instanceof Bucket bucket) {
+            return bucket.reaches(Math.min(bucket.capacity(), amount) * (1 - early), now);
+        }
+        return passed > 0 ? now : fitsAt.plus(-EARLY * known.windowSeconds());
+    }
+
+    /** The refusals now point to another kind of limit, which has not earned the longest pauses. */
+    LimitProbes afterChange(Moment now) {
+        return new LimitProbes(dueAt.orEarlier(now.plus(ProbeSchedule.LONGEST_SECONDS)), stoodSeconds, passed);
     }
 
     /** The provider has named the limit itself, which is worth the first rounds of probes. */
