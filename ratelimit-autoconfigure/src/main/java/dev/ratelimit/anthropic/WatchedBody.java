@@ -16,7 +16,7 @@ record WatchedBody(@Nullable String contentType, ByteBuffer bytes, Attempt attem
 
     @Override
     public void writeTo(OutputStream connection) {
-        attempt.leaves();
+        attempt.leaves(null);
         try {
             OutputStream out = safety == Safety.EFFECTS ? new HeadFirst(connection) : connection;
             out.write(bytes.array(), bytes.arrayOffset(), bytes.remaining());

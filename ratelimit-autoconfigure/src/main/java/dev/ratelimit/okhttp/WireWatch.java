@@ -66,7 +66,7 @@ final class WireWatch implements Interceptor {
             seen = true;
             current.reached(Delivery.UNSENT);
         }
-        current.leaves();
+        current.leaves(null);
         Request request = chain.request();
         boolean effects = safety == Safety.EFFECTS && request.body() != null;
         boolean multiplexed = requireNonNull(chain.connection()).protocol().compareTo(Protocol.HTTP_1_1) > 0;

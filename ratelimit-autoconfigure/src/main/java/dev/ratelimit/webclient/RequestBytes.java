@@ -7,6 +7,7 @@ import dev.ratelimit.internal.call.BodyCopy;
 import dev.ratelimit.internal.call.Reroute;
 import dev.ratelimit.internal.provider.HeaderView;
 import dev.ratelimit.internal.retry.Delivery;
+import dev.ratelimit.internal.spring.ClientPools;
 import dev.ratelimit.internal.spring.SecretHeaders;
 import dev.ratelimit.internal.spring.SpringHeaders;
 import java.io.ByteArrayOutputStream;
@@ -196,9 +197,9 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
                 && bytes.hasRemaining()
                 && getMethod().equals(HttpMethod.POST);
         attempt.reached(watched ? Delivery.UNSENT : Delivery.UNKNOWN);
-        Runnable taken = () -> {
+        Consumer<ClientHttpRequest> taken = message -> {
             attempt.reached(watched ? Delivery.SENT : Delivery.UNKNOWN);
-            attempt.leaves();
+            attempt.leaves(ClientPools.eventLoop(message));
         };
         ClientRequest.Builder builder = ClientRequest.from(original).attribute(LIMITED, true);
         if (reroute != null) {
@@ -231,7 +232,8 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
         }
     }
 
-    private Mono<Void> insert(ClientHttpRequest message, BodyInserter.Context context, Runnable taken) {
+    private Mono<Void> insert(
+            ClientHttpRequest message, BodyInserter.Context context, Consumer<ClientHttpRequest> taken) {
         sent = message;
         HttpHeaders target = message.getHeaders();
         SpringHeaders.removeControl(target);
@@ -274,9 +276,10 @@ final class RequestBytes implements ClientHttpRequest, BodyInserter.Context {
         return message.writeWith(single ? buffer : Flux.from(buffer).hide());
     }
 
-    private static Mono<DataBuffer> buffer(ClientHttpRequest message, ByteBuffer body, Runnable taken) {
+    private static Mono<DataBuffer> buffer(
+            ClientHttpRequest message, ByteBuffer body, Consumer<ClientHttpRequest> taken) {
         return Mono.fromSupplier(() -> {
-            taken.run();
+            taken.accept(message);
             return message.bufferFactory().wrap(body.duplicate());
         });
     }

@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.Random;
+import java.util.concurrent.Executor;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.DoubleSupplier;
@@ -34,8 +35,10 @@ public final class Sim {
     public BiConsumer<SimCall, SimCall.Reply> queueing;
 
     public DoubleSupplier oneWay = () -> 0.02;
-    /** For how long a busy client keeps a request or an answer from moving on. If null, it does not show when one leaves. */
-    public DoubleSupplier clientLag;
+    /** Connects, writes and reads for the client. Without one, a request leaves at once and the client does not show it. */
+    public Executor eventLoop;
+
+    public double connectSeconds;
 
     /** The share of each prompt that the provider really charges. */
     public double charged = 1;

@@ -1,6 +1,7 @@
 package dev.ratelimit.support;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNullElse;
 
 import dev.ratelimit.CallOptions;
 import dev.ratelimit.CallOutcome;
@@ -25,6 +26,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 
 /** One call through the real attempt loop, with a transport that runs on the virtual clock. */
@@ -144,17 +146,21 @@ public final class SimCall implements Call.Transport {
     public void send(Attempt attempt) {
         sentAt.add(sim.time.now());
         reroutes.add(attempt.reroute());
-        if (sim.clientLag == null) {
+        if (sim.eventLoop == null) {
             leave(attempt);
             return;
         }
         attempt.reached(Delivery.UNSENT);
-        // Connecting takes a turn of the client's threads, and writing another.
-        sim.time.schedule(sim.clientLag.getAsDouble() + sim.clientLag.getAsDouble(), () -> {
+        Runnable write = () -> {
             attempt.reached(Delivery.SENT);
-            attempt.leaves();
+            attempt.leaves(sim.eventLoop);
             leave(attempt);
-        });
+        };
+        onLoop(() -> sim.time.schedule(sim.connectSeconds, () -> onLoop(write)));
+    }
+
+    private void onLoop(Runnable step) {
+        requireNonNullElse(sim.eventLoop, (Executor) Runnable::run).execute(step);
     }
 
     private void leave(Attempt attempt) {
@@ -166,12 +172,12 @@ public final class SimCall implements Call.Transport {
             Answer answer = sim.provider.apply(this);
             boolean success = answer.response != null && answer.response.status() == 200;
             acceptedAt = success ? sim.time.now() : acceptedAt;
-            double back = sim.oneWay.getAsDouble() + (sim.clientLag == null ? 0 : sim.clientLag.getAsDouble());
+            double back = sim.oneWay.getAsDouble();
             if (stream && success) {
                 double first = Math.min(FIRST_TOKEN_SECONDS, answer.seconds);
                 sim.time.schedule(first + back, () -> open(attempt, answer, answer.seconds - first));
             } else {
-                sim.time.schedule(answer.seconds + back, () -> receive(attempt, answer));
+                sim.time.schedule(answer.seconds + back, () -> onLoop(() -> receive(attempt, answer)));
             }
         });
     }

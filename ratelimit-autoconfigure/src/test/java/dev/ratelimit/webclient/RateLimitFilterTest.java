@@ -315,6 +315,33 @@ class RateLimitFilterTest {
     }
 
     @Test
+    void aRequestWithEffectsIsSentAgainIfTheConnectorNeverAskedForItsBodyAndNoFilterCouldHaveChangedThat() {
+        AtomicInteger tries = new AtomicInteger();
+        WebClient broken = client.mutate()
+                .clientConnector((_, _, _) -> {
+                    tries.incrementAndGet();
+                    return Mono.error(new IOException("Broken pipe"));
+                })
+                .build();
+        Function<WebClient, Integer> triesOf = each -> {
+            tries.set(0);
+            assertThatThrownBy(() -> each.post()
+                            .uri(provider.baseUrl() + "/v1/responses")
+                            .bodyValue(Map.of("model", "m", "input", "hi", "background", true))
+                            .retrieve()
+                            .toBodilessEntity()
+                            .block())
+                    .isInstanceOf(WebClientRequestException.class);
+            return tries.get();
+        };
+        assertThat(triesOf.apply(broken.mutate()
+                        .filter((request, next) -> next.exchange(request))
+                        .build()))
+                .isOne();
+        assertThat(triesOf.apply(broken)).isEqualTo(5);
+    }
+
+    @Test
     void openingEventsAreHeldWithinTheBoundAndOutputIsNot() {
         Sinks.Many<String> wire = Sinks.many().unicast().onBackpressureBuffer();
         List<String> received = new ArrayList<>();

@@ -11,8 +11,8 @@ import dev.ratelimit.internal.learning.Learner;
 import dev.ratelimit.internal.learning.Receipt;
 import dev.ratelimit.internal.learning.RefusalEstimator;
 import dev.ratelimit.internal.learning.Sent;
+import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -78,32 +78,55 @@ final class AttemptReport {
     }
 
     void waitsInClient() {
-        onItsWay((own, _) -> own.waitsInClient());
-    }
-
-    void leaves() {
-        onItsWay((own, now) -> {
-            own.leaves(now);
-            if (claim.probe()) {
-                awaitRefusal();
-            }
-        });
-    }
-
-    private void onItsWay(BiConsumer<Receipt, Moment> step) {
-        core.read(now -> {
-            if (!opened && !finished.get()) {
-                step.accept(requireNonNull(receipt), now);
+        core.read(_ -> {
+            Receipt own = requireNonNull(receipt);
+            if (isOnItsWay() && !own.isUnsent()) {
+                own.waitsInClient();
+                core.scheduler().clients().add();
             }
             return true;
         });
+    }
+
+    void leaves(@Nullable Executor eventLoop) {
+        core.change(now -> {
+            if (isOnItsWay()) {
+                leave(now);
+                if (claim.probe()) {
+                    awaitRefusal();
+                }
+            }
+            if (eventLoop != null && core.scheduler().clients().startCheck(now.since(grantedAt), now)) {
+                core.afterwards(() -> check(eventLoop));
+            }
+        });
+    }
+
+    private void check(Executor eventLoop) {
+        eventLoop.execute(() -> {
+            if (core.update(core.scheduler().clients()::checkAgain)) {
+                check(eventLoop);
+            }
+        });
+    }
+
+    private boolean isOnItsWay() {
+        return !opened && !finished.get();
+    }
+
+    private void leave(Moment now) {
+        Receipt own = requireNonNull(receipt);
+        if (own.isUnsent()) {
+            core.scheduler().queues().wake(core.scheduler().clients().remove(now));
+        }
+        own.leaves(now);
     }
 
     /** An attempt may end, or be answered, before the client has asked for its body. */
     private Receipt logged(Moment now) {
         Receipt own = requireNonNull(receipt);
         if (own.isUnsent()) {
-            own.leaves(now);
+            leave(now);
         }
         return own;
     }

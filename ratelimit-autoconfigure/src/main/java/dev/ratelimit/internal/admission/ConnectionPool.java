@@ -5,5 +5,11 @@ package dev.ratelimit.internal.admission;
  * of sight and out of order.
  *
  * @param owner the client's own pool, which tells one from another
+ * @param onEventLoops whether a few threads do all of the client's work
  */
-public record ConnectionPool(Object owner, int size) {}
+public record ConnectionPool(Object owner, int size, boolean onEventLoops) {
+
+    public ConnectionPool(Object owner, int size) {
+        this(owner, size, false);
+    }
+}

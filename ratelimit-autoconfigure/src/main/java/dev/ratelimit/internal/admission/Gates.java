@@ -10,8 +10,10 @@ import org.jspecify.annotations.Nullable;
 final class Gates {
 
     private final List<Gate> all;
+    private final ClientBacklog clients;
 
-    Gates(AdmissionSettings settings) {
+    Gates(AdmissionSettings settings, ClientBacklog clients) {
+        this.clients = clients;
         all = List.of(
                 new PauseGate(),
                 new HoldGate(),
@@ -58,7 +60,8 @@ final class Gates {
             probed = wait == null ? probed : wait;
         }
         if (probed == null || call.mayProbe(now)) {
-            return probed;
+            Wait busy = call.isCautious() ? clients.readyAt(turn, now) : null;
+            return busy != null ? busy : probed;
         }
         // It gives up its turn, so that a call which may be the probe gets there.
         return probed.in(null).lookingAgainAt(now.plus(Wait.LOOK_AGAIN_SECONDS));

@@ -8,6 +8,7 @@ import dev.ratelimit.internal.budget.KnownLimit;
 import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.learning.Answer;
 import dev.ratelimit.internal.usage.Amounts;
+import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
 /** An attempt in observe mode. It asks nobody, teaches what any other would, and notes whether its answer was foreseen. */
@@ -95,9 +96,9 @@ final class ObservedAttempt implements Permit {
     }
 
     @Override
-    public void leaves() {
+    public void leaves(@Nullable Executor eventLoop) {
         if (report != null) {
-            report.leaves();
+            report.leaves(eventLoop);
         }
     }
 

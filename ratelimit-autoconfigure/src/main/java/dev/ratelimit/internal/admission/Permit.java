@@ -4,6 +4,7 @@ import dev.ratelimit.internal.budget.Cost;
 import dev.ratelimit.internal.budget.Moment;
 import dev.ratelimit.internal.learning.Answer;
 import dev.ratelimit.internal.usage.Amounts;
+import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
 /** Leave to send one attempt. It holds slots until it is finished, which counts only once. */
@@ -20,8 +21,12 @@ public interface Permit {
     /** The client has the request, and will tell when it {@link #leaves}. */
     void waitsInClient();
 
-    /** The client puts the request on the wire. Without this, it counts as having left when it was let go. */
-    void leaves();
+    /**
+     * The client puts the request on the wire. Without this, it counts as having left when it was let go.
+     *
+     * @param eventLoop the thread that does so, if other requests share it
+     */
+    void leaves(@Nullable Executor eventLoop);
 
     /** A successful response is the caller's, and its body is still open. */
     void opened(Answer answer);

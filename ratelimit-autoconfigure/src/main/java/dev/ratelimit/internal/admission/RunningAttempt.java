@@ -9,6 +9,7 @@ import dev.ratelimit.internal.learning.Answer;
 import dev.ratelimit.internal.resilience.Permits;
 import dev.ratelimit.internal.resilience.Registries;
 import dev.ratelimit.internal.usage.Amounts;
+import java.util.concurrent.Executor;
 import org.jspecify.annotations.Nullable;
 
 /** One claim's way past the application's Resilience4j entries and the store, to the end of its attempt. */
@@ -131,8 +132,8 @@ final class RunningAttempt implements Permit {
     }
 
     @Override
-    public void leaves() {
-        report.leaves();
+    public void leaves(@Nullable Executor eventLoop) {
+        report.leaves(eventLoop);
     }
 
     @Override

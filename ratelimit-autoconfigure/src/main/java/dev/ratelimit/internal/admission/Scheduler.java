@@ -32,6 +32,7 @@ final class Scheduler {
     private final TenantLedger tenants;
     private final Queues queues;
     private final Backlog backlog;
+    private final ClientBacklog clients = new ClientBacklog();
     private final Gates gates;
     private final Choice choice;
     private final Forecast forecast;
@@ -53,7 +54,7 @@ final class Scheduler {
         this.tenants = tenants;
         this.queues = new Queues(scopes);
         this.backlog = new Backlog(settings);
-        this.gates = new Gates(settings);
+        this.gates = new Gates(settings, clients);
         this.choice = new Choice(scopes);
         this.forecast = new Forecast(settings, gates, clock);
         this.claims = new Claims(settings, scopes, tenants, queues, choice);
@@ -68,6 +69,10 @@ final class Scheduler {
 
     Backlog backlog() {
         return backlog;
+    }
+
+    ClientBacklog clients() {
+        return clients;
     }
 
     Forecast forecast() {

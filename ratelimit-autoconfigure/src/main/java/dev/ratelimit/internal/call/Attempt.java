@@ -18,6 +18,7 @@ import dev.ratelimit.internal.retry.Delivery;
 import dev.ratelimit.internal.retry.Safety;
 import dev.ratelimit.internal.retry.Setback;
 import java.util.Arrays;
+import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -139,8 +140,8 @@ public final class Attempt {
     }
 
     /** The client has a connection, and puts the request on it. A transport that has said it was unsent must say this too. */
-    public void leaves() {
-        permit.leaves();
+    public void leaves(@Nullable Executor eventLoop) {
+        permit.leaves(eventLoop);
     }
 
     /** The client no longer counts this request against the calls that it runs at once. */

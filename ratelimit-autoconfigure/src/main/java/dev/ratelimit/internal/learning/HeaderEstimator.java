@@ -106,7 +106,7 @@ final class HeaderEstimator {
         Level level = new Level(amount, sent.at());
         StatedLimit.Baseline baseline =
                 new StatedLimit.Baseline(level, sent.number(), seen.resetSeconds(), seen.receivedAt);
-        double lag = seen.receivedAt.since(sent.at());
+        double lag = Math.max(0, seen.receivedAt.since(sent.at()));
         String key = refill == reading.refill()
                 ? key(reading)
                 : requireNonNull(same).key().replace(":long", "");

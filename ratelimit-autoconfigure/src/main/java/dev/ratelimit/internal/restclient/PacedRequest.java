@@ -115,7 +115,7 @@ final class PacedRequest extends AbstractClientHttpRequest implements StreamingH
             attempt.reached(method.equals(HttpMethod.POST) ? Delivery.UNSENT : Delivery.UNKNOWN);
             Body watched = out -> {
                 attempt.reached(Delivery.SENT);
-                attempt.leaves();
+                attempt.leaves(null);
                 content.writeTo(out);
             };
             streaming.setBody(content.repeatable() ? repeatable(watched) : watched);

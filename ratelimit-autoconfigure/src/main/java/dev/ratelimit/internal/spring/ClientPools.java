@@ -6,12 +6,15 @@ import java.net.URI;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Executor;
 import org.apache.hc.client5.http.HttpRoute;
 import org.apache.hc.core5.http.HttpHost;
 import org.apache.hc.core5.pool.ConnPoolControl;
 import org.jspecify.annotations.Nullable;
+import org.springframework.http.client.reactive.ClientHttpRequest;
 import org.springframework.util.ClassUtils;
 import org.springframework.util.ReflectionUtils;
+import reactor.netty.Connection;
 import reactor.netty.http.HttpProtocol;
 import reactor.netty.http.client.HttpClient;
 import reactor.netty.resources.ConnectionProvider;
@@ -31,6 +34,8 @@ public final class ClientPools {
                     "org.apache.hc.client5.http.impl.classic.InternalHttpClient#connManager"),
             "org.eclipse.jetty.client.HttpClient",
             List.of("org.springframework.http.client.JettyClientHttpRequestFactory#httpClient"));
+
+    private static final String NETTY_REQUEST = "org.springframework.http.client.reactive.ReactorClientHttpRequest";
 
     private ClientPools() {}
 
@@ -77,7 +82,17 @@ public final class ClientPools {
                         || isMock(Fields.read(factory, "requestFactory")));
     }
 
+    /** The event loop that writes this request; null unless the client is Reactor Netty. */
+    public static @Nullable Executor eventLoop(ClientHttpRequest request) {
+        return request.getClass().getName().equals(NETTY_REQUEST) ? Netty.eventLoop(request.getNativeRequest()) : null;
+    }
+
     private static final class Netty {
+        static @Nullable Executor eventLoop(Object request) {
+            return request instanceof Connection connection
+                    ? connection.channel().eventLoop()
+                    : null;
+        }
 
         static @Nullable ConnectionPool pool(Object client) {
             var config = ((HttpClient) client).configuration();
@@ -86,7 +101,7 @@ public final class ClientPools {
             // HTTP/2 carries many calls on a connection, and a pool with sizes by host is keyed by addresses.
             boolean plain = Arrays.equals(config.protocols(), new HttpProtocol[] {HttpProtocol.HTTP11})
                     && (byHost == null || byHost.isEmpty());
-            return plain && pool.maxConnections() > 0 ? new ConnectionPool(pool, pool.maxConnections()) : null;
+            return plain && pool.maxConnections() > 0 ? new ConnectionPool(pool, pool.maxConnections(), true) : null;
         }
     }
 

@@ -21,13 +21,17 @@ class DrawnJobsRun {
     private static final int DRAWS = Integer.getInteger("jobs.draws", 6);
 
     /** For the mean over the seeds. The wait is in seconds, and includes the way to the provider. */
-    private record Bounds(double overIdeal, double refusedShare, double waitP95) {}
+    private record Bounds(double overIdeal, double refusedShare, double waitP95, int draws) {
+        Bounds(double overIdeal, double refusedShare, double waitP95) {
+            this(overIdeal, refusedShare, waitP95, DRAWS);
+        }
+    }
 
     private static final Bounds USUAL = new Bounds(1.04, 0.03, 0.15);
 
     /** Shedding refuses calls whatever the pace, and a limit that is shared or very small takes more probes to find. */
     private static final Map<String, Bounds> HARDER = Map.ofEntries(
-            Map.entry("keys share a quota", new Bounds(1.05, 0.12, 0)),
+            Map.entry("keys share a quota", new Bounds(1.05, 0.05, 0)),
             Map.entry("neighbour that comes and goes", new Bounds(1.06, 0.01, 0)),
             Map.entry("neighbour, and refusals without headers", new Bounds(1.06, 0.03, 0)),
             Map.entry("silent sliding window", new Bounds(1.10, 0.045, 0)),
@@ -35,7 +39,8 @@ class DrawnJobsRun {
             Map.entry("one permit in many seconds", new Bounds(1.20, 0.70, 0)),
             Map.entry("shedding on a silent bucket", new Bounds(1.04, 0.09, 0)),
             Map.entry("shedding on a stated bucket", new Bounds(1.04, 0.07, 0)),
-            Map.entry("instances on a silent bucket", new Bounds(1.06, 0.13, 0)),
+            // Its draws differ so much that the mean of a few is mostly chance.
+            Map.entry("instances on a silent bucket", new Bounds(1.06, 0.13, 0, 2 * DRAWS)),
             Map.entry("chat beside silent slots", new Bounds(1.07, 0.03, 0.5)),
             Map.entry("weighted window of a gateway", new Bounds(1.06, 0.09, 0)),
             Map.entry("silent weighted window", new Bounds(1.04, 0.04, 0)),
@@ -44,6 +49,10 @@ class DrawnJobsRun {
             Map.entry("only the largest are refused", new Bounds(1.07, 0, 0)),
             Map.entry("neighbour on a silent bucket", new Bounds(1.04, 0.12, 0)),
             Map.entry("chat beside a hidden window", new Bounds(1.04, 0.03, 0.3)),
+            Map.entry("stated sliding window, busy client", new Bounds(1.06, 0.005, 0)),
+            Map.entry("named request quota, busy client", new Bounds(1.04, 0.07, 0)),
+            Map.entry("silent bucket, busy client", new Bounds(1.04, 0.08, 0)),
+            Map.entry("silent slots, busy client", new Bounds(1.10, 0.07, 0)),
             Map.entry("short job", new Bounds(1.15, 0, 0)),
             Map.entry("chat under heavy shedding", new Bounds(1.15, 0.36, 1.8)),
             Map.entry("chat under heavy overload", new Bounds(1.15, 0.36, 1.8)),
@@ -88,9 +97,8 @@ class DrawnJobsRun {
     }
 
     private static Stream<Job> draws(JobKind kind) {
-        // Its draws differ so much that the mean of a few is mostly chance.
-        int draws = kind.name().equals("instances on a silent bucket") ? 2 * DRAWS : DRAWS;
-        return IntStream.range(FIRST, FIRST + draws).mapToObj(kind::job);
+        return IntStream.range(FIRST, FIRST + HARDER.getOrDefault(kind.name(), USUAL).draws)
+                .mapToObj(kind::job);
     }
 
     private static String peers(JobKind kind) {

@@ -183,6 +183,33 @@ class EstimatorsTest {
     }
 
     @Test
+    void theSuccessesBeforeALongRunOfRefusalsTellWhereTheLimitIs() {
+        IntStream.range(0, 100).forEach(i -> send(i / 100.0, i < 24, i < 24 ? 5 : 0.05));
+        assertThat(fit().limits())
+                .singleElement()
+                .extracting(Explanation::threshold)
+                .satisfies(threshold -> assertThat(threshold).isBetween(20.0, 24.0));
+    }
+
+    @Test
+    void refusalsThatLayUnreadDoNotLengthenTheWayToTheProvider() {
+        RoundTrips stalled = RoundTrips.UNKNOWN.plus(2).plus(2);
+        assertThat(stalled.settleSeconds()).isEqualTo(6);
+        assertThat(stalled.network()).isLessThan(0.5);
+        assertThat(stalled.plus(0.05).plus(2).network()).isEqualTo(0.05);
+    }
+
+    @Test
+    void aNeighbourThatWasSeenTwiceIsExpectedBack() {
+        StatedLimit once = bucket(bucket(null, send(0, true, 1), 100), send(10, true, 1), 149);
+        StatedLimit twice = bucket(once, send(20, true, 1), 198);
+        StatedLimit paused = bucket(twice, send(30, true, 1), 297);
+        assertThat(once.others().lately()).isZero();
+        assertThat(paused.others().now()).isZero();
+        assertThat(paused.replay(spending).perSecond()).isBetween(5.0, 6.0);
+    }
+
+    @Test
     void refusalsAtRandomExplainThemselves() {
         RefusalEstimator.Findings findings = fit(Quota.unlimited().withShedding(0.1));
         assertThat(findings.limits()).isEmpty();

@@ -225,7 +225,8 @@ final class Job {
         int[] coldRefused = {0};
         sim.oneWay = () -> roundTrip / 2 + 0.005 * sim.random.nextDouble();
         if (busySeconds > 0) {
-            sim.clientLag = () -> sim.time.now() - start < busySeconds ? lagSeconds * sim.random.nextDouble() : 0;
+            sim.eventLoop = step -> sim.time.schedule(
+                    sim.time.now() - start < busySeconds ? lagSeconds * sim.random.nextDouble() : 0, step);
         }
         sim.time.advance(start);
         sim.enforcers.put("main", enforcer());

@@ -23,6 +23,7 @@ import dev.ratelimit.testkit.Quota;
 import dev.ratelimit.testkit.Rule;
 import java.time.Duration;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.stream.DoubleStream;
@@ -50,6 +51,7 @@ record JobKind(String name, Consumer<Job> draw) {
                         TroubleKinds.misleading(),
                         TroubleKinds.badInputs(),
                         combined(),
+                        busy(),
                         TroubleKinds.harmless())
                 .flatMap(List::stream)
                 .toList();
@@ -421,5 +423,17 @@ record JobKind(String name, Consumer<Job> draw) {
                             .batch(25.0 * slots, 3 * slots, BACKGROUND)
                             .arrivals(job.randomly(20, 0.25, 15), CHAT);
                 }));
+    }
+
+    /** Some of the kinds above, in an application that is short of CPU when they start. */
+    private static List<JobKind> busy() {
+        Set<String> chosen = Set.of("stated sliding window", "named request quota", "silent bucket", "silent slots");
+        return Stream.of(statedWindows(), hidden())
+                .flatMap(List::stream)
+                .filter(kind -> chosen.contains(kind.name))
+                .map(kind -> new JobKind(
+                        kind.name + ", busy client",
+                        kind.draw.andThen(job -> job.busy(job.any(4, 12), job.any(0.3, 1.5)))))
+                .toList();
     }
 }

@@ -70,6 +70,24 @@ class LearningTest {
     }
 
     @Test
+    void aCapThatRefusalsNameIsUsedFromTheFirstSlotThatComesFree() {
+        Sim sim = new Sim().enforce(Dialect.ANTHROPIC, Quota.unlimited().withConcurrent(20));
+        sim.batch(500, call -> call.latency = 0.3);
+        sim.time.advance(0.9);
+        assertThat(sim.calls).filteredOn(call -> call.accepted > 0).hasSizeGreaterThan(50);
+    }
+
+    @Test
+    void aLearnedCapIsKeptWhenABusyLogHoldsOnlyOneOfItsRefusals() {
+        Sim sim = new Sim().enforce(Dialect.ANTHROPIC, Quota.unlimited().withConcurrent(30));
+        sim.batch(8000, call -> call.latency = 1);
+        sim.time.advance(30);
+        for (int i = 0; i < 20; i++) {
+            assertThat(acceptedPerSecond(sim, 10)).isGreaterThan(26);
+        }
+    }
+
+    @Test
     void manyRefusalsInARowDoNotLeadToHoursOfWaiting() {
         Sim sim = new Sim().enforce(Dialect.SILENT, Quota.unlimited());
         sim.script(Collections.nCopies(20, Fault.rateLimited(Duration.ofSeconds(1)))
