@@ -256,14 +256,14 @@ final class WebClientCall implements Call.Transport {
     private final class Head extends BaseSubscriber<ClientResponse> {
         private final Attempt attempt;
 
-        /** A later filter may make a call of its own, which must not wait for this one. */
+        /** A later filter or the connector may make a call of its own, which must not wait for this one. */
         private final Context sending;
 
         private boolean answered;
 
         Head(Attempt attempt) {
             this.attempt = attempt;
-            this.sending = direct ? context : context.put(CallContext.SENDING, attempt.scope());
+            this.sending = context.put(CallContext.SENDING, attempt.scope());
         }
 
         @Override

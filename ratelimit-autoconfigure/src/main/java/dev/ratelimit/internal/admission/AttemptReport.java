@@ -6,6 +6,7 @@ import dev.ratelimit.Diagnosis;
 import dev.ratelimit.internal.budget.Budget;
 import dev.ratelimit.internal.budget.BudgetStore;
 import dev.ratelimit.internal.budget.Moment;
+import dev.ratelimit.internal.budget.ProbeSchedule;
 import dev.ratelimit.internal.learning.Answer;
 import dev.ratelimit.internal.learning.Learner;
 import dev.ratelimit.internal.learning.Receipt;
@@ -82,7 +83,13 @@ final class AttemptReport {
             Receipt own = requireNonNull(receipt);
             if (isOnItsWay() && !own.isUnsent()) {
                 own.waitsInClient();
-                core.scheduler().clients().add();
+                core.scheduler().clients().add(claim.place().queue());
+                if (claim.probe()) {
+                    core.ticker()
+                            .schedule(
+                                    ProbeSchedule.FRESH_SECONDS,
+                                    () -> learn(_ -> scope.learner().stopAwaitingIfUnsent(own)));
+                }
             }
             return true;
         });
@@ -117,7 +124,9 @@ final class AttemptReport {
     private void leave(Moment now) {
         Receipt own = requireNonNull(receipt);
         if (own.isUnsent()) {
-            core.scheduler().queues().wake(core.scheduler().clients().remove(now));
+            core.scheduler()
+                    .queues()
+                    .wake(core.scheduler().clients().remove(claim.place().queue(), now));
         }
         own.leaves(now);
     }

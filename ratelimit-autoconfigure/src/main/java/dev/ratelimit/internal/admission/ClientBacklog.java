@@ -7,7 +7,7 @@ import dev.ratelimit.internal.budget.ProbeSchedule;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The requests that clients have been given and have not sent yet.
+ * The requests that clients with event loops have been given and have not sent yet.
  *
  * <p>When a client's event loops are short of CPU, more requests only lengthen their queues. There chat cannot go first, and
  * the refusals that would stop a batch lie unread. So other calls wait with us while the loops are behind. A request that
@@ -59,22 +59,21 @@ final class ClientBacklog {
         return isChecking(now) && now.since(checkedAt) > LAG_SECONDS;
     }
 
-    void add() {
-        unsent++;
+    void add(QueueKey from) {
+        unsent += isOnEventLoops(from) ? 1 : 0;
     }
 
     /** Returns the queue whose turn it now is. */
     @Nullable
-    QueueKey remove(Moment now) {
-        unsent--;
+    QueueKey remove(QueueKey from, Moment now) {
+        unsent -= isOnEventLoops(from) ? 1 : 0;
         order.served(now);
         return order.first();
     }
 
     @Nullable
     Wait readyAt(QueueOrder.Turn turn, Moment now) {
-        ConnectionPool pool = turn.queue().pool();
-        if (pool == null || !pool.onEventLoops()) {
+        if (!isOnEventLoops(turn.queue())) {
             return null;
         }
         if (order.isBefore(turn)) {
@@ -87,5 +86,9 @@ final class ClientBacklog {
                         .in(order)
                         .asCaution()
                 : null;
+    }
+
+    private static boolean isOnEventLoops(QueueKey queue) {
+        return queue.pool() != null && queue.pool().onEventLoops();
     }
 }

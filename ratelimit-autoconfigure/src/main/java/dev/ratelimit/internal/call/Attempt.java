@@ -18,6 +18,7 @@ import dev.ratelimit.internal.retry.Delivery;
 import dev.ratelimit.internal.retry.Safety;
 import dev.ratelimit.internal.retry.Setback;
 import java.util.Arrays;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
@@ -77,6 +78,7 @@ public final class Attempt {
     private volatile boolean handedOver;
     private volatile boolean billed;
     private boolean broke;
+    private boolean failedUnsent;
     private volatile Delivery delivery = Delivery.UNKNOWN;
 
     /** The answer is about another scope than the permit's, and must teach that nothing. */
@@ -131,9 +133,18 @@ public final class Attempt {
         return handedOver && delivery != Delivery.UNSENT;
     }
 
-    /** Notes how far the request has got, for a transport that can see that. */
+    /**
+     * Notes how far the request has got, for a transport that can see that.
+     *
+     * @throws CancellationException if the attempt has failed as unsent, and so may have been made again
+     */
     public void reached(Delivery stage) {
-        delivery = delivery == Delivery.CARRIED_OUT ? delivery : stage;
+        synchronized (this) {
+            if (failedUnsent) {
+                throw new CancellationException("The request is no longer wanted");
+            }
+            delivery = delivery == Delivery.CARRIED_OUT ? delivery : stage;
+        }
         if (stage == Delivery.UNSENT) {
             permit.waitsInClient();
         }
@@ -292,6 +303,10 @@ public final class Attempt {
     /** No response came. Null to {@link #retry}; else the outcome, and the failure is the caller's. */
     public @Nullable CallOutcome failed(Throwable failure) {
         receivedAt = call.engine.ticker.moment();
+        // A client that has reported a timeout may still come for the body.
+        synchronized (this) {
+            failedUnsent = delivery == Delivery.UNSENT;
+        }
         Reroute reroute = reroute();
         WireFailure meaning = WireFailure.of(failure, delivery, reroute == null ? call.uri() : reroute.uri());
         broke = meaning.broke();

@@ -38,7 +38,11 @@ public record WireFailure(Diagnosis.Kind kind, Delivery delivery, boolean broke)
     private static final Pattern NO_CONNECTION =
             Pattern.compile("ConnectTimeoutException|SocketTimeoutException: (?i:connect)");
 
-    private static final Pattern ON_THE_WIRE = Pattern.compile("(WebClientRequest|Timeout|Aborted)Exception:");
+    private static final Pattern ON_THE_WIRE = Pattern.compile("(Timeout|Aborted)Exception:");
+
+    /** Spring wraps whatever a connector throws in this, a fault in the request itself too. */
+    private static final String FROM_CONNECTOR = "WebClientRequestException:";
+
     private static final Pattern TIMED_OUT = Pattern.compile("(?i)timed? ?out|CancellationException:");
 
     /** {@code seen} is how far the transport saw the request get, on its way to {@code uri}. */
@@ -63,7 +67,9 @@ public record WireFailure(Diagnosis.Kind kind, Delivery delivery, boolean broke)
             return noConnection(seen, text, uri);
         }
         return new WireFailure(
-                onTheWire ? Diagnosis.Kind.UNKNOWN_OUTCOME : Diagnosis.Kind.PERMANENT, seen, isBreak(failure));
+                onTheWire || text.contains(FROM_CONNECTOR) ? Diagnosis.Kind.UNKNOWN_OUTCOME : Diagnosis.Kind.PERMANENT,
+                seen,
+                isBreak(failure));
     }
 
     /** The client may have been following a redirect, after the request had run. */

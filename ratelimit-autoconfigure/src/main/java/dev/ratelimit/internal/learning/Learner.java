@@ -399,6 +399,11 @@ public final class Learner {
         return loneProbe != null;
     }
 
+    /** A probe that is stuck in its client will tell nothing soon, so the next may go. */
+    public void stopAwaitingIfUnsent(Receipt probe) {
+        loneProbe = goesAlone(probe) && probe.isUnsent() ? null : loneProbe;
+    }
+
     /** Whether calls are refused at random just now while others pass, so that waiting longer would not improve their chances. */
     public boolean sheds() {
         // The call that asks is still counted as running.

@@ -6,6 +6,7 @@ import dev.ratelimit.CallOptions;
 import dev.ratelimit.Priority;
 import dev.ratelimit.support.Sim;
 import dev.ratelimit.support.SimCall;
+import dev.ratelimit.testkit.Fault;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
@@ -96,6 +97,29 @@ class BusyClientTest {
         sim.time.advance(10);
 
         assertThat(sim.calls).allSatisfy(call -> assertThat(call.sentAt).isNotEmpty());
+    }
+
+    @Test
+    void requestsThatAreStuckInAnotherClientHoldNothingBack() {
+        sim.eventLoop = _ -> {};
+        sim.batch(Sim.COLD_BURST, call -> call.model = "elsewhere");
+        startBatchesOnASlowLoop();
+        sim.time.advance(1.1 * BATCHES * CALLS * 3 * STEP_SECONDS);
+
+        assertThat(sim.lost()).isEqualTo(Sim.COLD_BURST);
+    }
+
+    @Test
+    void aProbeThatIsStuckInItsClientHoldsItsScopeForSecondsAtMost() {
+        sim.refusing(4, Fault.of(429, ""));
+        sim.eventLoop = _ -> {};
+        SimCall probe = sim.call().start();
+        sim.time.runWhile(probe.sentAt::isEmpty, 60);
+        sim.eventLoop = null;
+        SimCall next = sim.one();
+
+        assertThat(next.succeeded()).isTrue();
+        assertThat(next.sentAt.getFirst() - next.startedAt).isBetween(1.0, 6.0);
     }
 
     @Test
