@@ -25,6 +25,7 @@ record QueueKey(
     enum Stage {
         FIRST,
         AFTER_REFUSAL,
+        AFTER_MANY_REFUSALS,
         AFTER_FAILURE
     }
 
@@ -34,9 +35,14 @@ record QueueKey(
 
     static QueueKey of(Request request, Request.Target target, double backgroundShare) {
         Request.Terms terms = request.terms();
+        // Room is surest at the start of a burst. A call with few attempts left is there by its age, unless other
+        // tenants
+        // or priorities overtake it, and then it gets a queue apart from theirs.
+        boolean apart = request.attempts() > Applicant.FEW_ATTEMPTS_LEFT
+                && (terms.priority() == Priority.BACKGROUND || !terms.tenant().isEmpty());
         Stage stage = target.afterFailure()
                 ? Stage.AFTER_FAILURE
-                : request.attempts() > 0 ? Stage.AFTER_REFUSAL : Stage.FIRST;
+                : apart ? Stage.AFTER_MANY_REFUSALS : request.attempts() > 0 ? Stage.AFTER_REFUSAL : Stage.FIRST;
         // Chat needs no queue of its own, since it goes first in any.
         boolean exempt = target.onOutage() == Request.OnOutage.GO
                 || terms.exemption() == Request.Exemption.SLOTS

@@ -27,7 +27,9 @@ class RandomMixesTest {
     static IntStream seeds() {
         return IntStream.concat(
                 IntStream.range(0, Integer.getInteger("mixes", 100)),
-                IntStream.of(416, 1637, 1662, 1705, 4227, 4277, 4573, 4863, 5022, 7092, 8103, 9257, 20_818));
+                IntStream.of(
+                        416, 744, 1637, 1662, 1705, 4227, 4277, 4498, 4573, 4863, 5022, 5494, 7092, 8103, 9257,
+                        20_818));
     }
 
     @ParameterizedTest
