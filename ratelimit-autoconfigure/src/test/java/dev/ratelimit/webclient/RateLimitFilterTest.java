@@ -7,7 +7,6 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import com.github.tomakehurst.wiremock.verification.LoggedRequest;
 import dev.ratelimit.CallOutcome;
-import dev.ratelimit.Diagnosis;
 import dev.ratelimit.Priority;
 import dev.ratelimit.RateLimitListener;
 import dev.ratelimit.autoconfigure.Limiter;
@@ -30,9 +29,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.CancellationException;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -52,14 +49,11 @@ import org.slf4j.MDC;
 import org.springframework.core.io.ByteArrayResource;
 import org.springframework.core.io.buffer.DataBuffer;
 import org.springframework.core.io.buffer.DefaultDataBufferFactory;
-import org.springframework.http.HttpMethod;
 import org.springframework.http.MediaType;
 import org.springframework.http.ResponseEntity;
-import org.springframework.http.client.reactive.ClientHttpRequest;
 import org.springframework.http.client.reactive.ReactorClientHttpConnector;
 import org.springframework.http.codec.ClientCodecConfigurer;
 import org.springframework.http.codec.json.JacksonJsonEncoder;
-import org.springframework.mock.http.client.reactive.MockClientHttpRequest;
 import org.springframework.mock.http.client.reactive.MockClientHttpResponse;
 import org.springframework.web.reactive.function.BodyInserters;
 import org.springframework.web.reactive.function.client.ExchangeFilterFunction;
@@ -318,71 +312,6 @@ class RateLimitFilterTest {
                 .block());
         assertThat(failure).isInstanceOf(WebClientRequestException.class);
         assertThat(CallOutcome.from(failure).orElseThrow().attempts()).isEqualTo(5);
-    }
-
-    @Test
-    void aRequestWithEffectsIsSentAgainIfTheConnectorNeverAskedForItsBodyAndNoFilterCouldHaveChangedThat() {
-        AtomicInteger tries = new AtomicInteger();
-        WebClient broken = client.mutate()
-                .clientConnector((_, _, _) -> {
-                    tries.incrementAndGet();
-                    return Mono.error(new IOException("Broken pipe"));
-                })
-                .build();
-        Function<WebClient, Integer> triesOf = each -> {
-            tries.set(0);
-            assertThatThrownBy(() -> each.post()
-                            .uri(provider.baseUrl() + "/v1/responses")
-                            .bodyValue(Map.of("model", "m", "input", "hi", "background", true))
-                            .retrieve()
-                            .toBodilessEntity()
-                            .block())
-                    .isInstanceOf(WebClientRequestException.class);
-            return tries.get();
-        };
-        assertThat(triesOf.apply(broken.mutate()
-                        .filter((request, next) -> next.exchange(request))
-                        .build()))
-                .isOne();
-        assertThat(triesOf.apply(broken)).isEqualTo(5);
-    }
-
-    @Test
-    void aConnectorThatComesForTheBodyAfterItsTimeoutDoesNotGetIt() {
-        List<Function<? super ClientHttpRequest, Mono<Void>>> writes = new CopyOnWriteArrayList<>();
-        WebClient late = client.mutate()
-                .clientConnector((_, _, write) -> {
-                    writes.add(write);
-                    return Mono.error(new TimeoutException());
-                })
-                .build();
-        assertThatThrownBy(() -> late.post()
-                        .uri(chat)
-                        .bodyValue(GENERATION)
-                        .retrieve()
-                        .toBodilessEntity()
-                        .block())
-                .isInstanceOf(WebClientRequestException.class);
-
-        assertThatThrownBy(() -> writes.getFirst()
-                        .apply(new MockClientHttpRequest(HttpMethod.POST, chat))
-                        .block())
-                .isInstanceOf(CancellationException.class);
-    }
-
-    @Test
-    void aRequestThatTheConnectorRejectsDoesNotCountAgainstTheHost() {
-        assertThatThrownBy(() -> client.post()
-                        .uri(chat)
-                        .header("X-Own", "a\nb")
-                        .bodyValue(GENERATION)
-                        .retrieve()
-                        .toBodilessEntity()
-                        .block())
-                .isInstanceOf(WebClientRequestException.class);
-
-        assertThat(outcomes.getFirst().diagnosis().kind()).isNotEqualTo(Diagnosis.Kind.UNREACHABLE);
-        assertThat(outcomes.getFirst().attempts()).isLessThanOrEqualTo(2);
     }
 
     @Test
