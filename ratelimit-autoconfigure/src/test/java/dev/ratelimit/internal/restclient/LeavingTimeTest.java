@@ -33,18 +33,21 @@ import org.springframework.web.client.RestClient;
 import org.springframework.web.reactive.function.client.WebClient;
 import reactor.netty.http.client.HttpClient;
 
-/** Each client takes minutes to connect, by the limiter's clock. What the answer says of the limits is as of after that. */
+/** By the limiter's clock, each client takes minutes to connect and minutes to get its answer. The request left between the two. */
 class LeavingTimeTest {
 
     private static final String BODY = "{\"model\":\"m\",\"messages\":[]}";
     private static final double CONNECT_SECONDS = 200;
+    private static final double ANSWER_SECONDS = 100;
 
     private final FakeProvider provider = FakeProvider.start(Dialect.OPENAI, Quota.perMinute(100, 0));
     private final String chat = provider.baseUrl() + "/v1/chat/completions";
     private final SkippingTicker time = new SkippingTicker();
     private final Limiter limiter =
             new Limiter(time, BudgetStore.MEMORY, () -> 0.5, "providers.p.base-url=" + provider.baseUrl());
-    private final HttpClient netty = HttpClient.newConnection().doOnConnect(_ -> time.skipped = CONNECT_SECONDS);
+    private final HttpClient netty = HttpClient.newConnection()
+            .doOnConnect(_ -> time.skipped = CONNECT_SECONDS)
+            .doOnResponse((_, _) -> time.skipped = CONNECT_SECONDS + ANSWER_SECONDS);
 
     private static final class SkippingTicker implements Ticker {
         private final SystemTicker real = new SystemTicker();
@@ -82,7 +85,7 @@ class LeavingTimeTest {
         assertThat(limiter.scopes().getFirst().limits())
                 .filteredOn(limit -> limit.source() == ScopeView.Source.HEADER)
                 .isNotEmpty()
-                .allSatisfy(limit -> assertThat(limit.evidence()).containsPattern(" \\d\\d? s ago"));
+                .allSatisfy(limit -> assertThat(limit.evidence()).containsPattern(" 1\\d\\d s ago"));
     }
 
     @Test
@@ -122,6 +125,11 @@ class LeavingTimeTest {
                     @Override
                     public void connectionAcquired(Call call, Connection connection) {
                         time.skipped = CONNECT_SECONDS;
+                    }
+
+                    @Override
+                    public void responseHeadersStart(Call call) {
+                        time.skipped = CONNECT_SECONDS + ANSWER_SECONDS;
                     }
                 })
                 .build()
