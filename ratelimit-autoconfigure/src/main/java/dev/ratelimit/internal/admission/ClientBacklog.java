@@ -79,6 +79,9 @@ final class ClientBacklog {
         if (order.isBefore(turn)) {
             return Wait.behind(order);
         }
+        if (unsent < LEAST_UNSENT) {
+            return null;
+        }
         double doublings = Math.log((unsent + 1.0) / LEAST_UNSENT) / Math.log(2);
         Moment at = (isLate(now) ? now : behindAt).plus(doublings * DOUBLING_SECONDS);
         return at.isAfter(now)

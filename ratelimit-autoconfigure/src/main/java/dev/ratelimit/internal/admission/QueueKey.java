@@ -35,9 +35,8 @@ record QueueKey(
 
     static QueueKey of(Request request, Request.Target target, double backgroundShare) {
         Request.Terms terms = request.terms();
-        // Room is surest at the start of a burst. A call with few attempts left is there by its age, unless other
-        // tenants
-        // or priorities overtake it, and then it gets a queue apart from theirs.
+        // Room is surest at the start of a burst. A call with few attempts left is there by its age,
+        // unless other tenants or priorities overtake it. Then it gets a queue apart from theirs.
         boolean apart = request.attempts() > Applicant.FEW_ATTEMPTS_LEFT
                 && (terms.priority() == Priority.BACKGROUND || !terms.tenant().isEmpty());
         Stage stage = target.afterFailure()

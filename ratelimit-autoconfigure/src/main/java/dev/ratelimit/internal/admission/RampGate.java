@@ -16,7 +16,6 @@ final class RampGate implements Gate {
         if (!call.isOwn(tier)) {
             return null;
         }
-
         Moment at = call.scope().learner().ramp().readyAt(1 + call.ahead().requests(), now);
         return at.isAfter(now)
                 ? Wait.until(WaitCause.RAMP, at.orEarlier(now.plus(LONGEST_SECONDS)), TimeSource.LOCAL_SCHEDULE)

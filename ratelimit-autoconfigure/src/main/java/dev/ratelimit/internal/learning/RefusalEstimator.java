@@ -146,8 +146,8 @@ public final class RefusalEstimator {
                 int[] own = Arrays.stream(refused)
                         .filter(i -> family.admits(log.attempts.get(i).kind()) && loads.cost[i] > 0)
                         .toArray();
-                // Refusals of one call count once. One is enough for a proven limit, whose others a busy log soon
-                // loses.
+                // Refusals of one call count once.
+                // One is enough for a proven limit, whose others a busy log soon loses.
                 long calls = Arrays.stream(own)
                         .mapToLong(i -> log.attempts.get(i).call())
                         .distinct()
